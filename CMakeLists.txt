@@ -1,0 +1,84 @@
+cmake_minimum_required(VERSION 3.22)
+project(levada VERSION 0.1.0 LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+option(LEVADA_TESTS "Build the tests" OFF)
+option(LEVADA_BENCH "Build the benchmarks" OFF)
+option(LEVADA_WERROR "Treat warnings as errors" OFF)
+set(LEVADA_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+# Contraction is off so that results do not depend on where the compiler fuses; kernels ask for FMA by name.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno
+                    $<$<BOOL:${LEVADA_WERROR}>:-Werror>)
+add_compile_definitions(_GNU_SOURCE LEVADA_VERSION="${PROJECT_VERSION}")
+if(LEVADA_SANITIZE)
+  add_compile_options(-fsanitize=${LEVADA_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g)
+  add_link_options(-fsanitize=${LEVADA_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET yaml-0.1 jansson libxxhash)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/engine/*.c src/workloads/*.c)
+file(GLOB_RECURSE texts CONFIGURE_DEPENDS src/*.cl src/*.yml)
+foreach(text IN LISTS texts)
+  get_filename_component(name "${text}" NAME)
+  set(output "${PROJECT_BINARY_DIR}/embedded/${name}.c")
+  add_custom_command(
+    OUTPUT "${output}"
+    COMMAND "${CMAKE_COMMAND}" "-DINPUT=${text}" "-DOUTPUT=${output}" -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
+    DEPENDS "${text}" cmake/embed.cmake
+    VERBATIM)
+  list(APPEND sources "${output}")
+endforeach()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set_source_files_properties(src/workloads/nn/cpu/kernels_avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+  set_source_files_properties(src/workloads/nn/cpu/kernels_avx512.c PROPERTIES COMPILE_OPTIONS "-mavx512f;-mfma")
+endif()
+
+add_library(levada_objects OBJECT ${sources})
+target_include_directories(levada_objects PUBLIC include src)
+target_link_libraries(levada_objects PUBLIC PkgConfig::DEPENDENCIES Threads::Threads ${CMAKE_DL_LIBS} m)
+
+# Tests and benchmarks link this archive, to reach what the shared library hides.
+add_library(levada_internal STATIC EXCLUDE_FROM_ALL)
+target_link_libraries(levada_internal PUBLIC levada_objects)
+
+add_library(levada SHARED)
+target_link_libraries(levada PRIVATE levada_objects)
+target_include_directories(levada INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+set_target_properties(levada PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+if(cli_sources)
+  add_executable(levada_cli ${cli_sources})
+  target_include_directories(levada_cli PRIVATE src)
+  target_link_libraries(levada_cli PRIVATE levada PkgConfig::DEPENDENCIES m)
+  set_target_properties(levada_cli PROPERTIES OUTPUT_NAME levada)
+endif()
+
+file(GLOB examples CONFIGURE_DEPENDS examples/*.c)
+foreach(example IN LISTS examples)
+  get_filename_component(name "${example}" NAME_WE)
+  add_executable(${name} "${example}")
+  target_link_libraries(${name} PRIVATE levada m)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY examples)
+endforeach()
+
+if(LEVADA_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(LEVADA_BENCH)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,14 @@
+#ifndef LEVADA_BASE_CLOCK_H
+#define LEVADA_BASE_CLOCK_H
+
+#include <stdint.h>
+#include <time.h>
+
+// Monotonic time.
+static inline uint64_t clock_ns(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
+}
+
+#endif

@@ -1,0 +1,111 @@
+#include "engine/base/file.h"
+
+#include "engine/base/clock.h"
+#include "engine/base/error.h"
+#include "engine/base/sizes.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static levada_status fail_io(levada_error *error, const char *verb, const char *path, int cause) {
+  levada_fail(error, LEVADA_IO, "cannot %s %s: %s", verb, path, strerror(cause));
+  return LEVADA_IO;
+}
+
+static levada_status read_stream(FILE *stream, const char *path, size_t limit_bytes, char **data, size_t *size,
+                                 levada_error *error) {
+  for (size_t capacity = 4096;; capacity *= 2) {
+    size_t wanted = size_min(capacity - 1, limit_bytes) + 1;
+    char *grown = realloc(*data, wanted + 1);
+    if (!grown) return fail_memory(error, path);
+    *data = grown;
+    *size += fread(grown + *size, 1, wanted - *size, stream);
+    grown[*size] = '\0';
+    if (ferror(stream)) return fail_io(error, "read", path, errno);
+    if (*size > limit_bytes)
+      return levada_fail(error, LEVADA_INVALID, "%s is larger than the limit of %zu bytes", path, limit_bytes);
+    if (*size < wanted) return LEVADA_OK;
+  }
+}
+
+levada_status file_read(const char *path, size_t limit_bytes, char **out_data, size_t *out_size, levada_error *error) {
+  *out_data = NULL;
+  *out_size = 0;
+  FILE *stream = fopen(path, "rbe");
+  if (!stream) return fail_io(error, "read", path, errno);
+  levada_status status = read_stream(stream, path, limit_bytes, out_data, out_size, error);
+  fclose(stream);
+  if (status != LEVADA_OK) {
+    free(*out_data);
+    *out_data = NULL;
+  }
+  return status;
+}
+
+levada_status file_writer_open(file_writer *writer, const char *path, levada_error *error) {
+  *writer = (file_writer){0};
+  struct stat existing;
+  if (stat(path, &existing) == 0 && !S_ISREG(existing.st_mode))
+    return levada_fail(error, LEVADA_IO, "cannot write %s: it exists and is not a regular file", path);
+  char *temporary = NULL;
+  if (asprintf(&temporary, "%s.%x-%" PRIx64 ".part", path, (unsigned)getpid(), clock_ns()) < 0)
+    return fail_memory(error, path);
+  char *copy = strdup(path);
+  FILE *stream = copy ? fopen(temporary, "wbxe") : NULL;
+  if (!stream) {
+    int cause = errno;
+    free(copy);
+    free(temporary);
+    return fail_io(error, "write", path, cause);
+  }
+  *writer = (file_writer){stream, copy, temporary};
+  return LEVADA_OK;
+}
+
+levada_status file_writer_commit(file_writer *writer, levada_error *error) {
+  errno = 0;
+  bool done = fflush(writer->stream) == 0 && !ferror(writer->stream) && fsync(fileno(writer->stream)) == 0 &&
+              rename(writer->temporary, writer->path) == 0;
+  levada_status status = done ? LEVADA_OK : fail_io(error, "write", writer->path, errno ? errno : EIO);
+  file_writer_discard(writer);
+  return status;
+}
+
+void file_writer_discard(file_writer *writer) {
+  if (writer->stream) fclose(writer->stream);
+  if (writer->temporary) unlink(writer->temporary);
+  free(writer->temporary);
+  free(writer->path);
+  *writer = (file_writer){0};
+}
+
+levada_status file_write(const char *path, const void *data, size_t size_bytes, levada_error *error) {
+  file_writer writer;
+  TRY(file_writer_open(&writer, path, error));
+  if (size_bytes > 0 && fwrite(data, 1, size_bytes, writer.stream) != size_bytes) {
+    int cause = errno;
+    file_writer_discard(&writer);
+    return fail_io(error, "write", path, cause);
+  }
+  return file_writer_commit(&writer, error);
+}
+
+levada_status file_make_folders(const char *path, levada_error *error) {
+  char *copy = strdup(path);
+  if (!copy) return fail_memory(error, path);
+  for (char *slash = strchr(copy, '/'); slash; slash = strchr(slash + 1, '/')) {
+    *slash = '\0';
+    mkdir(copy, 0777); // A failure here shows in the last step.
+    *slash = '/';
+  }
+  free(copy);
+  if (mkdir(path, 0777) == 0) return LEVADA_OK;
+  int cause = errno;
+  struct stat existing;
+  if (stat(path, &existing) == 0 && S_ISDIR(existing.st_mode)) return LEVADA_OK;
+  return fail_io(error, "make the folder", path, cause);
+}

@@ -1,0 +1,14 @@
+#ifndef LEVADA_BASE_SETTINGS_H
+#define LEVADA_BASE_SETTINGS_H
+
+#include <levada/settings.h>
+
+// Entry `index`, in the order in which keys were first set; false past the last.
+bool settings_entry(const levada_settings *settings, size_t index, const char **out_key, const char **out_value);
+
+// A new set: the defaults of `table`, overlaid with `given`. A key outside `table` is refused with the nearest one, as
+// a setting of `owner`. Both `table` and `given` may be null.
+levada_status settings_resolve(const levada_setting *table, const levada_settings *given, const char *owner,
+                               levada_settings **out_settings, levada_error *error);
+
+#endif

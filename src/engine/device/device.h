@@ -1,0 +1,86 @@
+// The engine's side of a device, beyond <levada/device.h>. An open device is one in-order queue; open it again for a
+// second queue. Buffers and events may be used on any queue of the same device. One thread at a time uses a queue.
+#ifndef LEVADA_DEVICE_DEVICE_H
+#define LEVADA_DEVICE_DEVICE_H
+
+#include <levada/device.h>
+
+typedef enum device_backend { DEVICE_CPU, DEVICE_CUDA, DEVICE_OPENCL } device_backend;
+
+typedef struct device_address {
+  device_backend backend;
+  unsigned index;
+} device_address;
+
+// Reads "cpu", "cuda[:N]" or "opencl[:N]". Loads no driver.
+levada_status device_parse(const char *id, device_address *out_address, levada_error *error);
+
+typedef struct device_info {
+  device_address address;
+  char id[24]; // "cpu", "cuda:0", "opencl:1"
+  char name[128];
+  const char *kind;      // "cpu", "gpu" or "fpga"
+  uint64_t memory_bytes; // The CPU's respects the cgroup's limit.
+  size_t units;          // Usable cores, or multiprocessors.
+  size_t block_threads;  // The most threads in a block; 0 on the CPU.
+  size_t shared_bytes;   // The most that a kernel may declare with LEVADA_SHARED; 0 on the CPU.
+} device_info;
+
+// A missing device is LEVADA_DEVICE, with the cause. Opening the CPU loads no driver and takes microseconds.
+levada_status device_open(device_address address, levada_device **out_device, levada_error *error);
+void device_close(levada_device *device);
+const device_info *device_describe(const levada_device *device);
+
+// Host memory that the device reaches too: levada_buffer_data gives its address, kernels may take it as an argument,
+// and copies to and from it do not block the host. What the host wrote is seen by work queued later; what the device
+// wrote is seen once an event after it was waited for. Zeroed.
+levada_status device_mapped_create(levada_device *device, size_t size_bytes, levada_buffer **out_buffer,
+                                   levada_error *error);
+
+// Queues a copy between regions that do not overlap, each in a plain or mapped buffer of `device`.
+levada_status device_copy(levada_device *device, levada_memory to, levada_memory from, size_t size_bytes,
+                          levada_error *error);
+
+// Returns when all queued work is done. Waits spin briefly and then sleep.
+levada_status device_wait(levada_device *device, levada_error *error);
+
+// An event marks a point in a queue, and may be marked again. Waiting for one that was never marked returns at once.
+typedef struct device_event device_event;
+levada_status device_event_create(levada_device *device, bool timed, device_event **out_event, levada_error *error);
+void device_event_destroy(device_event *event);
+levada_status device_event_mark(device_event *event, levada_error *error);
+levada_status device_event_wait(device_event *event, levada_error *error);
+// Later work on `device` starts after `event`, which belongs to another queue of the same device.
+levada_status device_follow(levada_device *device, device_event *event, levada_error *error);
+// Between two timed events that were waited for.
+levada_status device_event_elapsed(device_event *from, device_event *to, uint64_t *out_ns, levada_error *error);
+
+// Between `begin` and `end`, launches, copies and products are recorded and not run. Call `end` also after a failure.
+typedef struct device_recording device_recording;
+levada_status device_record_begin(levada_device *device, levada_error *error);
+levada_status device_record_end(levada_device *device, device_recording **out_recording, levada_error *error);
+levada_status device_replay(device_recording *recording, levada_error *error);
+void device_recording_destroy(device_recording *recording);
+
+// A large matrix product on an accelerator, in row-major float32: C[rows][columns] = op(A)[rows][depth] times
+// op(B)[depth][columns], then the epilogue. It uses the vendor's library where there is one, and a plain tiled kernel
+// elsewhere. The same shape on the same device always gives the same bits.
+typedef enum device_epilogue { EPILOGUE_NONE, EPILOGUE_BIAS, EPILOGUE_BIAS_RELU } device_epilogue;
+
+typedef struct device_product_shape {
+  size_t rows, columns, depth;
+  size_t a_stride, b_stride, c_stride; // Floats between rows, as stored.
+  bool transpose_a, transpose_b;       // A is stored [depth][rows]; B is stored [columns][depth].
+  bool tf32;                           // The operands may be rounded to TF32.
+  device_epilogue epilogue;            // The bias is [columns].
+  size_t alignment_bytes;              // A power of two, at least 4, that divides the offset of every operand.
+} device_product_shape;
+
+typedef struct device_product device_product;
+levada_status device_product_create(levada_device *device, const device_product_shape *shape,
+                                    device_product **out_product, levada_error *error);
+void device_product_destroy(device_product *product);
+levada_status device_product_run(device_product *product, levada_memory a, levada_memory b, levada_memory bias,
+                                 levada_memory c, levada_error *error);
+
+#endif

@@ -1,0 +1,50 @@
+// Every setting of a training run, checked. Names and meanings are Stable-Baselines3's.
+#ifndef LEVADA_RL_CONFIG_H
+#define LEVADA_RL_CONFIG_H
+
+#include <levada/status.h>
+
+enum { RL_MAX_HIDDEN_LAYERS = 64, RL_MAX_WIDTH = 65536 };
+
+typedef enum rl_algorithm { RL_DQN, RL_DDPG } rl_algorithm;
+typedef enum rl_noise { RL_NOISE_NONE, RL_NOISE_NORMAL, RL_NOISE_ORNSTEIN_UHLENBECK } rl_noise;
+
+typedef struct rl_layers {
+  size_t count; // May be 0: a linear model.
+  size_t widths[RL_MAX_HIDDEN_LAYERS];
+} rl_layers;
+
+typedef struct rl_config {
+  rl_algorithm algorithm;
+  uint64_t seed;
+  uint64_t n_timesteps, learning_starts, buffer_size;
+  size_t n_envs, batch_size;
+  size_t train_freq;
+  bool train_freq_in_episodes; // Needs n_envs == 1.
+  int64_t gradient_steps;      // -1: one for each transition just collected.
+  double learning_rate;
+  bool learning_rate_falls; // Linearly to 0 over the run.
+  double gamma, tau;
+  rl_layers policy_layers; // DQN's network, or DDPG's actor.
+  rl_layers critic_layers;
+  bool tanh; // Otherwise ReLU.
+  bool tf32;
+
+  uint64_t target_update_interval; // DQN
+  double exploration_fraction, exploration_initial_eps, exploration_final_eps, max_grad_norm;
+
+  rl_noise noise_type; // DDPG
+  double noise_std;
+} rl_config;
+
+// What an agent needs to know of its environment.
+typedef struct rl_sizes {
+  size_t observation;
+  size_t action;  // Floats in one action: 1 when it is discrete.
+  size_t choices; // 0 when actions are continuous.
+} rl_sizes;
+
+// The random streams of a seed. Environment `i` draws from STREAM_ENV + i.
+enum { STREAM_WEIGHTS, STREAM_ACT, STREAM_STORE, STREAM_EVAL, STREAM_ENV };
+
+#endif

@@ -1,0 +1,19 @@
+// A trained policy's greedy actions, on the calling thread.
+#ifndef LEVADA_RL_POLICY_H
+#define LEVADA_RL_POLICY_H
+
+#include "workloads/rl/config.h"
+
+#include <levada/tensors.h>
+
+typedef struct rl_policy rl_policy;
+
+// Copies the weights out of `tensors`, named as in SB3's `policy.state_dict()`; refuses absent or misshapen ones.
+levada_status rl_policy_create(const rl_config *config, const rl_sizes *sizes, const levada_tensors *tensors,
+                               rl_policy **out_policy, levada_error *error);
+void rl_policy_destroy(rl_policy *policy);
+
+// Writes one row of an actions token (tokens.h). False when the network's output is not finite.
+bool rl_policy_act(rl_policy *policy, const float *observation, float *out_action);
+
+#endif

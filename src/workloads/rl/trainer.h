@@ -1,0 +1,44 @@
+// The training graph and its job: env, act, store and learn, advanced round by round as Stable-Baselines3 does.
+#ifndef LEVADA_RL_TRAINER_H
+#define LEVADA_RL_TRAINER_H
+
+#include "workloads/rl/config.h"
+
+#include <levada/graph.h>
+
+// The actor that steps the environments. Its ports are `actions` (in), `observations` and `transitions` (out), as in
+// tokens.h. It primes `observations` with the first ones, and moves nothing in MODE_LEARN with train_freq_in_episodes.
+typedef struct rl_env_actor {
+  const levada_actor_type *type;
+  void *context;
+  const uint64_t *episodes; // Its count of finished episodes, read between runs.
+} rl_env_actor;
+
+typedef struct rl_progress {
+  uint64_t env_steps, updates;
+  double exploration_rate; // NaN for DDPG.
+  double learning_rate;
+  double losses[2]; // Means over the latest advance that made updates, NaN before it. DQN: loss. DDPG: critic, actor.
+  bool done;
+} rl_progress;
+
+typedef struct rl_trainer rl_trainer;
+
+extern const levada_actor_type rl_act_type, rl_store_type, rl_learn_type;
+
+// Copies `config` and `sizes`. Refuses a replay buffer or network larger than its device's memory. `options` are those
+// of levada_job_create.
+levada_status rl_trainer_create(const rl_config *config, const rl_sizes *sizes, rl_env_actor env,
+                                const levada_settings *options, rl_trainer **out_trainer, levada_error *error);
+void rl_trainer_destroy(rl_trainer *trainer);
+
+// Runs the next few rounds, about 64 steps or one round, whose bounds depend on the settings alone. `*out_progress` is
+// also filled when the run fails or is interrupted.
+levada_status rl_trainer_advance(rl_trainer *trainer, rl_progress *out_progress, levada_error *error);
+
+// Adds the weights under the names of SB3's `policy.state_dict()`. After a failure these are the last good ones.
+levada_status rl_trainer_policy(rl_trainer *trainer, levada_tensors *tensors, levada_error *error);
+
+levada_job *rl_trainer_job(rl_trainer *trainer);
+
+#endif

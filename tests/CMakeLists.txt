@@ -1,0 +1,23 @@
+# test_*.c is a cmocka program. probe_*.c is a program that the Python tests drive, and module_*.c one that they load.
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+file(GLOB_RECURSE programs CONFIGURE_DEPENDS test_*.c probe_*.c)
+foreach(program IN LISTS programs)
+  get_filename_component(name "${program}" NAME_WE)
+  add_executable(${name} "${program}")
+  target_include_directories(${name} PRIVATE .)
+  target_link_libraries(${name} PRIVATE levada_internal)
+  if(name MATCHES "^test_")
+    target_link_libraries(${name} PRIVATE PkgConfig::CMOCKA)
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77)
+  endif()
+endforeach()
+
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS module_*.c)
+foreach(module IN LISTS modules)
+  get_filename_component(name "${module}" NAME_WE)
+  add_library(${name} MODULE "${module}")
+  target_link_libraries(${name} PRIVATE levada m)
+  set_target_properties(${name} PROPERTIES PREFIX "")
+endforeach()
