@@ -1,0 +1,153 @@
+// What a back end supplies. The core allocates every object below and checks arguments, ranges and recording state
+// before it calls a slot. A back end keeps its own state in `native`. Its destructors also get half-built objects.
+#ifndef LEVADA_DEVICE_BACKEND_H
+#define LEVADA_DEVICE_BACKEND_H
+
+#include "engine/device/device.h"
+
+#include <stdatomic.h>
+
+enum { MAX_ARGUMENTS = 64, BUFFER_ALIGNMENT = 64 };
+
+typedef struct device_ops device_ops;
+
+struct levada_device {
+  const device_ops *ops;
+  device_info info;
+  atomic_size_t references;    // The opener's, and one for each object made here, so that they may go in any order.
+  device_recording *recording; // Between `begin` and `end`.
+  void *native;
+};
+
+struct levada_buffer {
+  levada_device *device;
+  size_t size_bytes;
+  bool mapped;
+  void *host;
+  void *native;
+};
+
+struct levada_kernel {
+  levada_program *program;
+  levada_kernel *next;
+  char *name;
+  size_t block_threads; // The most that this kernel can run with.
+  void *native;
+};
+
+struct levada_program {
+  levada_device *device;
+  levada_kernel *kernels;
+  void *native;
+};
+
+struct device_event {
+  levada_device *device;
+  bool timed;
+  atomic_bool marked;
+  _Atomic uint64_t time_ns; // Only for a back end without events of its own.
+  void *native;
+};
+
+struct device_recording {
+  levada_device *device;
+  struct recorded_step *first, *last; // Only for a back end without recording of its own.
+  void *native;
+};
+
+struct device_product {
+  levada_device *device;
+  device_product_shape shape;
+  levada_program *program; // These two only for a back end without products of its own.
+  levada_kernel *kernel;
+  void *native;
+};
+
+typedef struct device_launch {
+  levada_kernel *kernel;
+  size_t blocks, threads;
+  const levada_argument *arguments;
+  size_t argument_count;
+} device_launch;
+
+typedef struct device_operands {
+  levada_memory a, b, bias, c;
+} device_operands;
+
+typedef struct kernel_ops {
+  // `source` lacks the prelude.
+  levada_status (*build)(levada_program *program, const char *source, levada_error *error);
+  // Also releases the program's kernels.
+  void (*release)(levada_program *program);
+  levada_status (*find)(levada_kernel *kernel, levada_error *error);
+  levada_status (*launch)(const device_launch *launch, levada_error *error);
+} kernel_ops;
+
+typedef struct event_ops {
+  levada_status (*create)(device_event *event, levada_error *error);
+  void (*release)(device_event *event);
+  levada_status (*mark)(device_event *event, levada_error *error);
+  levada_status (*wait)(device_event *event, levada_error *error);
+  levada_status (*follow)(levada_device *device, device_event *event, levada_error *error);
+  levada_status (*elapsed)(device_event *from, device_event *to, uint64_t *out_ns, levada_error *error);
+} event_ops;
+
+typedef struct recording_ops {
+  levada_status (*begin)(levada_device *device, levada_error *error);
+  levada_status (*end)(device_recording *recording, levada_error *error);
+  levada_status (*replay)(device_recording *recording, levada_error *error);
+  void (*release)(device_recording *recording);
+} recording_ops;
+
+typedef struct product_ops {
+  levada_status (*create)(device_product *product, levada_error *error);
+  void (*release)(device_product *product);
+  levada_status (*run)(device_product *product, const device_operands *operands, levada_error *error);
+} product_ops;
+
+struct device_ops {
+  // Loads the driver, and fails with the cause when there is none.
+  levada_status (*count)(unsigned *out_count, levada_error *error);
+  // Fills in all but `address`, which is in range, and `id`. Opens no context.
+  levada_status (*describe)(device_info *info, levada_error *error);
+  // Null, like `close`, `write`, `read` and `wait`, where the host does the work itself.
+  levada_status (*open)(levada_device *device, levada_error *error);
+  void (*close)(levada_device *device);
+  // The zeros are in place on return, since another queue may be the first to use the buffer.
+  levada_status (*allocate)(levada_buffer *buffer, levada_error *error);
+  void (*release)(levada_buffer *buffer);
+  // These two are done on return, and never get a buffer that the host can reach.
+  levada_status (*write)(levada_memory to, const void *from, size_t size_bytes, levada_error *error);
+  levada_status (*read)(void *to, levada_memory from, size_t size_bytes, levada_error *error);
+  levada_status (*copy)(levada_device *device, levada_memory to, levada_memory from, size_t size_bytes,
+                        levada_error *error);
+  levada_status (*wait)(levada_device *device, levada_error *error);
+
+  const kernel_ops *kernels;       // When null, programs are refused.
+  const event_ops *events;         // When null, all work is done on return, and an event is a reading of the clock.
+  const recording_ops *recordings; // When null, the core keeps a list of checked launches and copies.
+  const product_ops *products;     // When null, the core runs product.cl.
+};
+
+extern const device_ops cpu_device_ops;
+
+// For the files of the core. device_close drops a reference.
+levada_device *device_retain(levada_device *device);
+// Refuses `action` while `device` is recording.
+levada_status device_check_running(const levada_device *device, const char *action, levada_error *error);
+// Refuses `memory` unless it has `size_bytes` and belongs to a queue of the same device.
+levada_status device_check_memory(const levada_device *device, levada_memory memory, size_t size_bytes,
+                                  const char *role, levada_error *error);
+bool device_same(const levada_device *a, const levada_device *b);
+
+// True while the core, and not the back end, is recording.
+static inline bool recording_is_listed(const levada_device *device) {
+  return device->recording && !device->ops->recordings;
+}
+levada_status recording_add_launch(device_recording *recording, const device_launch *launch, levada_error *error);
+levada_status recording_add_copy(device_recording *recording, levada_memory to, levada_memory from, size_t size_bytes,
+                                 levada_error *error);
+
+static inline char *memory_host(levada_memory memory) { return (char *)memory.buffer->host + memory.offset_bytes; }
+
+#endif

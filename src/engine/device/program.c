@@ -1,0 +1,112 @@
+// Programs, their kernels and launches.
+#include "engine/base/error.h"
+#include "engine/base/file.h"
+#include "engine/base/text.h"
+#include "engine/device/backend.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+static levada_status dump(const text *source, levada_error *error) {
+  const char *folder = getenv("LEVADA_DUMP_KERNELS");
+  if (!folder || !*folder) return LEVADA_OK;
+  TRY(file_make_folders(folder, error));
+  text path = {0};
+  text_append(&path, "%s/%016" PRIx64 ".cl", folder, (uint64_t)XXH3_64bits(source->data, source->length));
+  levada_status status =
+      path.failed ? fail_memory(error, folder) : file_write(path.data, source->data, source->length, error);
+  text_deinit(&path);
+  return status;
+}
+
+static levada_status build(levada_program *program, const char *const *sources, levada_error *error) {
+  text source = {0};
+  for (; *sources; sources++) text_append(&source, "%s", *sources);
+  text_append(&source, "\n");
+  levada_status status = source.failed ? fail_memory(error, "a program's source") : dump(&source, error);
+  if (status == LEVADA_OK) status = program->device->ops->kernels->build(program, source.data, error);
+  text_deinit(&source);
+  return status;
+}
+
+levada_status levada_program_create(levada_device *device, const char *const *sources, levada_program **out_program,
+                                    levada_error *error) {
+  *out_program = NULL;
+  if (!device->ops->kernels)
+    return levada_fail(error, LEVADA_DEVICE, "%s runs no kernels: use a CUDA or OpenCL device", device->info.id);
+  TRY(device_check_running(device, "build a program", error));
+  levada_program *program = calloc(1, sizeof *program);
+  if (!program) return fail_memory(error, "a program");
+  program->device = device_retain(device);
+  levada_status status = build(program, sources, error);
+  if (status == LEVADA_OK)
+    *out_program = program;
+  else
+    levada_program_destroy(program);
+  return status;
+}
+
+void levada_program_destroy(levada_program *program) {
+  if (!program) return;
+  program->device->ops->kernels->release(program);
+  while (program->kernels) {
+    levada_kernel *kernel = program->kernels;
+    program->kernels = kernel->next;
+    free(kernel->name);
+    free(kernel);
+  }
+  device_close(program->device);
+  free(program);
+}
+
+levada_status levada_program_kernel(levada_program *program, const char *name, levada_kernel **out_kernel,
+                                    levada_error *error) {
+  for (*out_kernel = program->kernels; *out_kernel; *out_kernel = (*out_kernel)->next)
+    if (strcmp((*out_kernel)->name, name) == 0) return LEVADA_OK;
+  levada_kernel *kernel = malloc(sizeof *kernel);
+  if (!kernel) return fail_memory(error, "a kernel");
+  *kernel = (levada_kernel){.program = program, .next = program->kernels, .name = strdup(name)};
+  levada_status status =
+      kernel->name ? program->device->ops->kernels->find(kernel, error) : fail_memory(error, "a kernel");
+  if (status == LEVADA_OK) {
+    *out_kernel = program->kernels = kernel;
+    return LEVADA_OK;
+  }
+  free(kernel->name);
+  free(kernel);
+  return status;
+}
+
+static levada_status check_launch(const device_launch *launch, levada_error *error) {
+  const levada_kernel *kernel = launch->kernel;
+  if (launch->threads == 0 || launch->threads > kernel->block_threads)
+    return levada_fail(error, LEVADA_INVALID, "%zu threads in a block: expected 1 to %zu", launch->threads,
+                       kernel->block_threads);
+  if (launch->blocks > INT_MAX)
+    return levada_fail(error, LEVADA_INVALID, "%zu blocks: expected at most %d", launch->blocks, INT_MAX);
+  if (launch->argument_count > MAX_ARGUMENTS)
+    return levada_fail(error, LEVADA_INVALID, "%zu arguments: expected at most %d", launch->argument_count,
+                       MAX_ARGUMENTS);
+  for (size_t i = 0; i < launch->argument_count; i++) {
+    const levada_argument *argument = &launch->arguments[i];
+    if (!argument->value && argument->memory.buffer)
+      TRY(device_check_memory(kernel->program->device, argument->memory, 0, "an argument", error));
+  }
+  return LEVADA_OK;
+}
+
+levada_status levada_kernel_launch(levada_kernel *kernel, size_t blocks, size_t threads,
+                                   const levada_argument *arguments, size_t argument_count, levada_error *error) {
+  levada_device *device = kernel->program->device;
+  device_launch launch = {kernel, blocks, threads, arguments, argument_count};
+  levada_status status = check_launch(&launch, error);
+  if (status == LEVADA_OK && blocks > 0)
+    status = recording_is_listed(device) ? recording_add_launch(device->recording, &launch, error)
+                                         : device->ops->kernels->launch(&launch, error);
+  if (status != LEVADA_OK && error)
+    levada_fail(error, status, "kernel %s on %s: %s", kernel->name, device->info.id, error->message);
+  return status;
+}
