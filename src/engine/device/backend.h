@@ -9,6 +9,9 @@
 
 enum { MAX_ARGUMENTS = 64, BUFFER_ALIGNMENT = 64 };
 
+// How long a wait spins before it sleeps. Waking costs tens of microseconds, which a shorter wait would notice.
+enum { SPIN_NS = 500000 };
+
 typedef struct device_ops device_ops;
 
 struct levada_device {
@@ -129,7 +132,10 @@ struct device_ops {
   const product_ops *products;     // When null, the core runs product.cl.
 };
 
-extern const device_ops cpu_device_ops;
+extern const device_ops cpu_device_ops, opencl_device_ops;
+
+// For `find`, when the program has no kernel of that name.
+levada_status kernel_fail_missing(const levada_kernel *kernel, levada_error *error);
 
 // For the files of the core. device_close drops a reference.
 levada_device *device_retain(levada_device *device);
@@ -138,6 +144,8 @@ levada_status device_check_running(const levada_device *device, const char *acti
 // Refuses `memory` unless it has `size_bytes` and belongs to a queue of the same device.
 levada_status device_check_memory(const levada_device *device, levada_memory memory, size_t size_bytes,
                                   const char *role, levada_error *error);
+// Names `kernel` in the message when `status` is a failure.
+levada_status kernel_explain(const levada_kernel *kernel, levada_status status, levada_error *error);
 bool device_same(const levada_device *a, const levada_device *b);
 
 // True while the core, and not the back end, is recording.

@@ -12,7 +12,7 @@ static const struct {
 } backends[] = {
     [DEVICE_CPU] = {"cpu", &cpu_device_ops},
     [DEVICE_CUDA] = {"cuda", NULL},
-    [DEVICE_OPENCL] = {"opencl", NULL},
+    [DEVICE_OPENCL] = {"opencl", &opencl_device_ops},
 };
 
 // suffix = "" | ":" digit{1,4}

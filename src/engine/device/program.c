@@ -80,6 +80,16 @@ levada_status levada_program_kernel(levada_program *program, const char *name, l
   return status;
 }
 
+levada_status kernel_fail_missing(const levada_kernel *kernel, levada_error *error) {
+  return levada_fail(error, LEVADA_INVALID, "the program has no kernel named '%.100s'", kernel->name);
+}
+
+levada_status kernel_explain(const levada_kernel *kernel, levada_status status, levada_error *error) {
+  if (status == LEVADA_OK || !error) return status;
+  return levada_fail(error, status, "kernel %s on %s: %s", kernel->name, kernel->program->device->info.id,
+                     error->message);
+}
+
 static levada_status check_launch(const device_launch *launch, levada_error *error) {
   const levada_kernel *kernel = launch->kernel;
   if (launch->threads == 0 || launch->threads > kernel->block_threads)
@@ -106,7 +116,5 @@ levada_status levada_kernel_launch(levada_kernel *kernel, size_t blocks, size_t 
   if (status == LEVADA_OK && blocks > 0)
     status = recording_is_listed(device) ? recording_add_launch(device->recording, &launch, error)
                                          : device->ops->kernels->launch(&launch, error);
-  if (status != LEVADA_OK && error)
-    levada_fail(error, status, "kernel %s on %s: %s", kernel->name, device->info.id, error->message);
-  return status;
+  return kernel_explain(kernel, status, error);
 }

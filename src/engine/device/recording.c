@@ -82,7 +82,7 @@ levada_status device_replay(device_recording *recording, levada_error *error) {
   TRY(device_check_running(device, "replay", error));
   if (ops->recordings) return ops->recordings->replay(recording, error);
   for (const recorded_step *step = recording->first; step; step = step->next)
-    TRY(step->launch.kernel ? ops->kernels->launch(&step->launch, error)
+    TRY(step->launch.kernel ? kernel_explain(step->launch.kernel, ops->kernels->launch(&step->launch, error), error)
                             : ops->copy(device, step->to, step->from, step->size_bytes, error));
   return LEVADA_OK;
 }
