@@ -1,0 +1,239 @@
+#include "workloads/rl/env_pool.h"
+
+#include "engine/base/error.h"
+#include "engine/base/sizes.h"
+#include "engine/device/cpu/cpu.h"
+#include "workloads/rl/tokens.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_OBSERVATIONS = 1 << 20, MOST_ACTIONS = 65536 };
+
+static levada_status check_bounds(const char *name, const levada_spaces *spaces, levada_error *error) {
+  if (!spaces->low || !spaces->high)
+    return levada_fail(error, LEVADA_INVALID, "%s has continuous actions, so it must set low and high", name);
+  for (size_t i = 0; i < spaces->actions; i++) {
+    float width = spaces->high[i] - spaces->low[i];
+    if (!isfinite(width) || width < 0)
+      return levada_fail(error, LEVADA_INVALID,
+                         "%s: action %zu has the bounds [%g, %g]: expected low <= high, a finite float32 apart", name,
+                         i, spaces->low[i], spaces->high[i]);
+  }
+  return LEVADA_OK;
+}
+
+static levada_status check_spaces(const char *name, const levada_spaces *spaces, rl_algorithm algorithm,
+                                  levada_error *error) {
+  if (spaces->observations == 0 || spaces->observations > MOST_OBSERVATIONS)
+    return levada_fail(error, LEVADA_INVALID, "%s has %zu floats in an observation: expected 1 to %d", name,
+                       spaces->observations, MOST_OBSERVATIONS);
+  size_t actions = size_max(spaces->choices, spaces->actions);
+  if (actions == 0 || actions > MOST_ACTIONS)
+    return levada_fail(error, LEVADA_INVALID, "%s has %zu actions: set its choices or actions to between 1 and %d",
+                       name, actions, MOST_ACTIONS);
+  if (spaces->first_choice > INT64_MAX - (int64_t)spaces->choices)
+    return levada_fail(error, LEVADA_INVALID, "%s numbers its actions from %" PRId64 ", which overflows", name,
+                       spaces->first_choice);
+  if (algorithm == RL_DQN && spaces->choices == 0)
+    return levada_fail(error, LEVADA_INVALID, "dqn needs discrete actions, and those of %s are continuous: use ddpg",
+                       name);
+  if (algorithm == RL_DDPG && spaces->actions == 0)
+    return levada_fail(error, LEVADA_INVALID, "ddpg needs continuous actions, and those of %s are discrete: use dqn",
+                       name);
+  return algorithm == RL_DDPG ? check_bounds(name, spaces, error) : LEVADA_OK;
+}
+
+// The first copy's spaces become the pool's.
+static levada_status adopt_spaces(rl_env_pool *pool, const levada_spaces *spaces, rl_algorithm algorithm,
+                                  levada_error *error) {
+  pool->spaces = *spaces;
+  pool->sizes = algorithm == RL_DQN ? (rl_sizes){spaces->observations, 1, spaces->choices}
+                                    : (rl_sizes){spaces->observations, spaces->actions, 0};
+  // Each copy has its state and an observation, and a row in each of the graph's tokens.
+  double floats = (double)(2 * spaces->observations + transition_floats(&pool->sizes));
+  double bytes = (double)pool->count * ((double)pool->type->state_bytes + floats * sizeof(float));
+  if (bytes > (double)cpu_memory_bytes())
+    return levada_fail(error, LEVADA_NO_MEMORY, "%zu copies of %s need %.1f GiB, more than there is: lower n_envs",
+                       pool->count, pool->type->name, bytes / 0x1p30);
+  if (pool->sizes.choices > 0) return LEVADA_OK;
+  pool->low = malloc(3 * spaces->actions * sizeof(float));
+  if (!pool->low) return fail_memory(error, "action bounds");
+  pool->high = pool->low + spaces->actions;
+  pool->action = pool->high + spaces->actions;
+  memcpy(pool->low, spaces->low, spaces->actions * sizeof(float));
+  memcpy(pool->high, spaces->high, spaces->actions * sizeof(float));
+  return LEVADA_OK;
+}
+
+static bool same_spaces(const rl_env_pool *pool, const levada_spaces *spaces) {
+  const levada_spaces *first = &pool->spaces;
+  if (spaces->observations != first->observations || spaces->choices != first->choices ||
+      spaces->first_choice != first->first_choice || spaces->actions != first->actions ||
+      spaces->time_limit != first->time_limit)
+    return false;
+  for (size_t i = 0; pool->low && i < spaces->actions; i++)
+    if (spaces->low[i] != pool->low[i] || spaces->high[i] != pool->high[i]) return false;
+  return true;
+}
+
+static levada_status create_copy(rl_env_pool *pool, const levada_settings *settings, const rl_config *config,
+                                 uint64_t first_stream, levada_error *error) {
+  const levada_env_type *type = pool->type;
+  size_t index = pool->created;
+  levada_env *env = &pool->copies[index].env;
+  *env = (levada_env){.state = calloc(1, size_max(type->state_bytes, 1)),
+                      .context = type->context,
+                      .index = index,
+                      .random = levada_random_start(config->seed, first_stream + index),
+                      .error = &pool->error};
+  if (!env->state) return fail_memory(error, type->name);
+  pool->created++;
+  levada_spaces spaces = type->spaces;
+  levada_status status = type->create ? type->create(env, settings, &spaces) : LEVADA_OK;
+  if (status != LEVADA_OK) return levada_fail(error, status, "%s: %s", type->name, pool->error.message);
+  TRY(check_spaces(type->name, &spaces, config->algorithm, error));
+  if (index == 0) TRY(adopt_spaces(pool, &spaces, config->algorithm, error));
+  if (!same_spaces(pool, &spaces))
+    return levada_fail(error, LEVADA_INVALID, "copy %zu of %s has other spaces than copy 0", index, type->name);
+  env->action = pool->action;
+  env->observation = calloc(spaces.observations, sizeof(float));
+  return env->observation ? LEVADA_OK : fail_memory(error, type->name);
+}
+
+levada_status rl_env_pool_create(const levada_env_type *type, const levada_settings *settings, const rl_config *config,
+                                 uint64_t first_stream, rl_env_pool **out_pool, levada_error *error) {
+  *out_pool = NULL;
+  rl_env_pool *pool = calloc(1, sizeof *pool);
+  if (!pool) return fail_memory(error, type->name);
+  *pool = (rl_env_pool){.type = type,
+                        .count = config->n_envs,
+                        .copies = calloc(config->n_envs, sizeof(rl_env_copy)),
+                        .rests_while_learning = config->train_freq_in_episodes,
+                        .error = {.message = "it failed and gave no reason"}};
+  levada_status status = pool->copies ? LEVADA_OK : fail_memory(error, type->name);
+  while (status == LEVADA_OK && pool->created < pool->count)
+    status = create_copy(pool, settings, config, first_stream, error);
+  if (status == LEVADA_OK)
+    *out_pool = pool;
+  else
+    rl_env_pool_destroy(pool);
+  return status;
+}
+
+void rl_env_pool_destroy(rl_env_pool *pool) {
+  if (!pool) return;
+  for (size_t i = 0; i < pool->created; i++) {
+    levada_env *env = &pool->copies[i].env;
+    if (pool->type->destroy) pool->type->destroy(env);
+    free(env->state);
+    free(env->observation);
+  }
+  free(pool->copies);
+  free(pool->low);
+  free(pool);
+}
+
+// Reports the pool's own error, with where it happened. Steps are counted from 1 for each copy.
+static levada_status fail_at(const rl_env_pool *pool, const rl_env_copy *copy, levada_status status,
+                             levada_error *error) {
+  uint64_t step = pool->steps / pool->count;
+  if (copy->episode.steps == 0)
+    return levada_fail(error, status, "%s, environment %zu, reset after step %" PRIu64 ": %s", pool->type->name,
+                       copy->env.index, step, pool->error.message);
+  return levada_fail(error, status, "%s, environment %zu, step %" PRIu64 " (step %" PRIu64 " of its episode): %s",
+                     pool->type->name, copy->env.index, step, copy->episode.steps, pool->error.message);
+}
+
+static const char *describe_not_finite(double value) {
+  if (isnan(value)) return "NaN";
+  return isinf(value) ? "infinite" : "too large for float32";
+}
+
+static levada_status check_finite(const float *values, size_t count, const char *what, levada_error *error) {
+  int faulty = 0; // No early exit, so that the loop vectorises.
+  for (size_t i = 0; i < count; i++) faulty |= !(fabsf(values[i]) <= FLT_MAX);
+  for (size_t i = 0; faulty && i < count; i++)
+    if (!isfinite(values[i]))
+      return levada_fail(error, LEVADA_NOT_FINITE, "%s[%zu] is %s", what, i, describe_not_finite(values[i]));
+  return LEVADA_OK;
+}
+
+static levada_status reset_copy(rl_env_pool *pool, rl_env_copy *copy) {
+  copy->episode = (rl_episode){0};
+  TRY(pool->type->reset(&copy->env));
+  return check_finite(copy->env.observation, pool->sizes.observation, "observation", &pool->error);
+}
+
+static void write_observation(const rl_env_pool *pool, const rl_env_copy *copy, float *out_row) {
+  memcpy(out_row, copy->env.observation, pool->sizes.observation * sizeof(float));
+  out_row[pool->sizes.observation] = copy->episode.steps == 0 ? 1 : 0;
+}
+
+levada_status rl_env_pool_reset(rl_env_pool *pool, float *out_observations, levada_error *error) {
+  for (size_t i = 0; i < pool->count; i++) {
+    levada_status status = reset_copy(pool, &pool->copies[i]);
+    if (status != LEVADA_OK) return fail_at(pool, &pool->copies[i], status, error);
+    write_observation(pool, &pool->copies[i], out_observations + i * observation_floats(&pool->sizes));
+  }
+  return LEVADA_OK;
+}
+
+static levada_status give_action(rl_env_pool *pool, levada_env *env, const float *action) {
+  TRY(check_finite(action, pool->sizes.action, "the agent's action", &pool->error));
+  if (pool->sizes.choices > 0) {
+    if (action[0] < 0 || action[0] >= (float)pool->sizes.choices)
+      return levada_fail(&pool->error, LEVADA_INVALID, "the agent chose action %g of %zu", action[0],
+                         pool->sizes.choices);
+    env->choice = pool->spaces.first_choice + (int64_t)action[0];
+    return LEVADA_OK;
+  }
+  for (size_t i = 0; i < pool->sizes.action; i++) {
+    float low = pool->low[i], high = pool->high[i], value = low + 0.5F * (action[i] + 1) * (high - low);
+    value = value < low ? low : value; // Rounding may carry it just outside.
+    pool->action[i] = value > high ? high : value;
+  }
+  return LEVADA_OK;
+}
+
+static levada_status step_copy(rl_env_pool *pool, rl_env_copy *copy, const float *action, float *out_transition) {
+  levada_env *env = &copy->env;
+  size_t observed = pool->sizes.observation;
+  memcpy(out_transition, env->observation, observed * sizeof(float));
+  memcpy(out_transition + observed, action, pool->sizes.action * sizeof(float));
+  copy->episode.steps++;
+  env->reward = 0;
+  env->terminated = env->truncated = false;
+  TRY(give_action(pool, env, action));
+  TRY(pool->type->step(env));
+  TRY(check_finite(env->observation, observed, "observation", &pool->error));
+  if (!(fabs(env->reward) <= FLT_MAX))
+    return levada_fail(&pool->error, LEVADA_NOT_FINITE, "the reward is %s", describe_not_finite(env->reward));
+
+  float *outcome = out_transition + observed + pool->sizes.action;
+  outcome[0] = (float)env->reward;
+  outcome[1] = env->terminated ? 1 : 0;
+  memcpy(outcome + 2, env->observation, observed * sizeof(float));
+  copy->episode.reward += env->reward;
+  if (!env->terminated && !env->truncated && copy->episode.steps != pool->spaces.time_limit) return LEVADA_OK;
+  pool->episodes++;
+  if (pool->on_episode) pool->on_episode(pool->on_episode_context, &copy->episode, pool->steps);
+  return reset_copy(pool, copy);
+}
+
+levada_status rl_env_pool_step(rl_env_pool *pool, const float *actions, float *out_observations, float *out_transitions,
+                               levada_error *error) {
+  const rl_sizes *sizes = &pool->sizes;
+  pool->steps += pool->count;
+  for (size_t i = 0; i < pool->count; i++) {
+    rl_env_copy *copy = &pool->copies[i];
+    levada_status status =
+        step_copy(pool, copy, actions + i * sizes->action, out_transitions + i * transition_floats(sizes));
+    if (status != LEVADA_OK) return fail_at(pool, copy, status, error);
+    write_observation(pool, copy, out_observations + i * observation_floats(sizes));
+  }
+  return LEVADA_OK;
+}
