@@ -29,6 +29,7 @@ typedef struct rl_config {
   rl_layers critic_layers;
   bool tanh; // Otherwise ReLU.
   bool tf32;
+  uint64_t eval_episodes;
 
   uint64_t target_update_interval; // DQN
   double exploration_fraction, exploration_initial_eps, exploration_final_eps, max_grad_norm;

@@ -1,0 +1,21 @@
+// The one place that lists the workloads, so that the engine need not know them.
+#include "engine/base/error.h"
+#include "engine/graph/catalogue.h"
+#include "workloads/rl/env_pool.h"
+#include "workloads/rl/envs/envs.h"
+
+static levada_status add_builtins(levada_catalogue *catalogue, levada_error *error) {
+  const levada_actor_type *types[] = {&rl_env_type};
+  for (size_t i = 0; i < COUNT_OF(types); i++) TRY(levada_catalogue_add_actor(catalogue, types[i], error));
+  return rl_add_builtin_envs(catalogue, error);
+}
+
+levada_status levada_catalogue_create(levada_catalogue **out_catalogue, levada_error *error) {
+  TRY(catalogue_create_empty(out_catalogue, error));
+  levada_status status = add_builtins(*out_catalogue, error);
+  if (status != LEVADA_OK) {
+    levada_catalogue_destroy(*out_catalogue);
+    *out_catalogue = NULL;
+  }
+  return status;
+}

@@ -1,0 +1,44 @@
+# DQN's presets, in the format of RL Baselines3 Zoo. An environment without one gets Stable-Baselines3's defaults.
+# The figures start from the zoo's (https://github.com/DLR-RM/rl-baselines3-zoo; MIT, copyright 2019 Antonin Raffin).
+
+CartPole-v1:
+  n_timesteps: 50000
+  net_arch: [256, 256]
+  learning_rate: 0.0023
+  batch_size: 64
+  gamma: 0.99
+  buffer_size: 100000
+  learning_starts: 1000
+  train_freq: 256
+  gradient_steps: 128
+  target_update_interval: 10
+  exploration_fraction: 0.16
+  exploration_final_eps: 0.04
+
+Acrobot-v1:
+  n_timesteps: 100000
+  net_arch: [256, 256]
+  learning_rate: 0.00063
+  batch_size: 128
+  gamma: 0.99
+  buffer_size: 50000
+  learning_starts: 0
+  train_freq: 4
+  gradient_steps: -1
+  target_update_interval: 250
+  exploration_fraction: 0.12
+  exploration_final_eps: 0.1
+
+MountainCar-v0:
+  n_timesteps: 120000
+  net_arch: [256, 256]
+  learning_rate: 0.004
+  batch_size: 128
+  gamma: 0.98
+  buffer_size: 10000
+  learning_starts: 1000
+  train_freq: 16
+  gradient_steps: 8
+  target_update_interval: 600
+  exploration_fraction: 0.2
+  exploration_final_eps: 0.07

@@ -1,0 +1,374 @@
+#include "workloads/rl/settings/keys.h"
+
+#include "engine/base/error.h"
+#include "engine/base/settings.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+_Static_assert(sizeof(size_t) == sizeof(uint64_t), "whole-number fields are all copied as 64 bits");
+
+#define MOST_COUNT (0x1p53 - 1) // Whole numbers up to here are exact as doubles, and so in JSON.
+
+enum { DQN = 1 << RL_DQN, DDPG = 1 << RL_DDPG, BOTH = DQN | DDPG };
+
+typedef struct key_row key_row;
+typedef levada_status key_reader(rl_setup *setup, const key_row *row, const literal *value, levada_error *error);
+typedef void key_writer(const rl_config *config, const key_row *row, text *out);
+
+struct key_row {
+  const char *name;
+  unsigned algorithms;
+  key_reader *read;
+  key_writer *write; // Null for a key that only holds others.
+  size_t offset;
+  double least, most;
+  bool compound; // A word in its place is parsed as a Python literal.
+};
+
+rl_config rl_keys_defaults(rl_algorithm algorithm) {
+  bool dqn = algorithm == RL_DQN;
+  rl_layers layers = dqn ? (rl_layers){2, {64, 64}} : (rl_layers){2, {400, 300}};
+  return (rl_config){.algorithm = algorithm,
+                     .n_timesteps = 100000,
+                     .learning_starts = 100,
+                     .buffer_size = 1000000,
+                     .n_envs = 1,
+                     .batch_size = dqn ? 32 : 256,
+                     .train_freq = dqn ? 4 : 1,
+                     .gradient_steps = 1,
+                     .learning_rate = dqn ? 1e-4 : 1e-3,
+                     .gamma = 0.99,
+                     .tau = dqn ? 1 : 0.005,
+                     .policy_layers = layers,
+                     .critic_layers = layers,
+                     .eval_episodes = 10,
+                     .target_update_interval = 10000,
+                     .exploration_fraction = 0.1,
+                     .exploration_initial_eps = 1,
+                     .exploration_final_eps = 0.05,
+                     .max_grad_norm = 10,
+                     .noise_std = 0.1};
+}
+
+levada_status rl_keys_refuse(const char *key, const literal *value, const char *reason, levada_error *error) {
+  text found = {0};
+  literal_format(value, &found);
+  levada_fail(error, LEVADA_INVALID, "%s is '%.200s': %s", key, found.data ? found.data : "", reason);
+  text_deinit(&found);
+  return LEVADA_INVALID;
+}
+
+// YAML and Python both allow 100_000.
+static bool to_number(const char *word, double *out_number) {
+  char plain[100];
+  size_t length = 0;
+  for (; *word && length + 1 < sizeof plain; word++)
+    if (*word != '_' || length == 0) plain[length++] = *word;
+  plain[length] = '\0';
+  return !*word && text_to_number(plain, out_number);
+}
+
+static bool to_whole(const literal *value, double least, double most, int64_t *out_whole) {
+  double number = 0;
+  if (!value || !to_number(value->word, &number) || number != floor(number) || number < least || number > most)
+    return false;
+  *out_whole = (int64_t)number;
+  return true;
+}
+
+static levada_status read_whole(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
+  int64_t whole = 0;
+  if (to_whole(value, row->least, row->most, &whole)) {
+    memcpy((char *)&setup->config + row->offset, &whole, sizeof whole);
+    return LEVADA_OK;
+  }
+  char reason[100];
+  snprintf(reason, sizeof reason, "expected a whole number from %.0f to %.0f", row->least, row->most);
+  return rl_keys_refuse(row->name, value, reason, error);
+}
+
+static void write_whole(const rl_config *config, const key_row *row, text *out) {
+  int64_t whole = 0;
+  memcpy(&whole, (const char *)config + row->offset, sizeof whole);
+  text_append(out, "%" PRId64, whole);
+}
+
+// The zoo cuts the step count to an integer.
+static levada_status read_steps(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
+  double number = 0;
+  if (!to_number(value->word, &number) || number < row->least || number > row->most)
+    return read_whole(setup, row, value, error);
+  setup->config.n_timesteps = (uint64_t)number;
+  return LEVADA_OK;
+}
+
+static levada_status read_number(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
+  double number = 0;
+  if (to_number(value->word, &number) && number >= row->least && number <= row->most) {
+    memcpy((char *)&setup->config + row->offset, &number, sizeof number);
+    return LEVADA_OK;
+  }
+  char reason[100];
+  snprintf(reason, sizeof reason, "expected a number from %g to %g", row->least, row->most);
+  return rl_keys_refuse(row->name, value, reason, error);
+}
+
+// The fewest digits that read back exactly, with the point that YAML 1.1 needs to see a float in 1.0e-05.
+static void write_number(const rl_config *config, const key_row *row, text *out) {
+  double number = 0, read_back = NAN;
+  memcpy(&number, (const char *)config + row->offset, sizeof number);
+  text digits = {0};
+  for (int precision = DBL_DIG; precision <= DBL_DECIMAL_DIG && read_back != number; precision++) {
+    digits.length = 0;
+    text_append(&digits, "%.*g", precision, number);
+    if (digits.failed || !text_to_number(digits.data, &read_back)) break;
+  }
+  out->failed |= digits.failed;
+  if (!digits.failed) {
+    int mantissa = (int)strcspn(digits.data, "e");
+    text_append(out, "%.*s%s%s", mantissa, digits.data, strchr(digits.data, '.') ? "" : ".0", digits.data + mantissa);
+  }
+  text_deinit(&digits);
+}
+
+static levada_status read_rate(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
+  rl_config *config = &setup->config;
+  config->learning_rate_falls = strncmp(value->word, "lin_", 4) == 0;
+  if (to_number(value->word + (config->learning_rate_falls ? 4 : 0), &config->learning_rate) &&
+      config->learning_rate >= row->least && config->learning_rate <= row->most)
+    return LEVADA_OK;
+  return rl_keys_refuse(row->name, value, "expected a number from 0 to 3e38, or lin_ and one for a falling rate",
+                        error);
+}
+
+static void write_rate(const rl_config *config, const key_row *row, text *out) {
+  if (config->learning_rate_falls) text_append(out, "lin_");
+  write_number(config, row, out);
+}
+
+static levada_status read_frequency(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
+  const literal *count = value->kind == LITERAL_LIST ? value->first : value;
+  const literal *unit = value->kind == LITERAL_LIST && count ? count->next : NULL;
+  bool formed = value->kind == LITERAL_WORD || (unit && !unit->next && literal_is(unit, "step|episode"));
+  int64_t whole = 0;
+  if (!formed || !to_whole(count, row->least, row->most, &whole))
+    return rl_keys_refuse(row->name, value, "expected N, [N, step] or [N, episode], with N from 1 to 100000", error);
+  setup->config.train_freq = (size_t)whole;
+  setup->config.train_freq_in_episodes = unit && literal_is(unit, "episode");
+  return LEVADA_OK;
+}
+
+static void write_frequency(const rl_config *config, const key_row *row, text *out) {
+  (void)row;
+  text_append(out, config->train_freq_in_episodes ? "[%zu, episode]" : "%zu", config->train_freq);
+}
+
+static bool to_layers(const literal *value, rl_layers *out_layers) {
+  if (!value || value->kind != LITERAL_LIST) return false;
+  *out_layers = (rl_layers){0};
+  for (const literal *item = value->first; item; item = item->next) {
+    int64_t width = 0;
+    if (out_layers->count == RL_MAX_HIDDEN_LAYERS || !to_whole(item, 1, RL_MAX_WIDTH, &width)) return false;
+    out_layers->widths[out_layers->count++] = (size_t)width;
+  }
+  return true;
+}
+
+static levada_status read_layers(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
+  rl_config *config = &setup->config;
+  const literal *actor = value, *critic = value;
+  if (value->kind == LITERAL_MAP) {
+    if (config->algorithm == RL_DQN)
+      return rl_keys_refuse(row->name, value, "dqn has one network: give a list such as [64, 64]", error);
+    actor = literal_find(value, "pi");
+    critic = literal_find(value, "qf");
+    if (!actor || !critic || value->first->next->next)
+      return rl_keys_refuse(row->name, value, "expected dict(pi=[...], qf=[...]), with both and no more", error);
+  }
+  if (to_layers(actor, &config->policy_layers) && to_layers(critic, &config->critic_layers)) return LEVADA_OK;
+  return rl_keys_refuse(row->name, value, "expected a list such as [64, 64], of at most 64 widths from 1 to 65536",
+                        error);
+}
+
+static void append_layers(const rl_layers *layers, text *out) {
+  text_append(out, "[");
+  for (size_t i = 0; i < layers->count; i++) text_append(out, "%s%zu", i ? ", " : "", layers->widths[i]);
+  text_append(out, "]");
+}
+
+static void write_layers(const rl_config *config, const key_row *row, text *out) {
+  (void)row;
+  bool two = memcmp(&config->policy_layers, &config->critic_layers, sizeof(rl_layers)) != 0;
+  if (two) text_append(out, "{pi: ");
+  append_layers(&config->policy_layers, out);
+  if (!two) return;
+  text_append(out, ", qf: ");
+  append_layers(&config->critic_layers, out);
+  text_append(out, "}");
+}
+
+static levada_status read_activation(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
+  setup->config.tanh = literal_is(value, "tanh|nn.Tanh|th.nn.Tanh|torch.nn.Tanh");
+  if (setup->config.tanh || literal_is(value, "relu|nn.ReLU|th.nn.ReLU|torch.nn.ReLU")) return LEVADA_OK;
+  return rl_keys_refuse(row->name, value, "expected relu or tanh (nn.ReLU or nn.Tanh)", error);
+}
+
+static void write_activation(const rl_config *config, const key_row *row, text *out) {
+  (void)row;
+  text_append(out, config->tanh ? "tanh" : "relu");
+}
+
+static levada_status read_precision(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
+  setup->config.tf32 = literal_is(value, "tf32");
+  return literal_is(value, "fp32|tf32") ? LEVADA_OK : rl_keys_refuse(row->name, value, "expected fp32 or tf32", error);
+}
+
+static void write_precision(const rl_config *config, const key_row *row, text *out) {
+  (void)row;
+  text_append(out, config->tf32 ? "tf32" : "fp32");
+}
+
+static const char *const noise_names[] = {
+    [RL_NOISE_NONE] = "none", [RL_NOISE_NORMAL] = "normal", [RL_NOISE_ORNSTEIN_UHLENBECK] = "ornstein-uhlenbeck"};
+
+static levada_status read_noise(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
+  for (size_t i = 0; i < COUNT_OF(noise_names); i++) {
+    if (!literal_is(value, noise_names[i])) continue;
+    setup->config.noise_type = (rl_noise)i;
+    return LEVADA_OK;
+  }
+  return rl_keys_refuse(row->name, value, "expected none, normal or ornstein-uhlenbeck", error);
+}
+
+static void write_noise(const rl_config *config, const key_row *row, text *out) {
+  (void)row;
+  text_append(out, "%s", noise_names[config->noise_type]);
+}
+
+static levada_status set_env_key(rl_setup *setup, const char *key, const literal *value, levada_error *error) {
+  text word = {0};
+  literal_format(value, &word);
+  levada_status status =
+      word.failed ? fail_memory(error, key) : levada_settings_set(setup->env_settings, key, word.data, error);
+  text_deinit(&word);
+  levada_settings *checked = NULL; // Checking key by key lets the caller name the line of an unknown one.
+  if (status == LEVADA_OK)
+    status = settings_resolve(setup->env->settings, setup->env_settings, setup->env->name, &checked, error);
+  levada_settings_destroy(checked);
+  return status;
+}
+
+static levada_status apply_member(rl_setup *setup, const char *group, const literal *item, levada_error *error) {
+  static const char *const of_policy[] = {"net_arch", "activation_fn"};
+  if (strcmp(group, "env_kwargs") == 0) return set_env_key(setup, item->key, item, error);
+  text_match match = {.word = item->key};
+  for (size_t i = 0; strcmp(group, "policy_kwargs") == 0 && i < COUNT_OF(of_policy); i++) {
+    if (strcmp(of_policy[i], item->key) == 0) return rl_keys_apply(setup, item->key, item, error);
+    text_match_offer(&match, of_policy[i]);
+  }
+  bool known = false;
+  TRY(rl_keys_check_unsupported(item->key, item, &match, &known, error));
+  if (known) return LEVADA_OK;
+  if (match.best)
+    return levada_fail(error, LEVADA_INVALID, "'%.80s' is unknown; did you mean '%s'?", item->key, match.best);
+  return rl_keys_refuse(item->key, item, "Levada has no such setting; remove it", error);
+}
+
+static levada_status read_group(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
+  if (literal_is(value, "none")) return LEVADA_OK;
+  if (value->kind != LITERAL_MAP) return rl_keys_refuse(row->name, value, "expected dict(NAME=VALUE, ...)", error);
+  for (const literal *item = value->first; item; item = item->next) {
+    if (literal_find(value, item->key) != item)
+      return levada_fail(error, LEVADA_INVALID, "%s has %.80s twice: remove one", row->name, item->key);
+    levada_error cause;
+    if (apply_member(setup, row->name, item, &cause) != LEVADA_OK)
+      return levada_fail(error, cause.status, "in %s, %s", row->name, cause.message);
+  }
+  return LEVADA_OK;
+}
+
+#define FIELD(name) offsetof(rl_config, name)
+
+static const key_row rows[] = {
+    {"seed", BOTH, read_whole, write_whole, FIELD(seed), 0, MOST_COUNT},
+    {"n_timesteps", BOTH, read_steps, write_whole, FIELD(n_timesteps), 1, MOST_COUNT},
+    {"n_envs", BOTH, read_whole, write_whole, FIELD(n_envs), 1, 65536},
+    {"learning_rate", BOTH, read_rate, write_rate, FIELD(learning_rate), 0, 3e38},
+    {"buffer_size", BOTH, read_whole, write_whole, FIELD(buffer_size), 1, MOST_COUNT},
+    {"learning_starts", BOTH, read_whole, write_whole, FIELD(learning_starts), 0, MOST_COUNT},
+    {"batch_size", BOTH, read_whole, write_whole, FIELD(batch_size), 1, 1 << 20},
+    {"tau", BOTH, read_number, write_number, FIELD(tau), 0, 1},
+    {"gamma", BOTH, read_number, write_number, FIELD(gamma), 0, 1},
+    {"train_freq", BOTH, read_frequency, write_frequency, 0, 1, RL_MAX_ROUND, .compound = true},
+    {"gradient_steps", BOTH, read_whole, write_whole, FIELD(gradient_steps), -1, RL_MAX_ROUND},
+    {"target_update_interval", DQN, read_whole, write_whole, FIELD(target_update_interval), 1, MOST_COUNT},
+    {"exploration_fraction", DQN, read_number, write_number, FIELD(exploration_fraction), 0, 1},
+    {"exploration_initial_eps", DQN, read_number, write_number, FIELD(exploration_initial_eps), 0, 1},
+    {"exploration_final_eps", DQN, read_number, write_number, FIELD(exploration_final_eps), 0, 1},
+    {"max_grad_norm", DQN, read_number, write_number, FIELD(max_grad_norm), 1e-30, 3e38},
+    {"noise_type", DDPG, read_noise, write_noise},
+    {"noise_std", DDPG, read_number, write_number, FIELD(noise_std), 0, 1e6},
+    {"net_arch", BOTH, read_layers, write_layers, .compound = true},
+    {"activation_fn", BOTH, read_activation, write_activation},
+    {"precision", BOTH, read_precision, write_precision},
+    {"eval_episodes", BOTH, read_whole, write_whole, FIELD(eval_episodes), 0, 1e9},
+    {"policy_kwargs", BOTH, read_group, .compound = true},
+    {"replay_buffer_kwargs", BOTH, read_group, .compound = true},
+    {"env_kwargs", BOTH, read_group, .compound = true},
+};
+
+static levada_status read_row(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
+  rl_algorithm algorithm = setup->config.algorithm;
+  if (!(row->algorithms & (1U << algorithm)))
+    return levada_fail(error, LEVADA_INVALID, "%s is a setting of %s, not of %s: remove it", row->name,
+                       rl_algorithm_name(algorithm == RL_DQN ? RL_DDPG : RL_DQN), rl_algorithm_name(algorithm));
+  if (!row->compound || value->kind != LITERAL_WORD || !*value->word) return row->read(setup, row, value, error);
+  literal *parsed = NULL;
+  levada_error cause;
+  if (literal_parse(value->word, &parsed, &cause) != LEVADA_OK)
+    return levada_fail(error, cause.status, "%s: %s", row->name, cause.message);
+  levada_status status = row->read(setup, row, parsed, error);
+  literal_destroy(parsed);
+  return status;
+}
+
+static levada_status refuse_unknown(const rl_setup *setup, const text_match *match, levada_error *error) {
+  for (const levada_setting *row = setup->env->settings; row && row->name; row++)
+    if (strcmp(row->name, match->word) == 0)
+      return levada_fail(error, LEVADA_INVALID, "unknown setting '%s'; did you mean 'env.%s'?", row->name, row->name);
+  if (match->best)
+    return levada_fail(error, LEVADA_INVALID, "unknown setting '%.80s'; did you mean '%s'?", match->word, match->best);
+  text known = {0};
+  for (size_t i = 0; i < COUNT_OF(rows); i++)
+    if (rows[i].algorithms & (1U << setup->config.algorithm)) text_append(&known, "%s%s", i ? ", " : "", rows[i].name);
+  levada_fail(error, LEVADA_INVALID, "unknown setting '%.80s'; %s has: %s", match->word,
+              rl_algorithm_name(setup->config.algorithm), known.data ? known.data : "");
+  text_deinit(&known);
+  return LEVADA_INVALID;
+}
+
+levada_status rl_keys_apply(rl_setup *setup, const char *key, const literal *value, levada_error *error) {
+  if (strncmp(key, "env.", 4) == 0) return set_env_key(setup, key + 4, value, error);
+  text_match match = {.word = key};
+  for (size_t i = 0; i < COUNT_OF(rows); i++) {
+    if (strcmp(rows[i].name, key) == 0) return read_row(setup, &rows[i], value, error);
+    text_match_offer(&match, rows[i].name);
+  }
+  bool known = false;
+  TRY(rl_keys_check_unsupported(key, value, &match, &known, error));
+  return known ? LEVADA_OK : refuse_unknown(setup, &match, error);
+}
+
+void rl_keys_format(const rl_config *config, text *out) {
+  for (size_t i = 0; i < COUNT_OF(rows); i++) {
+    if (!rows[i].write || !(rows[i].algorithms & (1U << config->algorithm))) continue;
+    text_append(out, "%s: ", rows[i].name);
+    rows[i].write(config, &rows[i], out);
+    text_append(out, "\n");
+  }
+}

@@ -1,0 +1,25 @@
+// The keys of a training run: their names, ranges and defaults, and how each is read and written.
+#ifndef LEVADA_RL_KEYS_H
+#define LEVADA_RL_KEYS_H
+
+#include "workloads/rl/settings/literal.h"
+#include "workloads/rl/settings/setup.h"
+
+// Stable-Baselines3's defaults.
+rl_config rl_keys_defaults(rl_algorithm algorithm);
+
+// Reads `value` as the setting `key`. `env.NAME` is a setting of the environment. The caller adds file and line.
+levada_status rl_keys_apply(rl_setup *setup, const char *key, const literal *value, levada_error *error);
+
+// Appends one line of YAML for each setting of `config`.
+void rl_keys_format(const rl_config *config, text *out);
+
+// Keys of Stable-Baselines3 and its zoo that Levada lacks. They pass at a value that changes nothing, and are refused
+// at any other. `*out_known` is false for any other key, and then `match` has been offered theirs.
+levada_status rl_keys_check_unsupported(const char *key, const literal *value, text_match *match, bool *out_known,
+                                        levada_error *error);
+
+// Fails with "KEY is 'VALUE': " and then `reason`.
+levada_status rl_keys_refuse(const char *key, const literal *value, const char *reason, levada_error *error);
+
+#endif

@@ -1,0 +1,65 @@
+#include "engine/base/error.h"
+#include "workloads/rl/settings/keys.h"
+
+#include <string.h>
+
+static const char no_wrappers[] = "Levada runs no Python wrappers or callbacks";
+static const char no_sde[] = "Levada has no state-dependent exploration";
+static const char no_extractors[] = "Levada feeds observations straight to dense layers";
+static const char plain_replay[] = "Levada has only the plain replay buffer";
+static const char only_adam[] = "Levada has only Adam, with PyTorch's defaults";
+static const char of_td3[] = "it belongs to td3, which this release lacks";
+static const char of_sac[] = "it belongs to sac, which this release lacks";
+
+static const struct {
+  const char *key;
+  const char *harmless; // Values that change nothing, as literal_is takes them; null when there is none.
+  const char *reason;
+} unsupported[] = {
+    {"policy", "MlpPolicy", "Levada has only MlpPolicy"},
+    {"normalize", "false|none", "Levada does not normalise observations or rewards"},
+    {"frame_stack", "1|none", "Levada does not stack frames"},
+    {"env_wrapper", "none", no_wrappers},
+    {"vec_env_wrapper", "none", no_wrappers},
+    {"callback", "none", no_wrappers},
+    {"monitor_kwargs", "none", no_wrappers},
+    {"optimize_memory_usage", "false", plain_replay},
+    {"replay_buffer_class", "none|ReplayBuffer", plain_replay},
+    {"handle_timeout_termination", "true", "Levada always bootstraps at a time limit"},
+    {"prioritized_replay", "false", plain_replay},
+    {"n_steps", "1", "Levada has only one-step returns"},
+    {"action_noise", "none", "noise is set by noise_type and noise_std"},
+    {"use_sde", "false", no_sde},
+    {"use_sde_at_warmup", "false", no_sde},
+    {"sde_sample_freq", "-1", no_sde},
+    {"log_std_init", NULL, no_sde},
+    {"policy_delay", NULL, of_td3},
+    {"target_policy_noise", NULL, of_td3},
+    {"target_noise_clip", NULL, of_td3},
+    {"ent_coef", NULL, of_sac},
+    {"target_entropy", NULL, of_sac},
+    {"n_critics", "1", "ddpg has one critic"},
+    {"features_extractor_class", "FlattenExtractor", no_extractors},
+    {"features_extractor_kwargs", "none", no_extractors},
+    {"share_features_extractor", "true|false", no_extractors},
+    {"normalize_images", "true|false", no_extractors},
+    {"optimizer_class", "Adam|optim.Adam|th.optim.Adam|torch.optim.Adam", only_adam},
+    {"optimizer_kwargs", "none", only_adam},
+    {"stats_window_size", "100", "Levada averages over the last 100 episodes"},
+    {"tensorboard_log", "none", "Levada logs to progress.csv in the run folder"},
+    {"verbose", "0", "messages are set by --quiet"},
+    {"device", "auto", "the device is set by --device"},
+};
+
+levada_status rl_keys_check_unsupported(const char *key, const literal *value, text_match *match, bool *out_known,
+                                        levada_error *error) {
+  for (size_t i = 0; i < COUNT_OF(unsupported); i++) {
+    text_match_offer(match, unsupported[i].key);
+    *out_known = strcmp(unsupported[i].key, key) == 0;
+    if (!*out_known) continue;
+    if (unsupported[i].harmless && literal_is(value, unsupported[i].harmless)) return LEVADA_OK;
+    rl_keys_refuse(key, value, unsupported[i].reason, error);
+    return levada_fail(error, LEVADA_INVALID, "%s; remove the setting", error ? error->message : "");
+  }
+  return LEVADA_OK;
+}
