@@ -27,19 +27,12 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET yaml-0.1 jansson libxxhash)
+find_path(OPENCL_HEADERS CL/cl.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/engine/*.c src/workloads/*.c)
 file(GLOB_RECURSE texts CONFIGURE_DEPENDS src/*.cl src/*.yml)
-foreach(text IN LISTS texts)
-  get_filename_component(name "${text}" NAME)
-  set(output "${PROJECT_BINARY_DIR}/embedded/${name}.c")
-  add_custom_command(
-    OUTPUT "${output}"
-    COMMAND "${CMAKE_COMMAND}" "-DINPUT=${text}" "-DOUTPUT=${output}" -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
-    DEPENDS "${text}" cmake/embed.cmake
-    VERBATIM)
-  list(APPEND sources "${output}")
-endforeach()
+include(cmake/embed_files.cmake)
+embed_files(sources ${texts})
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(src/workloads/nn/cpu/kernels_avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
@@ -48,6 +41,7 @@ endif()
 
 add_library(levada_objects OBJECT ${sources})
 target_include_directories(levada_objects PUBLIC include src)
+target_include_directories(levada_objects SYSTEM PRIVATE "${OPENCL_HEADERS}")
 target_link_libraries(levada_objects PUBLIC PkgConfig::DEPENDENCIES Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # Tests and benchmarks link this archive, to reach what the shared library hides.

@@ -1,18 +1,35 @@
 # test_*.c is a cmocka program. probe_*.c is a program that the Python tests drive, and module_*.c one that they load.
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+set(LEVADA_TEST_CACHE "${PROJECT_BINARY_DIR}/cache" CACHE PATH "XDG_CACHE_HOME for CTest")
+
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS *.cl)
+embed_files(kernel_sources ${kernels})
+add_library(test_kernel_texts STATIC ${kernel_sources})
+
 file(GLOB_RECURSE programs CONFIGURE_DEPENDS test_*.c probe_*.c)
+find_path(CUDA_HEADERS cublasLt.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
+if(NOT CUDA_HEADERS)
+  list(FILTER programs EXCLUDE REGEX "test_nvidia_lists")
+  add_test(NAME test_nvidia_lists COMMAND sh -c "echo 'There is no CUDA toolkit.'; exit 77")
+  set_tests_properties(test_nvidia_lists PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+
 foreach(program IN LISTS programs)
   get_filename_component(name "${program}" NAME_WE)
   add_executable(${name} "${program}")
   target_include_directories(${name} PRIVATE .)
-  target_link_libraries(${name} PRIVATE levada_internal)
+  target_link_libraries(${name} PRIVATE levada_internal test_kernel_texts)
   if(name MATCHES "^test_")
     target_link_libraries(${name} PRIVATE PkgConfig::CMOCKA)
     add_test(NAME ${name} COMMAND ${name})
-    set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77)
+    set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77
+                                            ENVIRONMENT "XDG_CACHE_HOME=${LEVADA_TEST_CACHE}")
   endif()
 endforeach()
+if(CUDA_HEADERS)
+  target_include_directories(test_nvidia_lists SYSTEM PRIVATE "${CUDA_HEADERS}")
+endif()
 
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS module_*.c)
 foreach(module IN LISTS modules)

@@ -61,7 +61,7 @@ struct device_recording {
 struct device_product {
   levada_device *device;
   device_product_shape shape;
-  levada_program *program; // These two only for a back end without products of its own.
+  levada_program *program; // These two only for product.cl.
   levada_kernel *kernel;
   void *native;
 };
@@ -72,6 +72,16 @@ typedef struct device_launch {
   const levada_argument *arguments;
   size_t argument_count;
 } device_launch;
+
+// An operand of a product, as it is stored.
+typedef struct product_extent {
+  const char *name;
+  size_t rows, columns, stride;
+} product_extent;
+
+product_extent product_extent_a(const device_product_shape *s);
+product_extent product_extent_b(const device_product_shape *s);
+product_extent product_extent_c(const device_product_shape *s);
 
 typedef struct device_operands {
   levada_memory a, b, bias, c;
@@ -103,6 +113,7 @@ typedef struct recording_ops {
 } recording_ops;
 
 typedef struct product_ops {
+  // Leaves `native` null when the library is absent or lacks the shape, and the core then runs product.cl.
   levada_status (*create)(device_product *product, levada_error *error);
   void (*release)(device_product *product);
   levada_status (*run)(device_product *product, const device_operands *operands, levada_error *error);
@@ -132,7 +143,7 @@ struct device_ops {
   const product_ops *products;     // When null, the core runs product.cl.
 };
 
-extern const device_ops cpu_device_ops, opencl_device_ops;
+extern const device_ops cpu_device_ops, cuda_device_ops, opencl_device_ops;
 
 // For `find`, when the program has no kernel of that name.
 levada_status kernel_fail_missing(const levada_kernel *kernel, levada_error *error);

@@ -11,7 +11,7 @@ static const struct {
   const device_ops *ops;
 } backends[] = {
     [DEVICE_CPU] = {"cpu", &cpu_device_ops},
-    [DEVICE_CUDA] = {"cuda", NULL},
+    [DEVICE_CUDA] = {"cuda", &cuda_device_ops},
     [DEVICE_OPENCL] = {"opencl", &opencl_device_ops},
 };
 
@@ -47,7 +47,6 @@ static levada_status describe(device_address address, device_info *info, levada_
     snprintf(info->id, sizeof info->id, "%s:%u", name, address.index);
 
   const device_ops *ops = backends[address.backend].ops;
-  if (!ops) return levada_fail(error, LEVADA_DEVICE, "no device %s", info->id);
   unsigned count = 0;
   levada_error cause;
   if (ops->count(&count, &cause) != LEVADA_OK)
@@ -61,7 +60,7 @@ static levada_status describe(device_address address, device_info *info, levada_
 levada_status levada_devices_list(levada_device_visitor *visit, void *context, levada_error *error) {
   for (device_backend backend = DEVICE_CPU; backend <= DEVICE_OPENCL; backend++) {
     unsigned count = 0;
-    if (!backends[backend].ops || backends[backend].ops->count(&count, NULL) != LEVADA_OK) continue;
+    if (backends[backend].ops->count(&count, NULL) != LEVADA_OK) continue;
     for (unsigned index = 0; index < count; index++) {
       device_info info;
       TRY(describe((device_address){backend, index}, &info, error));

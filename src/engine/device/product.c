@@ -10,23 +10,20 @@ extern const char embedded_product_cl[];
 
 enum { TILE = 64, LONGEST_SIDE = 1 << 30 };
 
-// A matrix as it is stored.
-typedef struct extent {
-  const char *name;
-  size_t rows, columns, stride;
-} extent;
-
-static extent extent_a(const device_product_shape *s) {
-  return (extent){"A", s->transpose_a ? s->depth : s->rows, s->transpose_a ? s->rows : s->depth, s->a_stride};
+product_extent product_extent_a(const device_product_shape *s) {
+  return (product_extent){"A", s->transpose_a ? s->depth : s->rows, s->transpose_a ? s->rows : s->depth, s->a_stride};
 }
 
-static extent extent_b(const device_product_shape *s) {
-  return (extent){"B", s->transpose_b ? s->columns : s->depth, s->transpose_b ? s->depth : s->columns, s->b_stride};
+product_extent product_extent_b(const device_product_shape *s) {
+  return (product_extent){"B", s->transpose_b ? s->columns : s->depth, s->transpose_b ? s->depth : s->columns,
+                          s->b_stride};
 }
 
-static extent extent_c(const device_product_shape *s) { return (extent){"C", s->rows, s->columns, s->c_stride}; }
+product_extent product_extent_c(const device_product_shape *s) {
+  return (product_extent){"C", s->rows, s->columns, s->c_stride};
+}
 
-static levada_status check_extent(extent matrix, levada_error *error) {
+static levada_status check_extent(product_extent matrix, levada_error *error) {
   if (matrix.rows > 0 && matrix.rows <= LONGEST_SIDE && matrix.columns > 0 && matrix.columns <= matrix.stride &&
       matrix.stride <= LONGEST_SIDE)
     return LEVADA_OK;
@@ -37,9 +34,9 @@ static levada_status check_extent(extent matrix, levada_error *error) {
 }
 
 static levada_status check_shape(const device_product_shape *shape, levada_error *error) {
-  TRY(check_extent(extent_a(shape), error));
-  TRY(check_extent(extent_b(shape), error));
-  TRY(check_extent(extent_c(shape), error));
+  TRY(check_extent(product_extent_a(shape), error));
+  TRY(check_extent(product_extent_b(shape), error));
+  TRY(check_extent(product_extent_c(shape), error));
   size_t alignment = shape->alignment_bytes;
   if (alignment < sizeof(float) || (alignment & (alignment - 1)) != 0)
     return levada_fail(error, LEVADA_INVALID, "a product's alignment is %zu bytes: expected a power of two, at least 4",
@@ -75,8 +72,8 @@ levada_status device_product_create(levada_device *device, const device_product_
   device_product *product = malloc(sizeof *product);
   if (!product) return fail_memory(error, "a product");
   *product = (device_product){.device = device_retain(device), .shape = *shape};
-  levada_status status =
-      device->ops->products ? device->ops->products->create(product, error) : create_tiled(product, error);
+  levada_status status = device->ops->products ? device->ops->products->create(product, error) : LEVADA_OK;
+  if (status == LEVADA_OK && !product->native) status = create_tiled(product, error);
   if (status == LEVADA_OK)
     *out_product = product;
   else
@@ -92,7 +89,7 @@ void device_product_destroy(device_product *product) {
   free(product);
 }
 
-static levada_status check_operand(const device_product *product, levada_memory memory, extent matrix,
+static levada_status check_operand(const device_product *product, levada_memory memory, product_extent matrix,
                                    levada_error *error) {
   size_t size_bytes = ((matrix.rows - 1) * matrix.stride + matrix.columns) * sizeof(float);
   levada_status status = device_check_memory(product->device, memory, size_bytes, matrix.name, error);
@@ -105,13 +102,13 @@ static levada_status check_operand(const device_product *product, levada_memory 
 levada_status device_product_run(device_product *product, levada_memory a, levada_memory b, levada_memory bias,
                                  levada_memory c, levada_error *error) {
   const device_product_shape *shape = &product->shape;
-  TRY(check_operand(product, a, extent_a(shape), error));
-  TRY(check_operand(product, b, extent_b(shape), error));
-  TRY(check_operand(product, c, extent_c(shape), error));
+  TRY(check_operand(product, a, product_extent_a(shape), error));
+  TRY(check_operand(product, b, product_extent_b(shape), error));
+  TRY(check_operand(product, c, product_extent_c(shape), error));
   if (shape->epilogue == EPILOGUE_NONE)
     bias = (levada_memory){0};
   else
-    TRY(check_operand(product, bias, (extent){"bias", 1, shape->columns, shape->columns}, error));
+    TRY(check_operand(product, bias, (product_extent){"bias", 1, shape->columns, shape->columns}, error));
   if (product->native) return product->device->ops->products->run(product, &(device_operands){a, b, bias, c}, error);
 
   levada_argument arguments[] = {{.memory = a}, {.memory = b}, {.memory = bias}, {.memory = c}};

@@ -1,0 +1,74 @@
+// Our declarations of NVIDIA's interface against the toolkit's. Built only where a toolkit is found.
+#include "engine/base/support.h"
+#include "engine/device/cuda/nvidia_lists.h"
+
+#include <cublasLt.h>
+#include <cuda.h>
+#include <nvrtc.h>
+
+#define SAME_TYPE(a, b) __builtin_types_compatible_p(a, b)
+#define QUOTE(name) #name
+#define EXPANDED(name) QUOTE(name)
+
+static void constants_match(void **state) {
+  (void)state;
+#define X(name, value)                                                                                                 \
+  if ((name) != (value)) fail_msg(#name " is %d in the toolkit", (int)(name));
+  NVIDIA_CONSTANTS(X)
+#undef X
+}
+
+static void prototypes_match(void **state) {
+  (void)state;
+#define X(name, version, parameters) assert_true(SAME_TYPE(__typeof__(cu##name), CUresult parameters));
+  CUDA_FUNCTIONS(X)
+#if CUDA_VERSION >= 12040
+  CUDA_OPTIONAL_FUNCTIONS(X)
+#endif
+#undef X
+#define X(result, name, parameters) assert_true(SAME_TYPE(__typeof__(nvrtc##name), result parameters));
+  NVRTC_FUNCTIONS(X)
+#undef X
+#define X(result, name, parameters) assert_true(SAME_TYPE(__typeof__(cublasLt##name), result parameters));
+  CUBLAS_FUNCTIONS(X)
+#undef X
+}
+
+// The header renames a function to its current version with a macro.
+static void symbol_versions_match(void **state) {
+  (void)state;
+#undef cuEventElapsedTime // Its second version came with 12.8, and every driver keeps the first.
+#define X(name, version, parameters) assert_string_equal("cu" #name version, EXPANDED(cu##name));
+  CUDA_FUNCTIONS(X)
+  CUDA_OPTIONAL_FUNCTIONS(X)
+#undef X
+}
+
+static void types_match(void **state) {
+  (void)state;
+  assert_true(SAME_TYPE(CUdevice, int));
+  assert_true(SAME_TYPE(CUdeviceptr, unsigned long long));
+  const size_t enums[] = {sizeof(CUresult),
+                          sizeof(CUdevice_attribute),
+                          sizeof(CUfunction_attribute),
+                          sizeof(CUstreamCaptureMode),
+                          sizeof(nvrtcResult),
+                          sizeof(cublasStatus_t),
+                          sizeof(cublasComputeType_t),
+                          sizeof(cudaDataType_t),
+                          sizeof(cublasLtMatmulDescAttributes_t),
+                          sizeof(cublasLtMatmulPreferenceAttributes_t)};
+  for (size_t i = 0; i < COUNT_OF(enums); i++) assert_int_equal(enums[i], sizeof(unsigned));
+
+  typedef cublasLtMatmulHeuristicResult_t theirs;
+  assert_int_equal(sizeof(cublas_choice), sizeof(theirs));
+  assert_int_equal(offsetof(cublas_choice, algorithm), offsetof(theirs, algo));
+  assert_int_equal(offsetof(cublas_choice, workspace_bytes), offsetof(theirs, workspaceSize));
+  assert_int_equal(offsetof(cublas_choice, status), offsetof(theirs, state));
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {cmocka_unit_test(constants_match), cmocka_unit_test(prototypes_match),
+                                     cmocka_unit_test(symbol_versions_match), cmocka_unit_test(types_match)};
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
