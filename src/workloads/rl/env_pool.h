@@ -50,7 +50,7 @@ levada_status rl_env_pool_step(rl_env_pool *pool, const float *actions, float *o
 extern const levada_actor_type rl_env_type;
 
 static inline rl_env_actor rl_env_pool_actor(rl_env_pool *pool) {
-  return (rl_env_actor){&rl_env_type, pool, &pool->episodes};
+  return (rl_env_actor){&rl_env_type, pool, &pool->steps, &pool->episodes};
 }
 
 #endif

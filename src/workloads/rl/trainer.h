@@ -11,7 +11,7 @@
 typedef struct rl_env_actor {
   const levada_actor_type *type;
   void *context;
-  const uint64_t *episodes; // Its count of finished episodes, read between runs.
+  const uint64_t *steps, *episodes; // Its counts over all the environments, read between runs.
 } rl_env_actor;
 
 typedef struct rl_progress {

@@ -1,0 +1,210 @@
+// Updates on the CPU. Each tile of samples runs through all the passes of a phase while it is in cache.
+#include "engine/base/error.h"
+#include "engine/base/sizes.h"
+#include "workloads/nn/cpu/workspace.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// Below this many multiply-adds in a forward pass, handing out tasks costs more than a second core saves.
+enum { TEAM_WORK = 500000 };
+
+static void destroy(void *state) {
+  cpu_workspace *work = state;
+  for (size_t m = 0; m < NN_MAX_MODELS; m++) free(work->models[m].written);
+  free(work->every_unit);
+  free(work->live_units);
+  free(work->live_flags);
+  free(work->groups);
+  free(work);
+}
+
+static size_t count_units(const nn_network *network) {
+  size_t units = 0;
+  for (size_t l = 0; l < network->layer_count; l++) units += network->layers[l].outputs;
+  return units;
+}
+
+static levada_status allocate_lists(cpu_workspace *work, levada_error *error) {
+  const nn_recipe *recipe = work->learner->recipe;
+  size_t most = nn_sample_floats(recipe);
+  for (size_t m = 0; m < recipe->model_count; m++) {
+    size_t units = count_units(&recipe->models[m].network);
+    most = size_max(most, units);
+    work->models[m].written = calloc(size_max(units, 1), 1);
+    if (!work->models[m].written) return fail_memory(error, "the learner");
+  }
+  work->every_unit = nn_every_unit(most);
+  work->live_units = calloc(most, sizeof *work->live_units);
+  work->live_flags = calloc(most, 1);
+  work->groups = calloc(most / work->kernels->rows + NN_MAX_LAYERS, sizeof *work->groups);
+  bool whole = work->every_unit && work->live_units && work->live_flags && work->groups;
+  return whole ? LEVADA_OK : fail_memory(error, "the learner");
+}
+
+static levada_status lay_out(nn_learner *learner, levada_error *error) {
+  const nn_recipe *recipe = learner->recipe;
+  cpu_workspace *work = learner->state = calloc(1, sizeof *work);
+  if (!work) return fail_memory(error, "the learner");
+  work->learner = learner;
+  TRY(nn_kernels_choose(&work->kernels, error));
+  TRY(allocate_lists(work, error));
+
+  size_t tile = work->kernels->tile, panel_floats = 0;
+  work->tiles = divide_up(recipe->batch_size, tile);
+  work->losses = nn_sample_floats(recipe) * tile;
+  size_t used = round_up(work->losses + NN_MAX_LOSSES, 16);
+  for (size_t m = 0; m < recipe->model_count; m++) {
+    const nn_network *network = &recipe->models[m].network;
+    nn_tile_plan_init(&work->models[m].plan, network, work->kernels, work->every_unit, &used);
+    size_t start = 0;
+    for (size_t l = 0; l < network->layer_count; l++) {
+      work->models[m].panels[l] = start;
+      start += round_up(network->layers[l].inputs, tile) * work->tiles * tile;
+    }
+    panel_floats = size_max(panel_floats, start);
+    work->uses_team |= network->floats * recipe->batch_size >= TEAM_WORK;
+  }
+  work->tile_floats = used | 16; // An odd number of cache lines, so that one unit's tiles spread over the cache's sets.
+  work->first_tile = nn_learner_reserve(learner, work->tiles * work->tile_floats);
+  work->panels = nn_learner_reserve(learner, panel_floats);
+  return LEVADA_OK;
+}
+
+static levada_status refresh(nn_learner *learner, levada_error *error) {
+  (void)error;
+  cpu_workspace *work = learner->state;
+  work->memory = levada_buffer_data(learner->buffer);
+  return LEVADA_OK;
+}
+
+typedef struct phase {
+  const cpu_workspace *work;
+  const nn_pass *first;
+  const float *batch; // Null after the first phase.
+} phase;
+
+// Lanes past the batch's end are never loaded or given to a function, so their gradients stay zero.
+static size_t tile_samples(const cpu_workspace *work, size_t index) {
+  return size_min(work->kernels->tile, work->learner->recipe->batch_size - index * work->kernels->tile);
+}
+
+static void load_tile(const cpu_workspace *work, size_t index, const float *batch) {
+  size_t width = work->learner->recipe->batch_width, lanes = work->kernels->tile, count = tile_samples(work, index);
+  const float *rows = batch + index * lanes * width;
+  float *tile = cpu_tile(work, index);
+  for (size_t i = 0; i < width; i++)
+    for (size_t lane = 0; lane < count; lane++) tile[i * lanes + lane] = rows[lane * width + i];
+}
+
+static void call_function(const cpu_workspace *work, size_t index, const nn_pass *pass) {
+  float *tile = cpu_tile(work, index);
+  nn_sample sample = work->learner->recipe->sample;
+  sample.stride = (int)work->kernels->tile;
+  float sum = 0;
+  for (size_t lane = 0, count = tile_samples(work, index); lane < count; lane++) {
+    sample.values = tile + lane;
+    sum += pass->function(&sample);
+  }
+  if (pass->loss != NN_NO_LOSS) tile[work->losses + (size_t)pass->loss] = sum;
+}
+
+static void backward_to_input(const cpu_workspace *work, float *tile, const nn_pass *pass) {
+  const nn_recipe *recipe = work->learner->recipe;
+  const nn_tile_plan *plan = &work->models[pass->model].plan;
+  const nn_layer *first = &plan->network->layers[0];
+  const float *block = cpu_block(work, pass->model, NN_WEIGHTS);
+  const float *deltas = nn_tile_backward(plan, block, tile, cpu_field(work, tile, pass->from));
+  size_t column = nn_field_start(recipe, pass->input) - nn_field_start(recipe, nn_forward_of(pass)->from);
+  work->kernels->backward(block + first->weights + column, first->stride, deltas, nn_tile_live(plan, tile, 0),
+                          NN_LINEAR, cpu_field(work, tile, pass->to),
+                          (nn_units){work->every_unit, nn_field_width(recipe, pass->to)});
+}
+
+static void backward_to_learn(const cpu_workspace *work, size_t index, const nn_pass *pass) {
+  const cpu_model *model = &work->models[pass->model];
+  const nn_network *network = model->plan.network;
+  float *tile = cpu_tile(work, index);
+  size_t square = work->kernels->tile * work->kernels->tile;
+  for (size_t l = 0; l < network->layer_count; l++) {
+    const float *inputs = l == 0 ? cpu_field(work, tile, nn_forward_of(pass)->from) : tile + model->plan.values[l - 1];
+    work->kernels->to_panels(inputs, network->layers[l].inputs,
+                             work->memory + work->panels + model->panels[l] + index * square, work->tiles * square);
+  }
+  nn_tile_backward(&model->plan, cpu_block(work, pass->model, NN_WEIGHTS), tile, cpu_field(work, tile, pass->from));
+}
+
+static void run_tile(void *context, size_t index) {
+  const phase *p = context;
+  const cpu_workspace *work = p->work;
+  float *tile = cpu_tile(work, index);
+  if (p->batch) load_tile(work, index, p->batch);
+  const nn_pass *pass = p->first;
+  for (; pass->kind != NN_LEARN; pass++) {
+    if (pass->kind == NN_SAMPLE)
+      call_function(work, index, pass);
+    else if (pass->kind == NN_BACKWARD)
+      backward_to_input(work, tile, pass);
+    else
+      nn_tile_forward(&work->models[pass->model].plan,
+                      cpu_block(work, pass->model, pass->kind == NN_TARGET ? NN_TARGETS : NN_WEIGHTS), tile,
+                      cpu_field(work, tile, pass->from), cpu_field(work, tile, pass->to));
+  }
+  backward_to_learn(work, index, pass);
+}
+
+// Returns 0, or the failure.
+static uint32_t run_phase(cpu_workspace *work, const nn_pass *first, const float *batch) {
+  nn_status *status = (nn_status *)work->memory;
+  cpu_run_tasks(work, work->tiles, run_tile, &(phase){work, first, batch});
+  const nn_pass *pass = first;
+  for (; pass->kind != NN_LEARN; pass++) {
+    if (pass->kind != NN_SAMPLE || pass->loss == NN_NO_LOSS) continue;
+    float sum = 0;
+    for (size_t t = 0; t < work->tiles; t++) sum += cpu_tile(work, t)[work->losses + (size_t)pass->loss];
+    if (!isfinite(sum)) return NN_LOSS_FAILED + (uint32_t)pass->loss;
+    status->loss_sums[pass->loss] += sum * work->learner->recipe->sample.share;
+  }
+  return cpu_step(work, pass) ? 0 : NN_GRADIENT_FAILED + (uint32_t)pass->model;
+}
+
+static void follow(const cpu_workspace *work, float share) {
+  const nn_recipe *recipe = work->learner->recipe;
+  for (size_t m = 0; m < recipe->model_count; m++) {
+    const float *weights = cpu_block(work, m, NN_WEIGHTS);
+    float *targets = cpu_block(work, m, NN_TARGETS);
+    for (size_t i = 0; i < recipe->models[m].network.floats; i++)
+      targets[i] = targets[i] * (1 - share) + weights[i] * share;
+  }
+}
+
+static void update_once(cpu_workspace *work, const float *token) {
+  const nn_recipe *recipe = work->learner->recipe;
+  nn_status *status = (nn_status *)work->memory;
+  nn_header header;
+  memcpy(&header, token, sizeof header);
+  float share = nn_follow_share(recipe->schedule, header);
+  if (share > 0) follow(work, share);
+  nn_begin_update(status, recipe->schedule, header.clock);
+  for (const nn_pass *first = recipe->passes; first->kind != NN_END; first = nn_phase_end(first) + 1) {
+    uint32_t failure = run_phase(work, first, first == recipe->passes ? token + NN_HEADER_FLOATS : NULL);
+    if (failure) {
+      nn_record_failure(status, failure, status->current, header.clock);
+      return;
+    }
+  }
+  status->updates++;
+}
+
+static levada_status update(nn_learner *learner, const levada_span *batches, size_t count, bool clock_moves,
+                            levada_error *error) {
+  (void)clock_moves, (void)error;
+  cpu_workspace *work = learner->state;
+  const nn_status *status = (const nn_status *)work->memory;
+  size_t token_floats = nn_batch_floats(learner->recipe->batch_size, learner->recipe->batch_width);
+  for (size_t i = 0; i < count && !status->failure; i++)
+    update_once(work, (const float *)batches->data + i * token_floats);
+  return LEVADA_OK;
+}
+
+const nn_backend nn_cpu_backend = {lay_out, refresh, update, destroy};

@@ -1,0 +1,36 @@
+// One tile of samples through a whole network, forward and back.
+#ifndef LEVADA_NN_CPU_TILE_H
+#define LEVADA_NN_CPU_TILE_H
+
+#include "workloads/nn/cpu/kernels.h"
+#include "workloads/nn/network.h"
+
+// Where a network keeps its hidden layers in a tile's memory, in floats.
+typedef struct nn_tile_plan {
+  const nn_network *network;
+  const nn_kernels *kernels;
+  const uint32_t *every_unit; // 0, 1, 2...
+  size_t values[NN_MAX_LAYERS];
+  size_t live[NN_MAX_LAYERS]; // A count and then unit numbers, as uint32_t.
+} nn_tile_plan;
+
+// The caller frees it.
+uint32_t *nn_every_unit(size_t count);
+
+// Lays the hidden layers out from `*used` on, and moves that past them.
+void nn_tile_plan_init(nn_tile_plan *plan, const nn_network *network, const nn_kernels *kernels,
+                       const uint32_t *every_unit, size_t *used);
+
+static inline nn_matrix nn_layer_matrix(const nn_layer *layer, const float *block) {
+  return (nn_matrix){block + layer->weights, block + layer->biases, layer->outputs, layer->stride};
+}
+
+// The outputs of `layer` that may be other than zero after a forward pass.
+nn_units nn_tile_live(const nn_tile_plan *plan, const float *tile, size_t layer);
+
+void nn_tile_forward(const nn_tile_plan *plan, const float *block, float *tile, const float *inputs, float *outputs);
+
+// Replaces each hidden layer's activations by their gradient, and returns the gradient of the first layer's outputs.
+const float *nn_tile_backward(const nn_tile_plan *plan, const float *block, float *tile, const float *deltas);
+
+#endif

@@ -1,0 +1,59 @@
+// The CPU learner's working memory, shared by its passes and its optimiser step.
+#ifndef LEVADA_NN_CPU_WORKSPACE_H
+#define LEVADA_NN_CPU_WORKSPACE_H
+
+#include "workloads/nn/backend.h"
+#include "workloads/nn/cpu/tile.h"
+
+// Some live rows of one layer: a task of the weight gradient.
+typedef struct cpu_row_group {
+  size_t layer;
+  nn_units rows;
+  float squares;
+} cpu_row_group;
+
+typedef struct cpu_model {
+  nn_tile_plan plan;
+  size_t panels[NN_MAX_LAYERS]; // Each layer's transposed inputs, from the start of the workspace's panels.
+  uint8_t *written;             // For each unit, layer after layer: whether its row of the gradient may be nonzero.
+} cpu_model;
+
+typedef struct cpu_workspace {
+  const nn_learner *learner;
+  const nn_kernels *kernels;
+  float *memory; // The learner's buffer. The offsets below count floats in it.
+  bool uses_team;
+  // A tile holds its samples' fields, then the sums of their losses, then every model's hidden layers.
+  size_t tiles, first_tile, tile_floats, losses;
+  size_t panels;
+  cpu_model models[NN_MAX_MODELS];
+  uint32_t *every_unit;
+  uint32_t *live_units;
+  uint8_t *live_flags;
+  cpu_row_group *groups;
+} cpu_workspace;
+
+static inline float *cpu_tile(const cpu_workspace *work, size_t index) {
+  return work->memory + work->first_tile + index * work->tile_floats;
+}
+
+static inline float *cpu_field(const cpu_workspace *work, float *tile, int field) {
+  return tile + nn_field_start(work->learner->recipe, field) * work->kernels->tile;
+}
+
+static inline float *cpu_block(const cpu_workspace *work, size_t model, nn_block block) {
+  return work->memory + work->learner->blocks[model][block];
+}
+
+static inline void cpu_run_tasks(const cpu_workspace *work, size_t count, levada_task *task, void *context) {
+  if (work->uses_team && count > 1)
+    levada_actor_parallel(work->learner->actor, count, task, context);
+  else
+    for (size_t i = 0; i < count; i++) task(context, i);
+}
+
+// Ends the NN_LEARN pass `pass` once every tile went back: the weight gradient, and Adam. False, with no weight
+// changed, when the gradient is not finite.
+bool cpu_step(cpu_workspace *work, const nn_pass *pass);
+
+#endif

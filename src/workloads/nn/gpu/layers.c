@@ -1,0 +1,258 @@
+// Generates the launches of layers.cl, and the library's products between them.
+#include "engine/base/sizes.h"
+#include "workloads/nn/gpu/script.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#define TUNE(name, fallback) (getenv(name) ? (size_t)atol(getenv(name)) : (size_t)(fallback))
+
+enum { THREADS = 256, THIN_INPUTS = 32, THIN_OUTPUTS = 8 }; // As in layers.cl.
+
+typedef struct matrix {
+  size_t start, stride, width;
+} matrix;
+
+typedef struct writer {
+  gpu_script *script;
+  size_t band_rows, bands;
+  size_t scratch; // A hidden layer's gradient, on its way to a sweep.
+  text gathers;   // The body of the kernel that adds up this pass's bands.
+  size_t gather_blocks;
+} writer;
+
+static void declare(const writer *w, const char *name, matrix m) {
+  text_append(&w->script->kernels, "  const layers_matrix %s = {%zuUL, %zu, %zu};\n", name, m.start, m.stride, m.width);
+}
+
+static matrix field_matrix(const writer *w, int field, size_t width) {
+  const nn_recipe *recipe = w->script->recipe;
+  return (matrix){w->script->fields + nn_field_start(recipe, field), round_up(nn_sample_floats(recipe), 4), width};
+}
+
+static const nn_network *network_of(const writer *w, const nn_pass *pass) {
+  return &w->script->recipe->models[pass->model].network;
+}
+
+// The outputs of `layer`, or their gradient; the last layer's are in `field`.
+static matrix outputs_of(const writer *w, const nn_pass *pass, size_t layer, int field) {
+  size_t width = network_of(w, pass)->layers[layer].outputs;
+  if (layer + 1 == network_of(w, pass)->layer_count) return field_matrix(w, field, width);
+  return (matrix){w->script->kept[pass->model].values[layer], round_up(width, 4), width};
+}
+
+static matrix inputs_of(const writer *w, const nn_pass *forward, size_t layer) {
+  if (layer == 0) return field_matrix(w, forward->from, nn_inputs(network_of(w, forward)));
+  return outputs_of(w, forward, layer - 1, forward->to);
+}
+
+static matrix weights_of(const writer *w, const nn_pass *pass, size_t layer, nn_block block) {
+  const nn_layer *shape = &network_of(w, pass)->layers[layer];
+  return (matrix){w->script->learner->blocks[pass->model][block] + shape->weights, shape->stride, shape->inputs};
+}
+
+static size_t biases_of(const writer *w, const nn_pass *pass, size_t layer, nn_block block) {
+  return w->script->learner->blocks[pass->model][block] + network_of(w, pass)->layers[layer].biases;
+}
+
+static void begin_flat_kernel(const writer *w, size_t items) {
+  gpu_begin_kernel(w->script, size_min(divide_up(items, THREADS), 16 * w->script->device->units), THREADS);
+}
+
+static void begin_sweep(const writer *w, matrix m) {
+  gpu_begin_kernel(w->script, w->bands * divide_up(m.width, THREADS), THREADS);
+  text_append(&w->script->kernels, "  LEVADA_SHARED float shared[BAND_ROWS * (THIN_INPUTS + THIN_OUTPUTS)];\n");
+}
+
+static void emit_contract(const writer *w, matrix x, matrix weights, size_t biases, matrix y) {
+  gpu_begin_kernel(w->script, divide_up(w->script->recipe->batch_size, 16), THREADS);
+  text_append(&w->script->kernels, "  LEVADA_SHARED float shared[16 * THIN_OUTPUTS * 33];\n");
+  declare(w, "x", x), declare(w, "weights", weights), declare(w, "y", y);
+  text_append(&w->script->kernels, "  layers_contract(memory, x, weights, %zuUL, y, shared);\n", biases);
+  gpu_end_kernel(w->script);
+}
+
+static void emit_forward_layer(const writer *w, const nn_pass *pass, size_t l) {
+  gpu_script *script = w->script;
+  const nn_network *network = network_of(w, pass);
+  nn_block block = pass->kind == NN_TARGET ? NN_TARGETS : NN_WEIGHTS;
+  matrix x = inputs_of(w, pass, l), weights = weights_of(w, pass, l, block), y = outputs_of(w, pass, l, pass->to);
+  size_t biases = biases_of(w, pass, l, block), samples = script->recipe->batch_size;
+  bool last = l + 1 == network->layer_count;
+  if (last && l > 0 && y.width <= THIN_OUTPUTS) {
+    emit_contract(w, x, weights, biases, y);
+  } else if (x.width <= THIN_INPUTS) {
+    begin_sweep(w, y);
+    declare(w, "x", x), declare(w, "weights", weights), declare(w, "y", y);
+    text_append(&script->kernels, "  layers_expand(memory, x, weights, %zuUL, %s, y, shared);\n", biases,
+                gpu_activation_name(network, l));
+    gpu_end_kernel(script);
+  } else {
+    gpu_add_product(script,
+                    (device_product_shape){samples, y.width, x.width, x.stride, weights.stride, y.stride,
+                                           .transpose_b = true,
+                                           .epilogue = last || network->tanh ? EPILOGUE_BIAS : EPILOGUE_BIAS_RELU},
+                    x.start, weights.start, biases, y.start);
+    if (last || !network->tanh) return;
+    begin_flat_kernel(w, samples * y.stride);
+    declare(w, "y", y);
+    text_append(&script->kernels, "  layers_tanh(memory, y);\n");
+    gpu_end_kernel(script);
+  }
+}
+
+// Reserves sums of [band][rows][columns], which end up in a gradient with the given strides.
+static size_t band_sums(writer *w, size_t rows, size_t columns, size_t to, size_t row_stride, size_t column_stride) {
+  size_t sums = nn_learner_reserve(w->script->learner, w->bands * rows * columns);
+  text_append(&w->gathers, "  layers_gather(memory, %zu, %zuUL, %zu, %zu, %zuUL, %zu, %zu);\n", w->gather_blocks, sums,
+              rows, columns, to, row_stride, column_stride);
+  w->gather_blocks += divide_up(rows * columns, THREADS);
+  return sums;
+}
+
+// Whether the sweep over layer 0 takes that layer's weight gradient too.
+static bool has_thin_inputs(const writer *w, const nn_pass *pass) {
+  return nn_inputs(network_of(w, pass)) <= THIN_INPUTS;
+}
+
+// Whether the sweep over the last hidden layer does all of the last layer's work.
+static bool has_thin_outputs(const writer *w, const nn_pass *pass) {
+  return network_of(w, pass)->layer_count > 1 && nn_outputs(network_of(w, pass)) <= THIN_OUTPUTS;
+}
+
+// Turns layer `l`'s outputs into their gradient, and sums what the same sweep can.
+static void emit_sweep(writer *w, const nn_pass *pass, size_t l) {
+  const nn_network *network = network_of(w, pass);
+  bool learns = pass->kind == NN_LEARN, last = l + 1 == network->layer_count;
+  matrix values = outputs_of(w, pass, l, pass->from), none = {0}, next = none, next_weights = none, x = none;
+  matrix gradient = last ? values : (matrix){w->scratch, values.stride, values.width};
+  size_t sums[4] = {0};
+  if (learns) sums[0] = band_sums(w, 1, values.width, biases_of(w, pass, l, NN_GRADIENTS), 0, 1);
+  if (learns && l == 0 && has_thin_inputs(w, pass)) {
+    matrix to = weights_of(w, pass, 0, NN_GRADIENTS);
+    x = inputs_of(w, nn_forward_of(pass), 0);
+    sums[1] = band_sums(w, x.width, values.width, to.start, 1, to.stride);
+  }
+  if (l + 2 == network->layer_count && has_thin_outputs(w, pass)) {
+    matrix to = weights_of(w, pass, l + 1, NN_GRADIENTS);
+    next = outputs_of(w, pass, l + 1, pass->from);
+    next_weights = weights_of(w, pass, l + 1, NN_WEIGHTS);
+    if (learns) sums[2] = band_sums(w, next.width, values.width, to.start, to.stride, 1);
+    if (learns) sums[3] = band_sums(w, 1, next.width, biases_of(w, pass, l + 1, NN_GRADIENTS), 0, 1);
+  }
+  begin_sweep(w, values);
+  declare(w, "values", values), declare(w, "gradient", gradient), declare(w, "x", x);
+  declare(w, "next", next), declare(w, "next_weights", next_weights);
+  text_append(&w->script->kernels,
+              "  const layers_sweep sweep = {values, %s, %d, gradient, next, next_weights, x, %zuUL, %zuUL, %zuUL, "
+              "%zuUL};\n  layers_back(memory, sweep, shared);\n",
+              gpu_activation_name(network, l), !last && !x.width, sums[0], sums[1], sums[2], sums[3]);
+  gpu_end_kernel(w->script);
+}
+
+// to = deltas times weights.
+static void add_backward_product(const writer *w, matrix deltas, matrix weights, matrix to) {
+  size_t samples = w->script->recipe->batch_size;
+  gpu_add_product(w->script,
+                  (device_product_shape){samples, to.width, deltas.width, deltas.stride, weights.stride, to.stride},
+                  deltas.start, weights.start, 0, to.start);
+}
+
+static void emit_input_gradient(const writer *w, const nn_pass *pass) {
+  const nn_recipe *recipe = w->script->recipe;
+  matrix deltas = outputs_of(w, pass, 0, pass->from), weights = weights_of(w, pass, 0, NN_WEIGHTS);
+  matrix to = field_matrix(w, pass->to, nn_field_width(recipe, pass->to));
+  weights.start += nn_field_start(recipe, pass->input) - nn_field_start(recipe, nn_forward_of(pass)->from);
+  if (to.width > THIN_OUTPUTS || network_of(w, pass)->layer_count == 1) {
+    add_backward_product(w, deltas, weights, to);
+    return;
+  }
+  matrix turned = {nn_learner_reserve(w->script->learner, to.width * deltas.stride), deltas.stride, deltas.width};
+  begin_flat_kernel(w, to.width * deltas.width);
+  text_append(&w->script->kernels, "  transpose(memory + %zuUL, %zu, %zu, %zu, memory + %zuUL, %zu);\n", weights.start,
+              weights.stride, deltas.width, to.width, turned.start, turned.stride);
+  gpu_end_kernel(w->script);
+  emit_contract(w, deltas, turned, 0, to);
+}
+
+static void emit_backward(writer *w, const nn_pass *pass) {
+  gpu_script *script = w->script;
+  size_t layers = network_of(w, pass)->layer_count;
+  bool learns = pass->kind == NN_LEARN;
+  for (size_t l = layers - has_thin_outputs(w, pass); l-- > 0;) {
+    if (learns || l + 1 < layers) emit_sweep(w, pass, l);
+    matrix deltas = outputs_of(w, pass, l, pass->from), x = inputs_of(w, nn_forward_of(pass), l);
+    if (learns && (l > 0 || !has_thin_inputs(w, pass))) {
+      matrix to = weights_of(w, pass, l, NN_GRADIENTS);
+      gpu_add_product(script,
+                      (device_product_shape){deltas.width, x.width, script->recipe->batch_size, deltas.stride, x.stride,
+                                             to.stride, .transpose_a = true},
+                      deltas.start, x.start, 0, to.start);
+    }
+    if (l > 0)
+      add_backward_product(w, deltas, weights_of(w, pass, l, NN_WEIGHTS), (matrix){w->scratch, x.stride, x.width});
+  }
+  if (!learns) {
+    emit_input_gradient(w, pass);
+    return;
+  }
+  gpu_begin_kernel(script, w->gather_blocks, THREADS);
+  script->failed |= w->gathers.failed;
+  if (w->gathers.data) text_append(&script->kernels, "%s", w->gathers.data);
+  gpu_end_kernel(script);
+  text_deinit(&w->gathers);
+  w->gather_blocks = 0;
+}
+
+static void emit_sample(const writer *w, const nn_pass *pass) {
+  text *out = &w->script->kernels;
+  gpu_begin_kernel(w->script, divide_up(w->script->recipe->batch_size, 64), 64);
+  declare(w, "fields", field_matrix(w, 0, 0));
+  text_append(out, "  LEVADA_FOR_EACH(index, BATCH_SIZE) {\n");
+  text_append(out, "    nn_sample sample = make_sample(memory + layers_at(fields, index, 0), 1, constants);\n");
+  gpu_emit_call(w->script, out, pass);
+  text_append(out, "  }\n");
+  gpu_end_kernel(w->script);
+}
+
+static void reserve(writer *w) {
+  gpu_script *script = w->script;
+  const nn_recipe *recipe = script->recipe;
+  size_t widest = 0;
+  script->fields = nn_learner_reserve(script->learner, recipe->batch_size * round_up(nn_sample_floats(recipe), 4));
+  for (size_t m = 0; m < recipe->model_count; m++) {
+    const nn_network *network = &recipe->models[m].network;
+    for (size_t l = 0; l + 1 < network->layer_count; l++) {
+      size_t stride = round_up(network->layers[l].outputs, 4);
+      script->kept[m].values[l] = nn_learner_reserve(script->learner, recipe->batch_size * stride);
+      widest = size_max(widest, stride);
+    }
+  }
+  w->scratch = nn_learner_reserve(script->learner, recipe->batch_size * widest);
+}
+
+void gpu_emit_layers(gpu_script *script) {
+  const nn_recipe *recipe = script->recipe;
+  writer w = {script, .band_rows = size_min(round_up(divide_up(recipe->batch_size, 128), 16), TUNE("T_BAND", 64))};
+  w.bands = divide_up(recipe->batch_size, w.band_rows);
+  reserve(&w);
+  text_append(&script->defines, "#define NN_SAMPLE_MEMORY LEVADA_GLOBAL\n#define BAND_ROWS %zu\n", w.band_rows);
+
+  begin_flat_kernel(&w, recipe->batch_size * recipe->batch_width);
+  declare(&w, "fields", field_matrix(&w, 0, 0));
+  text_append(&script->kernels,
+              "  if (LEVADA_BLOCK == 0 && LEVADA_THREAD == 0) nn_begin_update(STATUS, constants.schedule, "
+              "HEADER.clock);\n  layers_load_batch(memory, batch, fields);\n");
+  gpu_end_kernel(script);
+
+  for (const nn_pass *pass = recipe->passes, *first = pass; pass->kind != NN_END; pass++) {
+    if (pass->kind == NN_SAMPLE)
+      emit_sample(&w, pass);
+    else if (pass->kind == NN_FORWARD || pass->kind == NN_TARGET)
+      for (size_t l = 0; l < network_of(&w, pass)->layer_count; l++) emit_forward_layer(&w, pass, l);
+    else
+      emit_backward(&w, pass);
+    if (pass->kind != NN_LEARN) continue;
+    gpu_emit_step(script, first);
+    first = pass + 1;
+  }
+}

@@ -1,0 +1,128 @@
+// Updates on an accelerator: builds the script's kernels and products, and queues them.
+#include "engine/base/error.h"
+#include "workloads/nn/gpu/script.h"
+
+#include "workloads/nn/gpu/constants.cl"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#define TUNE(name, fallback) (getenv(name) ? (size_t)atol(getenv(name)) : (size_t)(fallback))
+
+_Static_assert(NN_CONSTANT_MODELS == NN_MAX_MODELS, "constants.cl has a slot for each model");
+
+extern const char embedded_update_cl[], embedded_constants_cl[], embedded_common_cl[], embedded_frame_cl[],
+    embedded_rows_cl[], embedded_layers_cl[], embedded_step_cl[];
+
+typedef struct gpu_learner {
+  gpu_script script; // Its launches are the update's, then the follow, then the mirrors.
+  size_t update_launches;
+  levada_program *program;
+  nn_constants constants;
+} gpu_learner;
+
+static void destroy(void *state) {
+  gpu_learner *gpu = state;
+  for (size_t i = 0; i < gpu->script.launch_count; i++) device_product_destroy(gpu->script.launches[i].product);
+  levada_program_destroy(gpu->program);
+  free(gpu->script.launches);
+  text_deinit(&gpu->script.defines);
+  text_deinit(&gpu->script.kernels);
+  free(gpu);
+}
+
+static void write_script(gpu_learner *gpu) {
+  gpu_script *script = &gpu->script;
+  const nn_recipe *recipe = script->recipe;
+  text_append(&script->defines, "#define BATCH_SIZE %zu\n#define BATCH_WIDTH %zu\n#define SAMPLE_FLOATS %zu\n",
+              recipe->batch_size, recipe->batch_width, nn_sample_floats(recipe));
+  text_append(&script->defines, "#define STEP_ROWS %zu\n#define FIELD_STARTS 0", script->step_rows);
+  for (size_t i = 1; i <= recipe->field_count; i++) text_append(&script->defines, ", %d", recipe->sample.starts[i]);
+  text_append(&script->defines, "\n");
+  for (size_t i = 0; i < NN_MAX_LOSSES; i++)
+    script->losses[i] = nn_learner_reserve(script->learner, recipe->batch_size);
+
+  size_t threads = gpu_rows_threads(recipe, script->device);
+  if (threads)
+    gpu_emit_rows(script, threads);
+  else
+    gpu_emit_layers(script);
+  gpu->update_launches = script->launch_count;
+  gpu_emit_follow(script);
+  gpu_emit_mirrors(script);
+}
+
+static levada_status lay_out(nn_learner *learner, levada_error *error) {
+  const nn_recipe *recipe = learner->recipe;
+  gpu_learner *gpu = learner->state = calloc(1, sizeof *gpu);
+  if (!gpu) return fail_memory(error, "the learner");
+  gpu->script = (gpu_script){learner, recipe, device_describe(levada_actor_device(learner->actor)),
+                             .step_rows = TUNE("T_STEP", 16)};
+  gpu->constants.schedule = recipe->schedule;
+  memcpy(gpu->constants.numbers, recipe->sample.numbers, sizeof gpu->constants.numbers);
+  for (size_t m = 0; m < recipe->model_count; m++) {
+    gpu->constants.tau[m] = recipe->models[m].tau;
+    gpu->constants.max_norm[m] = recipe->models[m].max_norm;
+  }
+  write_script(gpu);
+  bool failed = gpu->script.failed || gpu->script.defines.failed || gpu->script.kernels.failed;
+  return failed ? fail_memory(error, "the learner's kernels") : LEVADA_OK;
+}
+
+static levada_status compile(gpu_learner *gpu, levada_device *device, levada_error *error) {
+  gpu_script *script = &gpu->script;
+  const char *const sources[] = {script->defines.data,
+                                 embedded_update_cl,
+                                 embedded_constants_cl,
+                                 embedded_common_cl,
+                                 embedded_frame_cl,
+                                 script->kept[0].mirror ? embedded_rows_cl : embedded_layers_cl,
+                                 embedded_step_cl,
+                                 script->recipe->sources[0],
+                                 script->recipe->sources[1],
+                                 script->kernels.data,
+                                 NULL};
+  TRY(levada_program_create(device, sources, &gpu->program, error));
+  for (size_t i = 0; i < script->launch_count; i++) {
+    gpu_launch *launch = &script->launches[i];
+    char name[32];
+    snprintf(name, sizeof name, "learn_%zu", i);
+    TRY(launch->blocks ? levada_program_kernel(gpu->program, name, &launch->kernel, error)
+                       : device_product_create(device, &launch->shape, &launch->product, error));
+  }
+  return LEVADA_OK;
+}
+
+static levada_status queue(const gpu_learner *gpu, size_t index, levada_memory batch, levada_error *error) {
+  const gpu_launch *launch = &gpu->script.launches[index];
+  levada_buffer *buffer = gpu->script.learner->buffer;
+  if (launch->product)
+    return device_product_run(launch->product, (levada_memory){buffer, launch->a * sizeof(float)},
+                              (levada_memory){buffer, launch->b * sizeof(float)},
+                              (levada_memory){buffer, launch->bias * sizeof(float)},
+                              (levada_memory){buffer, launch->c * sizeof(float)}, error);
+  const levada_argument arguments[] = {
+      {{buffer, 0}}, {batch}, {.value = &gpu->constants, .value_bytes = sizeof gpu->constants}};
+  return levada_kernel_launch(launch->kernel, launch->blocks, launch->threads, arguments, COUNT_OF(arguments), error);
+}
+
+static levada_status refresh(nn_learner *learner, levada_error *error) {
+  gpu_learner *gpu = learner->state;
+  if (!gpu->program) TRY(compile(gpu, levada_actor_device(learner->actor), error));
+  return queue(gpu, gpu->update_launches + 1, (levada_memory){learner->buffer, 0}, error);
+}
+
+static levada_status update(nn_learner *learner, const levada_span *batches, size_t count, bool clock_moves,
+                            levada_error *error) {
+  const gpu_learner *gpu = learner->state;
+  const nn_recipe *recipe = learner->recipe;
+  levada_memory batch = batches->memory;
+  if (clock_moves && recipe->schedule.follow_interval) TRY(queue(gpu, gpu->update_launches, batch, error));
+  for (size_t i = 0; i < count; i++) {
+    for (size_t launch = 0; launch < gpu->update_launches; launch++) TRY(queue(gpu, launch, batch, error));
+    batch.offset_bytes += nn_batch_floats(recipe->batch_size, recipe->batch_width) * sizeof(float);
+  }
+  return LEVADA_OK;
+}
+
+const nn_backend nn_gpu_backend = {lay_out, refresh, update, destroy};

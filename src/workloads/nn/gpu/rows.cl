@@ -1,0 +1,123 @@
+// Small networks: one launch takes a whole phase. A block carries four samples through every layer of every pass, with
+// their activations in shared memory, one float4 for each unit, while the weights stream by from the L2 cache.
+
+// One product, forward or backward: y[column] = sum of x[k] * matrix[k][column].
+typedef struct rows_op {
+  levada_u64 matrix;
+  int stride, depth, columns;
+  int splits; // Threads that share a group of four columns, each taking every `splits`th k.
+  int skip;   // Leading columns that are computed only to keep the loads aligned.
+  int backward, activation;
+  levada_u64 extra; // Forward: the biases. Backward: the activations that the forward pass kept.
+  levada_u64 keep;  // Where y is also stored, as [block][column][4]; 0 for nowhere.
+} rows_op;
+
+// What a thread loads for a product before the one before it is finished, to hide the latency.
+typedef struct rows_ahead {
+  float4 weights[ROWS_AHEAD];
+  float extras[ROWS_EXTRAS];
+} rows_ahead;
+
+LEVADA_FUNCTION int rows_groups(rows_op op) { return (op.columns + 3) / 4; }
+
+LEVADA_FUNCTION float4 rows_weights(LEVADA_GLOBAL const float *memory, rows_op op, int k) {
+  return GLOBAL_FLOAT4(memory + op.matrix)[k * (op.stride / 4) + LEVADA_THREAD % rows_groups(op)];
+}
+
+// Whether the thread has work at its step `step`. Mostly known when compiling.
+LEVADA_FUNCTION bool rows_has(rows_op op, int step) {
+  int split = LEVADA_THREAD / rows_groups(op);
+  bool active = op.splits * rows_groups(op) == ROWS_THREADS || split < op.splits;
+  return active && (op.depth % op.splits == 0 ? step < op.depth / op.splits : split + step * op.splits < op.depth);
+}
+
+LEVADA_FUNCTION void rows_fetch(LEVADA_GLOBAL const float *memory, rows_op op, rows_ahead *ahead) {
+  int split = LEVADA_THREAD / rows_groups(op);
+#pragma unroll
+  for (int u = 0; u < ROWS_AHEAD; u++)
+    ahead->weights[u] =
+        u * op.splits < op.depth && rows_has(op, u) ? rows_weights(memory, op, split + u * op.splits) : ZERO4;
+#pragma unroll
+  for (int e = 0; e < ROWS_EXTRAS; e++) {
+    int i = LEVADA_THREAD + e * ROWS_THREADS;
+    bool wanted = e * ROWS_THREADS < 4 * op.columns && i < 4 * op.columns && op.extra != 0;
+    ahead->extras[e] = wanted ? memory[op.extra + (op.backward ? LEVADA_BLOCK * 4 * op.columns + i : i / 4)] : 0.0f;
+  }
+}
+
+LEVADA_FUNCTION float4 rows_add(float4 sum, float4 x, float weight) {
+  return LEVADA_FLOAT4(fmaf(x.x, weight, sum.x), fmaf(x.y, weight, sum.y), fmaf(x.z, weight, sum.z),
+                       fmaf(x.w, weight, sum.w));
+}
+
+// Leaves each split's sums in `partial`, as [split][column % 4][column / 4], padded against bank conflicts.
+LEVADA_FUNCTION void rows_multiply(LEVADA_GLOBAL const float *memory, rows_op op, rows_ahead *ahead,
+                                   LEVADA_LOCAL const float *x, LEVADA_LOCAL float *partial) {
+  int groups = rows_groups(op), split = LEVADA_THREAD / groups, steps = (op.depth + op.splits - 1) / op.splits;
+  float4 a = ZERO4, b = ZERO4, c = ZERO4, d = ZERO4;
+#pragma unroll ROWS_UNROLL
+  for (int first = 0; first < steps; first += ROWS_AHEAD) {
+#pragma unroll
+    for (int u = 0; u < ROWS_AHEAD; u++) {
+      if (u >= steps) continue;
+      int k = split + (first + u) * op.splits, later = k + ROWS_AHEAD * op.splits;
+      float4 weights = ahead->weights[u];
+      if (steps > ROWS_AHEAD && rows_has(op, first + u + ROWS_AHEAD)) {
+#if ROWS_SKIP
+        float4 n = LOCAL_FLOAT4(x)[later];
+        if (n.x != 0.0f || n.y != 0.0f || n.z != 0.0f || n.w != 0.0f)
+#endif
+          ahead->weights[u] = rows_weights(memory, op, later);
+      }
+      float4 value = rows_has(op, first + u) ? LOCAL_FLOAT4(x)[k] : ZERO4;
+      a = rows_add(a, value, weights.x), b = rows_add(b, value, weights.y);
+      c = rows_add(c, value, weights.z), d = rows_add(d, value, weights.w);
+    }
+  }
+  if (split >= op.splits) return;
+  int pitch = groups + 2;
+  LEVADA_LOCAL float4 *to = LOCAL_FLOAT4(partial) + split * 4 * pitch + LEVADA_THREAD % groups;
+  to[0] = a, to[pitch] = b, to[2 * pitch] = c, to[3 * pitch] = d;
+}
+
+LEVADA_FUNCTION void rows_finish(LEVADA_GLOBAL float *memory, rows_op op, const rows_ahead *ahead,
+                                 LEVADA_LOCAL const float *partial, LEVADA_LOCAL float *y) {
+  int pitch = rows_groups(op) + 2;
+  LEVADA_BARRIER();
+#pragma unroll
+  for (int e = 0; e < ROWS_EXTRAS; e++) {
+    int i = LEVADA_THREAD + e * ROWS_THREADS, column = i / 4;
+    if (e * ROWS_THREADS >= 4 * op.columns || column >= op.columns || column < op.skip) continue;
+    LEVADA_LOCAL const float *from = partial + ((column % 4) * pitch + column / 4) * 4 + i % 4;
+    float sums[4] = {0.0f, 0.0f, 0.0f, 0.0f};
+#pragma unroll
+    for (int split = 0; split < 32; split++)
+      if (split < op.splits) sums[split % 4] += from[split * 16 * pitch];
+    float sum = (sums[0] + sums[1]) + (sums[2] + sums[3]), extra = ahead->extras[e];
+    sum = op.backward ? deactivate(sum, extra, op.activation) : activate(sum + extra, op.activation);
+    y[i - 4 * op.skip] = sum;
+    if (op.keep != 0) memory[op.keep + LEVADA_BLOCK * 4 * op.columns + i] = sum;
+  }
+  LEVADA_BARRIER();
+}
+
+// Samples past the batch's end are zeros and never reach a function, so their gradients stay zero.
+LEVADA_FUNCTION void rows_load_batch(LEVADA_GLOBAL const float *batch, LEVADA_LOCAL float *fields) {
+  for (int i = LEVADA_THREAD; i < 4 * SAMPLE_FLOATS; i += ROWS_THREADS) {
+    int sample = 4 * LEVADA_BLOCK + i % 4;
+    bool real = sample < BATCH_SIZE && i / 4 < BATCH_WIDTH;
+    fields[i] = real ? batch[NN_HEADER_FLOATS + sample * BATCH_WIDTH + i / 4] : 0.0f;
+  }
+  LEVADA_BARRIER();
+}
+
+LEVADA_FUNCTION void rows_load_fields(LEVADA_GLOBAL const float *kept, LEVADA_LOCAL float *fields) {
+  for (int i = LEVADA_THREAD; i < 4 * SAMPLE_FLOATS; i += ROWS_THREADS)
+    fields[i] = kept[LEVADA_BLOCK * 4 * SAMPLE_FLOATS + i];
+  LEVADA_BARRIER();
+}
+
+LEVADA_FUNCTION void rows_keep_fields(LEVADA_GLOBAL float *kept, LEVADA_LOCAL const float *fields) {
+  for (int i = LEVADA_THREAD; i < 4 * SAMPLE_FLOATS; i += ROWS_THREADS)
+    kept[LEVADA_BLOCK * 4 * SAMPLE_FLOATS + i] = fields[i];
+}

@@ -1,0 +1,41 @@
+#include "workloads/nn/gpu/script.h"
+
+#include <stdlib.h>
+
+static void add_launch(gpu_script *script, gpu_launch launch) {
+  gpu_launch *launches = realloc(script->launches, (script->launch_count + 1) * sizeof *launches);
+  if (!launches) {
+    script->failed = true;
+    return;
+  }
+  script->launches = launches;
+  launches[script->launch_count++] = launch;
+}
+
+void gpu_begin_kernel(gpu_script *script, size_t blocks, size_t threads) {
+  text_append(&script->kernels, "LEVADA_KERNEL_OF(%zu) void learn_%zu(PARAMETERS) {\n  OPEN_PARAMETERS;\n", threads,
+              script->launch_count);
+  add_launch(script, (gpu_launch){blocks, threads});
+}
+
+void gpu_end_kernel(gpu_script *script) { text_append(&script->kernels, "}\n\n"); }
+
+void gpu_add_product(gpu_script *script, device_product_shape shape, size_t a, size_t b, size_t bias, size_t c) {
+  size_t offsets = (a | b | bias | c | 64) * sizeof(float);
+  shape.alignment_bytes = offsets & -offsets;
+  shape.tf32 = script->recipe->tf32;
+  add_launch(script, (gpu_launch){.shape = shape, .a = a, .b = b, .bias = bias, .c = c});
+}
+
+void gpu_emit_call(const gpu_script *script, text *out, const nn_pass *pass) {
+  if (pass->loss == NN_NO_LOSS)
+    text_append(out, "    %s(&sample);\n", pass->function_name);
+  else
+    text_append(out, "    keep_loss(memory, batch, %zuUL + index, %d, %s(&sample));\n", script->losses[pass->loss],
+                pass->loss, pass->function_name);
+}
+
+const char *gpu_activation_name(const nn_network *network, size_t layer) {
+  static const char *const names[] = {[NN_LINEAR] = "NN_LINEAR", [NN_RELU] = "NN_RELU", [NN_TANH] = "NN_TANH"};
+  return names[nn_layer_activation(network, layer)];
+}

@@ -1,0 +1,61 @@
+// A GPU learner's update, as a list of launches and the source that is generated for them. Generated kernels hold no
+// arithmetic: they call the functions of the .cl files, with the shapes as constants.
+#ifndef LEVADA_NN_GPU_SCRIPT_H
+#define LEVADA_NN_GPU_SCRIPT_H
+
+#include "engine/base/text.h"
+#include "engine/device/device.h"
+#include "workloads/nn/backend.h"
+
+// A kernel, or a product if `blocks` is 0. Places count floats in the learner's buffer.
+typedef struct gpu_launch {
+  size_t blocks, threads;
+  device_product_shape shape;
+  size_t a, b, bias, c;
+  levada_kernel *kernel;
+  device_product *product;
+} gpu_launch;
+
+// Where the small-network kernels keep a model's data.
+typedef struct gpu_kept {
+  size_t mirror, target_mirror, mirror_floats;
+  size_t layer_mirrors[NN_MAX_LAYERS]; // Within a mirror.
+  size_t values[NN_MAX_LAYERS], deltas[NN_MAX_LAYERS];
+} gpu_kept;
+
+typedef struct gpu_script {
+  nn_learner *learner;
+  const nn_recipe *recipe;
+  const device_info *device;
+  text defines, kernels;
+  gpu_launch *launches;
+  size_t launch_count;
+  bool failed; // An allocation did.
+  size_t step_rows;
+  size_t fields, losses[NN_MAX_LOSSES];
+  gpu_kept kept[NN_MAX_MODELS];
+} gpu_script;
+
+// Opens the next kernel. The caller appends its body to `kernels` and closes it.
+void gpu_begin_kernel(gpu_script *script, size_t blocks, size_t threads);
+void gpu_end_kernel(gpu_script *script);
+void gpu_add_product(gpu_script *script, device_product_shape shape, size_t a, size_t b, size_t bias, size_t c);
+
+// Emits the call of an NN_SAMPLE pass, for the sample whose number and nn_sample are in `index` and `sample`.
+void gpu_emit_call(const gpu_script *script, text *out, const nn_pass *pass);
+
+const char *gpu_activation_name(const nn_network *network, size_t layer);
+
+// The two ways to run the passes. `rows_threads` is 0 when the recipe is too large for rows.cl.
+size_t gpu_rows_threads(const nn_recipe *recipe, const device_info *device);
+void gpu_emit_rows(gpu_script *script, size_t threads);
+void gpu_emit_layers(gpu_script *script);
+
+// The optimiser step that ends the phase from `first`. Its gradient comes from `kept` if the model has a mirror, and
+// from the gradient block otherwise.
+void gpu_emit_step(gpu_script *script, const nn_pass *first);
+// One kernel each: moving the targets by the clock, and rebuilding the mirrors.
+void gpu_emit_follow(gpu_script *script);
+void gpu_emit_mirrors(gpu_script *script);
+
+#endif

@@ -1,0 +1,90 @@
+#include "workloads/nn/network.h"
+
+#include "engine/base/error.h"
+#include "engine/base/sizes.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+void nn_network_init(nn_network *network, size_t inputs, const size_t *hidden, size_t hidden_count, size_t outputs,
+                     bool tanh) {
+  *network = (nn_network){.layer_count = hidden_count + 1, .tanh = tanh};
+  size_t used = 0;
+  for (size_t l = 0; l <= hidden_count; l++) {
+    nn_layer *layer = &network->layers[l];
+    layer->inputs = l == 0 ? inputs : hidden[l - 1];
+    layer->outputs = l == hidden_count ? outputs : hidden[l];
+    layer->stride = round_up(layer->inputs, 4);
+    layer->weights = used;
+    layer->biases = used + round_up(layer->outputs * layer->stride, 16);
+    used = layer->biases + round_up(layer->outputs, 16);
+  }
+  network->floats = round_up(used, NN_BLOCK_FLOATS);
+}
+
+size_t nn_widest_output(const nn_network *network) {
+  size_t widest = 0;
+  for (size_t l = 0; l < network->layer_count; l++) widest = size_max(widest, network->layers[l].outputs);
+  return widest;
+}
+
+void nn_network_randomize(const nn_network *network, float *block, levada_random *random) {
+  for (size_t l = 0; l < network->layer_count; l++) {
+    const nn_layer *layer = &network->layers[l];
+    double bound = 1 / sqrt((double)layer->inputs);
+    for (size_t row = 0; row < layer->outputs; row++) {
+      float *weights = block + layer->weights + row * layer->stride;
+      for (size_t i = 0; i < layer->inputs; i++) weights[i] = (float)levada_random_uniform(random, -bound, bound);
+      block[layer->biases + row] = (float)levada_random_uniform(random, -bound, bound);
+    }
+  }
+}
+
+// One parameter tensor: `rows` runs of `columns` floats, `stride` apart in the block.
+typedef struct part {
+  char name[128];
+  levada_shape shape;
+  size_t start, rows, columns, stride;
+} part;
+
+// Even indices are weights, and odd ones biases.
+static part describe_part(const nn_network *network, const char *prefix, size_t index) {
+  const nn_layer *layer = &network->layers[index / 2];
+  part weights = {
+      "",           {LEVADA_F32, 2, {layer->outputs, layer->inputs}}, layer->weights, layer->outputs, layer->inputs,
+      layer->stride};
+  part biases = {"", {LEVADA_F32, 1, {layer->outputs}}, layer->biases, 1, layer->outputs, 0};
+  part result = index % 2 ? biases : weights;
+  snprintf(result.name, sizeof result.name, "%s.%zu.%s", prefix, index / 2 * 2, index % 2 ? "bias" : "weight");
+  return result;
+}
+
+levada_status nn_network_export(const nn_network *network, const float *block, const char *prefix,
+                                levada_tensors *tensors, levada_error *error) {
+  for (size_t index = 0; index < 2 * network->layer_count; index++) {
+    part p = describe_part(network, prefix, index);
+    void *data = NULL;
+    TRY(levada_tensors_add(tensors, p.name, &p.shape, &data, error));
+    for (size_t row = 0; row < p.rows; row++)
+      memcpy((float *)data + row * p.columns, block + p.start + row * p.stride, p.columns * sizeof(float));
+  }
+  return LEVADA_OK;
+}
+
+levada_status nn_network_import(const nn_network *network, float *block, const char *prefix,
+                                const levada_tensors *tensors, levada_error *error) {
+  for (size_t index = 0; index < 2 * network->layer_count; index++) {
+    part p = describe_part(network, prefix, index);
+    const void *data = NULL;
+    TRY(levada_tensors_get(tensors, p.name, &p.shape, &data, error));
+    const float *values = data;
+    for (size_t i = 0; i < p.rows * p.columns; i++)
+      if (!isfinite(values[i]))
+        return levada_fail(error, LEVADA_INVALID, "tensor '%s' holds %g at element %zu: expected finite numbers",
+                           p.name, values[i], i);
+    for (size_t row = 0; row < p.rows; row++)
+      memcpy(block + p.start + row * p.stride, values + row * p.columns, p.columns * sizeof(float));
+  }
+  return LEVADA_OK;
+}

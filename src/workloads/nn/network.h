@@ -1,0 +1,51 @@
+// A dense network's shape, and where its parameters lie in one flat block. The layout is the same on every device.
+#ifndef LEVADA_NN_NETWORK_H
+#define LEVADA_NN_NETWORK_H
+
+#include <levada/random.h>
+#include <levada/tensors.h>
+
+enum {
+  NN_MAX_LAYERS = 65,
+  NN_BLOCK_FLOATS = 64, // A network's block is a whole number of these.
+};
+
+typedef struct nn_layer {
+  size_t inputs, outputs;
+  size_t stride;          // Floats between rows of the weights: `inputs` rounded up to 4. Padding is always zero.
+  size_t weights, biases; // Where [outputs][stride] and [outputs] start, in floats.
+} nn_layer;
+
+// Every layer but the last is followed by the activation.
+typedef struct nn_network {
+  size_t layer_count;
+  nn_layer layers[NN_MAX_LAYERS];
+  bool tanh; // Otherwise ReLU.
+  size_t floats;
+} nn_network;
+
+void nn_network_init(nn_network *network, size_t inputs, const size_t *hidden, size_t hidden_count, size_t outputs,
+                     bool tanh);
+
+static inline size_t nn_inputs(const nn_network *network) { return network->layers[0].inputs; }
+static inline size_t nn_outputs(const nn_network *network) { return network->layers[network->layer_count - 1].outputs; }
+size_t nn_widest_output(const nn_network *network);
+
+// Kernels know these by the same numbers.
+typedef enum nn_activation { NN_LINEAR, NN_RELU, NN_TANH } nn_activation;
+
+static inline nn_activation nn_layer_activation(const nn_network *network, size_t layer) {
+  if (layer + 1 == network->layer_count) return NN_LINEAR;
+  return network->tanh ? NN_TANH : NN_RELU;
+}
+
+// Draws a zeroed block as PyTorch's Linear does: uniform within 1 / sqrt(inputs).
+void nn_network_randomize(const nn_network *network, float *block, levada_random *random);
+
+// Between a block and tensors named as in a PyTorch Sequential: PREFIX.0.weight, PREFIX.0.bias, PREFIX.2.weight...
+levada_status nn_network_export(const nn_network *network, const float *block, const char *prefix,
+                                levada_tensors *tensors, levada_error *error);
+levada_status nn_network_import(const nn_network *network, float *block, const char *prefix,
+                                const levada_tensors *tensors, levada_error *error);
+
+#endif

@@ -1,0 +1,37 @@
+#include "workloads/rl/agent/agent.h"
+
+#include "engine/base/error.h"
+#include "engine/base/tensors.h"
+#include "workloads/rl/agent/algorithm.h"
+
+void rl_agent_init(rl_agent *agent, const rl_config *config, const rl_sizes *sizes) {
+  *agent = (rl_agent){*config, *sizes, .round_updates = 1};
+  rl_recipe_init(&agent->recipe, config, sizes);
+  if (config->train_freq_in_episodes) return;
+  agent->round_steps = config->train_freq;
+  if (config->gradient_steps < 0) agent->round_updates = config->train_freq * config->n_envs;
+  if (config->gradient_steps > 0) agent->round_updates = (size_t)config->gradient_steps;
+}
+
+levada_status rl_agent_of(const levada_actor *actor, const rl_agent **out_agent, levada_error *error) {
+  *out_agent = levada_actor_context(actor);
+  if (*out_agent) return LEVADA_OK;
+  levada_fail(error, LEVADA_INVALID, "this actor works only in the graph that training builds");
+  return LEVADA_INVALID;
+}
+
+levada_status rl_save_memory(levada_memory memory, const char *name, levada_shape shape, levada_tensors *tensors,
+                             levada_error *error) {
+  void *data = NULL;
+  TRY(levada_tensors_add(tensors, name, &shape, &data, error));
+  size_t bytes = tensors_find(tensors, name)->size_bytes;
+  return bytes ? levada_memory_read(data, memory, bytes, error) : LEVADA_OK;
+}
+
+levada_status rl_load_memory(levada_memory memory, const char *name, levada_shape shape, const levada_tensors *tensors,
+                             levada_error *error) {
+  const void *data = NULL;
+  TRY(levada_tensors_get(tensors, name, &shape, &data, error));
+  size_t bytes = tensors_find(tensors, name)->size_bytes;
+  return bytes ? levada_memory_write(memory, data, bytes, error) : LEVADA_OK;
+}

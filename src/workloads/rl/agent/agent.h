@@ -1,0 +1,37 @@
+// The act, store and learn actors. Each takes an rl_agent as its context.
+#ifndef LEVADA_RL_AGENT_AGENT_H
+#define LEVADA_RL_AGENT_AGENT_H
+
+#include "workloads/nn/learner.h"
+#include "workloads/rl/tokens.h"
+
+typedef struct rl_agent {
+  rl_config config;
+  rl_sizes sizes;
+  nn_recipe recipe;
+  // One iteration of MODE_LEARN: steps of the vector environment (0 when rounds go by episodes), and updates.
+  size_t round_steps, round_updates;
+} rl_agent;
+
+void rl_agent_init(rl_agent *agent, const rl_config *config, const rl_sizes *sizes);
+
+// The context of an actor that is joining a graph; refused when there is none.
+levada_status rl_agent_of(const levada_actor *actor, const rl_agent **out_agent, levada_error *error);
+
+// The chance of a random action after `env_steps` steps.
+double rl_exploration_rate(const rl_agent *agent, uint64_t env_steps);
+
+// The learner inside the state of a learn actor.
+nn_learner *rl_learn_learner(void *state);
+
+static inline levada_memory floats_after(levada_memory memory, size_t floats) {
+  return (levada_memory){memory.buffer, memory.offset_bytes + floats * sizeof(float)};
+}
+
+// Actor state that lies in a device's buffer moves as it is, as one tensor.
+levada_status rl_save_memory(levada_memory memory, const char *name, levada_shape shape, levada_tensors *tensors,
+                             levada_error *error);
+levada_status rl_load_memory(levada_memory memory, const char *name, levada_shape shape, const levada_tensors *tensors,
+                             levada_error *error);
+
+#endif

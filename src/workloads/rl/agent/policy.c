@@ -1,0 +1,59 @@
+#include "workloads/rl/policy.h"
+
+#include "engine/base/error.h"
+#include "workloads/nn/cpu/predictor.h"
+#include "workloads/rl/agent/algorithm.h"
+
+#include <stdlib.h>
+
+struct rl_policy {
+  nn_recipe recipe;
+  bool discrete;
+  nn_predictor *predictor;
+  float *block, *outputs;
+};
+
+static levada_status build(rl_policy *policy, const levada_tensors *tensors, levada_error *error) {
+  const nn_model *model = &policy->recipe.models[0];
+  policy->block = calloc(model->network.floats, sizeof *policy->block);
+  policy->outputs = calloc(nn_outputs(&model->network), sizeof *policy->outputs);
+  if (!policy->block || !policy->outputs) return fail_memory(error, "the policy");
+  TRY(nn_network_import(&model->network, policy->block, model->name, tensors, error));
+  return nn_predictor_create(&model->network, &policy->predictor, error);
+}
+
+levada_status rl_policy_create(const rl_config *config, const rl_sizes *sizes, const levada_tensors *tensors,
+                               rl_policy **out_policy, levada_error *error) {
+  *out_policy = NULL;
+  rl_policy *policy = calloc(1, sizeof *policy);
+  if (!policy) return fail_memory(error, "the policy");
+  rl_recipe_init(&policy->recipe, config, sizes);
+  policy->discrete = sizes->choices != 0;
+  levada_status status = build(policy, tensors, error);
+  if (status == LEVADA_OK)
+    *out_policy = policy;
+  else
+    rl_policy_destroy(policy);
+  return status;
+}
+
+void rl_policy_destroy(rl_policy *policy) {
+  if (!policy) return;
+  nn_predictor_destroy(policy->predictor);
+  free(policy->block);
+  free(policy->outputs);
+  free(policy);
+}
+
+bool rl_policy_act(rl_policy *policy, const float *observation, float *out_action) {
+  const float *outputs = policy->outputs;
+  nn_predictor_run(policy->predictor, policy->block, observation, 0, 1, policy->outputs);
+  size_t best = 0;
+  for (size_t i = 0; i < nn_outputs(&policy->recipe.models[0].network); i++) {
+    if (!isfinite(outputs[i])) return false;
+    if (outputs[i] > outputs[best]) best = i;
+    if (!policy->discrete) out_action[i] = tanhf(outputs[i]);
+  }
+  if (policy->discrete) *out_action = (float)best;
+  return true;
+}

@@ -1,0 +1,31 @@
+// Inserts `rows` transitions, of which only the last `capacity` can stay. A launch of one block also advances the
+// counters, which a larger one cannot do safely.
+LEVADA_KERNEL void store_insert(LEVADA_BUFFER(replay_counters, counters), LEVADA_BUFFER(float, slots),
+                                LEVADA_BUFFER(const float, transitions), replay_shape shape, levada_u64 rows,
+                                levada_u64 counted_rows, levada_u64 batches) {
+  LEVADA_OPEN(replay_counters, counters);
+  LEVADA_OPEN(float, slots);
+  LEVADA_OPEN(const float, transitions);
+  levada_u64 inserted = counters->inserted;
+  LEVADA_FOR_EACH (i, rows * WIDTH) {
+    if (i / WIDTH + shape.capacity >= rows)
+      slots[(inserted + i / WIDTH) % shape.capacity * WIDTH + i % WIDTH] = transitions[i];
+  }
+  LEVADA_BARRIER();
+  if (LEVADA_BLOCKS == 1 && LEVADA_THREAD == 0) replay_advance(counters, counted_rows, batches);
+}
+
+// A thread for each float of `count` batches.
+LEVADA_KERNEL void store_sample(LEVADA_BUFFER(const replay_counters, counters), LEVADA_BUFFER(const float, slots),
+                                LEVADA_BUFFER(float, batches), replay_shape shape, levada_u64 count) {
+  LEVADA_OPEN(const replay_counters, counters);
+  LEVADA_OPEN(const float, slots);
+  LEVADA_OPEN(float, batches);
+  replay_counters now = *counters;
+  LEVADA_FOR_EACH (i, count * BATCH_SIZE * WIDTH) {
+    levada_u64 batch = i / ((levada_u64)BATCH_SIZE * WIDTH), within = i % ((levada_u64)BATCH_SIZE * WIDTH);
+    LEVADA_GLOBAL float *token = batches + batch * shape.token_floats;
+    token[NN_HEADER_FLOATS + within] = slots[replay_draw(shape, now, batch, within / WIDTH) * WIDTH + within % WIDTH];
+    if (within == 0) *(LEVADA_GLOBAL nn_header *)token = replay_header(now, batch);
+  }
+}

@@ -1,0 +1,134 @@
+#include "workloads/rl/trainer.h"
+
+#include "engine/base/error.h"
+#include "engine/base/sizes.h"
+#include "engine/base/tensors.h"
+#include "engine/run/job.h"
+#include "workloads/rl/agent/agent.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { ADVANCE_STEPS = 64 };
+
+struct rl_trainer {
+  rl_agent agent;
+  rl_env_actor env;
+  levada_graph *graph;
+  levada_job *job;
+  rl_progress progress;
+};
+
+static levada_status build_graph(rl_trainer *trainer, levada_error *error) {
+  TRY(levada_graph_create(MODE_COUNT, &trainer->graph, error));
+  levada_graph *graph = trainer->graph;
+  TRY(levada_graph_add(graph, "env", trainer->env.type, NULL, trainer->env.context, error));
+  TRY(levada_graph_add(graph, "act", &rl_act_type, NULL, &trainer->agent, error));
+  TRY(levada_graph_add(graph, "store", &rl_store_type, NULL, &trainer->agent, error));
+  TRY(levada_graph_add(graph, "learn", &rl_learn_type, NULL, &trainer->agent, error));
+  TRY(levada_graph_connect(graph, "env.observations", "act.observations", error));
+  TRY(levada_graph_connect(graph, "act.actions", "env.actions", error));
+  TRY(levada_graph_connect(graph, "env.transitions", "store.transitions", error));
+  TRY(levada_graph_connect(graph, "store.batches", "learn.batches", error));
+  TRY(levada_graph_connect(graph, "learn.weights", "act.weights", error));
+  TRY(levada_graph_prime(graph, "env.observations", NULL, 1, error));
+  // With one token, a round is collected with the weights of the round before, exactly as in SB3.
+  return levada_graph_prime(graph, "learn.weights", NULL, 1, error);
+}
+
+levada_status rl_trainer_create(const rl_config *config, const rl_sizes *sizes, rl_env_actor env,
+                                const levada_settings *options, rl_trainer **out_trainer, levada_error *error) {
+  *out_trainer = NULL;
+  rl_trainer *trainer = calloc(1, sizeof *trainer);
+  if (!trainer) return fail_memory(error, "the trainer");
+  rl_agent_init(&trainer->agent, config, sizes);
+  trainer->env = env;
+  trainer->progress.losses[0] = trainer->progress.losses[1] = NAN;
+  levada_status status = build_graph(trainer, error);
+  if (status == LEVADA_OK) status = levada_job_create(trainer->graph, options, &trainer->job, error);
+  if (status == LEVADA_OK)
+    *out_trainer = trainer;
+  else
+    rl_trainer_destroy(trainer);
+  return status;
+}
+
+void rl_trainer_destroy(rl_trainer *trainer) {
+  if (!trainer) return;
+  levada_job_destroy(trainer->job);
+  levada_graph_destroy(trainer->graph);
+  free(trainer);
+}
+
+levada_job *rl_trainer_job(rl_trainer *trainer) { return trainer->job; }
+
+// A round learns once its last step is past `learning_starts`, and the last round is finished even past the total.
+static levada_status run_rounds(rl_trainer *trainer, levada_error *error) {
+  const rl_config *config = &trainer->agent.config;
+  uint64_t round = config->train_freq * config->n_envs, finished = *trainer->env.steps / round;
+  uint64_t total = divide_up(config->n_timesteps, round);
+  uint64_t warm_up = config->gradient_steps == 0 ? total : size_min(config->learning_starts / round, total);
+  uint64_t rounds = size_max(ADVANCE_STEPS / config->train_freq, 1);
+  if (finished < warm_up)
+    return levada_job_run(trainer->job, MODE_COLLECT, size_min(rounds, warm_up - finished) * config->train_freq, error);
+  return levada_job_run(trainer->job, MODE_LEARN, size_min(rounds, total - finished), error);
+}
+
+static levada_status run_episodes(rl_trainer *trainer, levada_error *error) {
+  const rl_config *config = &trainer->agent.config;
+  uint64_t start = *trainer->env.steps, goal = *trainer->env.episodes + config->train_freq;
+  while (*trainer->env.episodes < goal) TRY(levada_job_run(trainer->job, MODE_COLLECT, 1, error));
+  uint64_t steps = *trainer->env.steps;
+  if (steps <= config->learning_starts || config->gradient_steps == 0) return LEVADA_OK;
+  return levada_job_run(trainer->job, MODE_LEARN,
+                        config->gradient_steps < 0 ? steps - start : (uint64_t)config->gradient_steps, error);
+}
+
+static levada_status read_losses(rl_trainer *trainer, levada_error *error) {
+  nn_learner *learner = rl_learn_learner(job_actor_state(trainer->job, "learn"));
+  nn_status status;
+  TRY(nn_learner_status(learner, &status, error));
+  uint64_t updates = status.failure ? status.failed_update - 1 : status.updates;
+  uint64_t made = updates - trainer->progress.updates;
+  if (made == 0) return LEVADA_OK;
+  trainer->progress.updates = updates;
+  for (size_t i = 0; i < NN_MAX_LOSSES; i++)
+    if (trainer->agent.recipe.loss_names[i]) trainer->progress.losses[i] = status.loss_sums[i] / (double)made;
+  return nn_learner_clear_losses(learner, error);
+}
+
+levada_status rl_trainer_advance(rl_trainer *trainer, rl_progress *out_progress, levada_error *error) {
+  const rl_agent *agent = &trainer->agent;
+  rl_progress *progress = &trainer->progress;
+  levada_status status = LEVADA_OK;
+  if (*trainer->env.steps < agent->config.n_timesteps)
+    status = agent->config.train_freq_in_episodes ? run_episodes(trainer, error) : run_rounds(trainer, error);
+  levada_status read = read_losses(trainer, status == LEVADA_OK ? error : NULL);
+  if (status == LEVADA_OK) status = read;
+  progress->env_steps = *trainer->env.steps;
+  progress->exploration_rate = rl_exploration_rate(agent, progress->env_steps);
+  progress->learning_rate = nn_learning_rate(agent->recipe.schedule, progress->env_steps);
+  progress->done = status == LEVADA_OK && progress->env_steps >= agent->config.n_timesteps;
+  *out_progress = *progress;
+  return status;
+}
+
+static levada_status copy_policy(const levada_tensors *state, levada_tensors *tensors, levada_error *error) {
+  const tensor *item = NULL;
+  for (size_t i = 0; (item = tensors_at(state, i)); i++) {
+    if (strncmp(item->name, NN_OPTIMIZER_PREFIX, strlen(NN_OPTIMIZER_PREFIX)) == 0) continue;
+    void *data = NULL;
+    TRY(levada_tensors_add(tensors, item->name, &item->shape, &data, error));
+    memcpy(data, item->data, item->size_bytes);
+  }
+  return LEVADA_OK;
+}
+
+levada_status rl_trainer_policy(rl_trainer *trainer, levada_tensors *tensors, levada_error *error) {
+  levada_tensors *state = NULL;
+  TRY(levada_tensors_create(&state, error));
+  levada_status status = levada_job_save(trainer->job, "learn", state, error);
+  if (status == LEVADA_OK) status = copy_policy(state, tensors, error);
+  levada_tensors_destroy(state);
+  return status;
+}
