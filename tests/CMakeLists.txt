@@ -17,7 +17,7 @@ endif()
 
 foreach(program IN LISTS programs)
   get_filename_component(name "${program}" NAME_WE)
-  add_executable(${name} "${program}")
+  add_executable(${name} "${program}" ${sanitizer_defaults})
   target_include_directories(${name} PRIVATE .)
   target_link_libraries(${name} PRIVATE levada_internal test_kernel_texts)
   if(name MATCHES "^test_")

@@ -1,0 +1,37 @@
+# Each target first installs the packages that it needs and this machine lacks.
+PREFIX ?= /usr/local
+VENV ?= .venv
+
+SETUP := VENV='$(VENV)' scripts/setup.sh
+CONFIGURE := cmake -S . -G Ninja --log-level=WARNING
+
+.PHONY: all run test lint bench install clean
+.NOTPARALLEL:
+
+all:
+	@$(SETUP) build
+	$(CONFIGURE) -B build
+	ninja -C build levada_cli
+
+run: all
+	build/levada train dqn CartPole-v1
+
+test:
+	@$(SETUP) test
+	VENV='$(VENV)' scripts/test.sh
+
+lint:
+	@$(SETUP) lint
+	VENV='$(VENV)' scripts/lint.sh
+
+bench:
+	@$(SETUP) bench
+	$(CONFIGURE) -B build -DLEVADA_BENCH=ON
+	ninja -C build
+	'$(VENV)/bin/python' bench/run.py
+
+install: all
+	cmake --install build --prefix $(PREFIX)
+
+clean:
+	rm -rf build build-address build-thread build-lint .mypy_cache .pytest_cache .ruff_cache

@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# setup.sh build|test|lint|bench
+# Installs what that job needs and this machine lacks: system packages with apt, and Python packages into $VENV.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+job=${1:-}
+venv=${VENV:-.venv}
+
+packages=(gcc libc6-dev cmake ninja-build pkgconf libyaml-dev libjansson-dev libxxhash-dev opencl-c-headers)
+case $job in
+build) ;;
+test)
+  packages+=(libcmocka-dev ocl-icd-libopencl1 pocl-opencl-icd)
+  [[ $(uname -m) != x86_64 ]] || packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
+  ;;
+# Debian 12 and Ubuntu 24.04 both have version 14, and other versions format differently.
+lint) packages+=(clang-format-14 clang-tidy-14 libcmocka-dev g++ libtbb-dev) ;;
+bench) packages+=(g++ libtbb-dev) ;;
+*)
+  echo "usage: $0 build|test|lint|bench" >&2
+  exit 2
+  ;;
+esac
+[[ $job == build || -x $venv/bin/pip ]] || packages+=(python3 python3-venv)
+
+install_system_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "This system has no apt. It needs its own equivalents of: ${packages[*]}" >&2
+    return
+  fi
+  local missing=() sudo=() package
+  for package in "${packages[@]}"; do
+    [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "Packages are missing, and there is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+      exit 1
+    fi
+    sudo=(sudo)
+  fi
+  echo "Installing with ${sudo:+sudo }apt-get: ${missing[*]}" >&2
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+install_python_packages() {
+  local stamp=$venv/levada-$job.stamp wanted
+  wanted=$(cat requirements/*.txt | cksum)
+  [[ ! -f $stamp || $(<"$stamp") != "$wanted" ]] || return 0
+  echo "Installing requirements/$job.txt into $venv" >&2
+  [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "requirements/$job.txt"
+  echo "$wanted" >"$stamp"
+}
+
+install_system_packages
+[[ $job == build ]] || install_python_packages

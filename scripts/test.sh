@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# The body of `make test`: the C tests in a release build and under the sanitizers, then the Python tests.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+python=${VENV:-.venv}/bin/python
+
+# build FOLDER SANITIZERS TYPE. All the builds share one kernel cache.
+build() {
+  cmake -S . -B "$1" -G Ninja --log-level=WARNING -DLEVADA_TESTS=ON -DLEVADA_BENCH=OFF -DLEVADA_WERROR=ON \
+    -DLEVADA_SANITIZE="$2" -DCMAKE_BUILD_TYPE="$3" -DLEVADA_TEST_CACHE="$PWD/build/cache"
+  ninja -C "$1" --quiet
+}
+build build "" Release
+build build-address address,undefined RelWithDebInfo
+build build-thread thread RelWithDebInfo
+
+# Without a toolkit, the NVRTC that came with PyTorch compiles the CUDA kernels.
+if [[ -z ${CUDA_HOME:-} && ! -d /usr/local/cuda ]]; then
+  CUDA_HOME=$("$python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/nvidia/cu13
+  export CUDA_HOME
+fi
+
+# The sanitizers of GCC 12 and 13 cannot start under the wide address randomisation of newer kernels.
+fixed=(setarch "$(uname -m)" --addr-no-randomize)
+"${fixed[@]}" true 2>/dev/null || fixed=()
+
+ctest_options=(--output-on-failure --no-tests=error --parallel "$(nproc)")
+ctest --test-dir build "${ctest_options[@]}"
+echo "Skipped inside these programs:"
+sed -n 's/^\[  SKIPPED \] \([a-z_].*\)/  \1/p' build/Testing/Temporary/LastTest.log | sort -u | grep . || echo "  nothing"
+"${fixed[@]}" ctest --test-dir build-address "${ctest_options[@]}"
+"${fixed[@]}" ctest --test-dir build-thread "${ctest_options[@]}"
+
+LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest tests/cli -m "not slow"
+LEVADA_BUILD=build "$python" -m pytest
