@@ -1,0 +1,131 @@
+#include "engine/plan/plan.h"
+
+#include "engine/base/error.h"
+#include "engine/base/settings.h"
+#include "engine/base/sizes.h"
+#include "engine/base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char place_prefix[] = "place.";
+static const char *const backend_names[] = {[DEVICE_CPU] = "cpu", [DEVICE_CUDA] = "cuda", [DEVICE_OPENCL] = "opencl"};
+
+const levada_variant *plan_variant(const levada_actor *actor, device_address device) {
+  const levada_actor_type *type = actor->type;
+  return device.backend == DEVICE_CUDA ? type->cuda : device.backend == DEVICE_OPENCL ? type->opencl : type->cpu;
+}
+
+static levada_status check_option(const char *key, levada_error *error) {
+  static const char *const known[] = {"device", "threads", "trace"};
+  text_match match = {.word = key};
+  for (size_t i = 0; i < COUNT_OF(known); i++) {
+    if (strcmp(key, known[i]) == 0) return LEVADA_OK;
+    text_match_offer(&match, known[i]);
+  }
+  if (match.best)
+    return levada_fail(error, LEVADA_INVALID, "a job has no option '%.80s'; did you mean '%s'?", key, match.best);
+  return levada_fail(error, LEVADA_INVALID,
+                     "a job has no option '%.80s': expected device, place.ACTOR, threads or trace", key);
+}
+
+static levada_status choose_devices(plan *placed, const levada_graph *graph, const levada_settings *options,
+                                    levada_error *error) {
+  const char *key = NULL, *value = levada_settings_get(options, "device");
+  if (value && strcmp(value, "auto") != 0) TRY(device_parse(value, &placed->requested, error));
+  for (size_t a = 0; a < graph->actor_count; a++)
+    if (plan_variant(graph->actors[a], placed->requested)) placed->actors[a].device = placed->requested;
+  for (size_t i = 0; settings_entry(options, i, &key, &value); i++) {
+    if (strncmp(key, place_prefix, strlen(place_prefix)) != 0) {
+      TRY(check_option(key, error));
+      continue;
+    }
+    levada_actor *actor = NULL;
+    TRY(graph_find(graph, key + strlen(place_prefix), &actor, error));
+    TRY(device_parse(value, &placed->actors[actor->id].device, error));
+  }
+  return LEVADA_OK;
+}
+
+// Gives every dynamic actor, and every connected set of static ones, a number in the order of the graph.
+static size_t number_units(const levada_graph *graph, size_t *units, size_t *scratch) {
+  size_t components = graph_components(graph, NULL, units), count = 0;
+  for (size_t i = 0; i < components; i++) scratch[i] = GRAPH_NONE;
+  for (size_t a = 0; a < graph->actor_count; a++) {
+    if (units[a] != GRAPH_NONE && scratch[units[a]] == GRAPH_NONE) scratch[units[a]] = count++;
+    units[a] = units[a] == GRAPH_NONE ? count++ : scratch[units[a]];
+  }
+  return count;
+}
+
+// Deals runs of neighbouring units to the workers, so that few channels cross between cores. Returns their number.
+static size_t choose_workers(plan *placed, const levada_graph *graph, size_t threads, size_t *units, size_t *workers) {
+  size_t count = number_units(graph, units, workers), most = size_min(size_min(threads, count), PLAN_MAX_WORKERS);
+  for (size_t u = 0; u < count; u++) workers[u] = u * most / count;
+  for (size_t a = 0; a < graph->actor_count; a++)
+    if (actor_has(graph->actors[a], LEVADA_CALLER_THREAD)) workers[units[a]] = 0;
+  size_t renumbered[PLAN_MAX_WORKERS] = {0}, used = 1;
+  for (size_t a = 0; a < graph->actor_count; a++) {
+    size_t worker = workers[units[a]];
+    if (worker && !renumbered[worker]) renumbered[worker] = used++;
+    placed->actors[a].worker = renumbered[worker];
+  }
+  return used;
+}
+
+static bool wants_team(const plan *placed, const levada_actor *actor) {
+  return !plan_on_accelerator(placed, actor) && (actor_has(actor, LEVADA_TEAM) || actor->type->slice_region);
+}
+
+static void share_cores(plan *placed, const levada_graph *graph, size_t spare) {
+  uint64_t claimants = 0;
+  for (size_t a = 0; a < graph->actor_count; a++)
+    if (wants_team(placed, graph->actors[a])) claimants |= (uint64_t)1 << placed->actors[a].worker;
+  size_t team = claimants ? size_min(1 + spare / (size_t)__builtin_popcountll(claimants), PLAN_MAX_TEAM) : 1;
+  for (size_t a = 0; a < graph->actor_count; a++)
+    placed->actors[a].team = wants_team(placed, graph->actors[a]) ? team : 1;
+}
+
+levada_status plan_init(plan *out_plan, const levada_graph *graph, const levada_settings *options, size_t cores,
+                        levada_error *error) {
+  *out_plan = (plan){.actors = calloc(graph->actor_count, sizeof(plan_actor)),
+                     .ring_tokens = calloc(graph->channel_count + 1, sizeof(size_t))};
+  if (!out_plan->actors || !out_plan->ring_tokens) return fail_memory(error, "a plan");
+  TRY(choose_devices(out_plan, graph, options, error));
+  int64_t asked = INT32_MAX;
+  if (levada_settings_get(options, "threads"))
+    TRY(levada_settings_integer(options, "threads", 1, INT32_MAX, &asked, error));
+  size_t threads = size_min((size_t)asked, cores);
+  size_t *scratch = calloc(2 * graph->actor_count, sizeof *scratch);
+  if (!scratch) return fail_memory(error, "a plan");
+  share_cores(out_plan, graph,
+              threads - choose_workers(out_plan, graph, threads, scratch, scratch + graph->actor_count));
+  free(scratch);
+  return plan_check(out_plan, graph, error);
+}
+
+void plan_deinit(plan *placed) {
+  free(placed->actors);
+  free(placed->ring_tokens);
+  *placed = (plan){0};
+}
+
+levada_status plan_check(const plan *placed, const levada_graph *graph, levada_error *error) {
+  for (size_t a = 0; a < graph->actor_count; a++) {
+    const levada_actor *actor = graph->actors[a];
+    const levada_actor_type *type = actor->type;
+    const plan_actor *place = &placed->actors[a];
+    if (!plan_variant(actor, place->device))
+      return levada_fail(error, LEVADA_INVALID, "actor '%s' cannot run on %s; it runs on:%s%s%s", actor->name,
+                         backend_names[place->device.backend], type->cpu ? " cpu" : "", type->cuda ? " cuda" : "",
+                         type->opencl ? " opencl" : "");
+    size_t last = actor_has(actor, LEVADA_CALLER_THREAD) ? 0 : PLAN_MAX_WORKERS - 1;
+    if (place->worker > last)
+      return levada_fail(error, LEVADA_INVALID, "actor '%s' is given worker %zu: expected at most %zu", actor->name,
+                         place->worker, last);
+    if (place->team < 1 || place->team > PLAN_MAX_TEAM)
+      return levada_fail(error, LEVADA_INVALID, "actor '%s' is given a team of %zu: expected 1 to %d", actor->name,
+                         place->team, PLAN_MAX_TEAM);
+  }
+  return LEVADA_OK;
+}

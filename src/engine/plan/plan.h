@@ -1,0 +1,43 @@
+// A plan says where each actor runs. It is plain data: whatever fills one in decides how a job runs.
+#ifndef LEVADA_PLAN_PLAN_H
+#define LEVADA_PLAN_PLAN_H
+
+#include "engine/device/device.h"
+#include "engine/graph/graph.h"
+
+#define PLAN_MAX_WORKERS 64
+#define PLAN_MAX_TEAM 256
+
+typedef struct plan_actor {
+  device_address device;
+  size_t worker; // Worker 0 is the thread that calls the job.
+  size_t team;   // The most cores that one firing may use, its worker's included.
+} plan_actor;
+
+typedef struct plan {
+  plan_actor *actors;       // [actor_count]
+  size_t *ring_tokens;      // [channel_count]: the size of the channel if it is a ring, or 0 for the default.
+  device_address requested; // It must exist, even if no actor can use it.
+} plan;
+
+// Places a checked graph as `options` ask (see levada_job_create), on at most `cores` cores. Call plan_deinit also
+// after a failure.
+levada_status plan_init(plan *out_plan, const levada_graph *graph, const levada_settings *options, size_t cores,
+                        levada_error *error);
+void plan_deinit(plan *placed);
+
+// Refuses a plan that breaks an actor's contract or a limit.
+levada_status plan_check(const plan *placed, const levada_graph *graph, levada_error *error);
+
+// Null when the actor has none for that device.
+const levada_variant *plan_variant(const levada_actor *actor, device_address device);
+
+static inline bool plan_same_device(device_address a, device_address b) {
+  return a.backend == b.backend && a.index == b.index;
+}
+
+static inline bool plan_on_accelerator(const plan *placed, const levada_actor *actor) {
+  return placed->actors[actor->id].device.backend != DEVICE_CPU;
+}
+
+#endif

@@ -1,0 +1,319 @@
+#include "engine/plan/schedule.h"
+
+#include "engine/base/error.h"
+#include "engine/graph/rates.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+  CPU_BUDGET_BYTES = 64 << 10, // A batch stays in a core's cache.
+  ACCELERATOR_BUDGET_BYTES = 64 << 20,
+  ACCELERATOR_RING_BYTES = 4 << 20,
+  PASS_GROWTH = 16,
+};
+
+typedef struct builder {
+  schedule *built;
+  const levada_graph *graph;
+  size_t *regions, *marks, *pending; // By actor; the last two are scratch.
+  size_t *budgets;                   // By channel, in tokens.
+  size_t *demands;                   // By channel: the most that one end needs for an iteration, or a dynamic firing.
+  bool *aliased;                     // By channel.
+  bool *loose;                       // By actor: it is a stage of its own, as a dynamic actor closes a loop around it.
+  order orders[LEVADA_MAX_MODES];
+  levada_error *error;
+} builder;
+
+bool schedule_leaves_cpu(const schedule *built, const graph_channel *channel) {
+  for (size_t end = 0; end <= channel->reader_count; end++)
+    if (plan_on_accelerator(built->plan, channel_end(channel, end)->actor)) return true;
+  return false;
+}
+
+levada_status schedule_check_size(const graph_channel *channel, size_t tokens, levada_error *error) {
+  if (tokens <= GRAPH_MAX_BYTES / channel->writer->token_bytes) return LEVADA_OK;
+  return levada_fail(error, LEVADA_INVALID, "channel '%s' needs %zu tokens of %zu bytes: expected at most 2^40 bytes",
+                     channel->writer->name, tokens, channel->writer->token_bytes);
+}
+
+static levada_status order_mode(builder *b, size_t mode) {
+  order_request request = {b->graph,   mode,       b->regions,     b->built->firings[mode],
+                           b->budgets, b->aliased, ORDER_MAX_CALLS};
+  order_deinit(&b->orders[mode]);
+  return order_init(&b->orders[mode], &request, b->error);
+}
+
+static levada_status solve_modes(builder *b) {
+  for (size_t mode = 0; mode < b->graph->modes; mode++)
+    TRY(rates_solve(b->graph, mode, b->regions, b->built->firings[mode], b->error));
+  return LEVADA_OK;
+}
+
+static void measure_channels(builder *b) {
+  for (size_t c = 0; c < b->graph->channel_count; c++) {
+    const graph_channel *channel = b->graph->channels[c];
+    size_t bytes = schedule_leaves_cpu(b->built, channel) ? ACCELERATOR_BUDGET_BYTES : CPU_BUDGET_BYTES;
+    b->budgets[c] = size_max(bytes / channel->writer->token_bytes, 1);
+    b->demands[c] = 1;
+    for (size_t end = 0; end <= channel->reader_count; end++)
+      for (size_t mode = 0; mode < b->graph->modes; mode++) {
+        const graph_port *port = channel_end(channel, end);
+        size_t firings = size_max(b->built->firings[mode][port->actor->id], 1);
+        b->demands[c] = size_max(b->demands[c], rate_moved(port->rates[mode], 0, firings) + port->rates[mode].peek);
+      }
+  }
+}
+
+static size_t visit_region(builder *b, size_t actor, size_t count) {
+  size_t region = b->regions[actor];
+  size_t begin = region == GRAPH_NONE ? actor : 0, end = region == GRAPH_NONE ? actor + 1 : b->graph->actor_count;
+  for (size_t a = begin; a < end; a++) {
+    if (b->regions[a] != region) continue;
+    b->marks[a] = true;
+    b->pending[count++] = a;
+  }
+  return count;
+}
+
+// Whether tokens that leave the region of `start` can come back to it, taking every region as one node.
+static bool loops_back(builder *b, size_t start) {
+  memset(b->marks, 0, b->graph->actor_count * sizeof *b->marks);
+  size_t count = visit_region(b, start, 0), region = b->regions[start];
+  for (size_t i = 0; i < count; i++) {
+    const levada_actor *actor = b->graph->actors[b->pending[i]];
+    for (const graph_port *port = actor->ports; port < actor->ports + actor->port_count; port++)
+      for (size_t r = 0; !port->input && r < port->channel->reader_count; r++) {
+        size_t reader = port->channel->readers[r]->actor->id;
+        if (b->regions[reader] == region && b->regions[actor->id] != region) return true;
+        if (!b->marks[reader]) count = visit_region(b, reader, count);
+      }
+  }
+  return false;
+}
+
+// No fixed order is safe around a dynamic actor, whose needs are unknown. Such a region is checked whole, then split.
+static levada_status split_loops(builder *b) {
+  const levada_graph *graph = b->graph;
+  bool any = false;
+  for (size_t a = 0, region = 0; a < graph->actor_count; a++) {
+    if (b->regions[a] != region) continue;
+    bool loops = loops_back(b, a);
+    for (size_t member = a; member < graph->actor_count; member++)
+      if (b->regions[member] == region) b->loose[member] = loops;
+    any |= loops;
+    region++;
+  }
+  if (!any) return LEVADA_OK;
+  for (size_t mode = 0; mode < graph->modes; mode++) TRY(order_mode(b, mode));
+  for (size_t a = 0; a < graph->actor_count; a++) b->marks[a] = b->loose[a] ? a : GRAPH_NONE;
+  b->built->region_count = graph_components(graph, b->marks, b->regions);
+  return solve_modes(b);
+}
+
+static levada_status form_stages(builder *b) {
+  schedule *built = b->built;
+  size_t actors = b->graph->actor_count;
+  for (size_t a = 0; a < actors; a++) b->marks[a] = b->regions[a] * PLAN_MAX_WORKERS + built->plan->actors[a].worker;
+  size_t count = graph_components(b->graph, b->marks, built->stage_of);
+  built->stages = calloc(count + 1, sizeof *built->stages);
+  if (!built->stages) return fail_memory(b->error, "stages");
+  built->stage_count = count;
+  for (size_t a = 0; a < actors; a++)
+    if (built->stage_of[a] != GRAPH_NONE)
+      built->stages[built->stage_of[a]] =
+          (schedule_stage){.worker = built->plan->actors[a].worker, .region = b->regions[a], .atomic = !b->loose[a]};
+  size_t *stages_in_region = memset(b->marks, 0, actors * sizeof *b->marks);
+  for (size_t s = 0; s < count; s++) stages_in_region[built->stages[s].region]++;
+  for (schedule_stage *stage = built->stages; stage < built->stages + count; stage++) {
+    stage->shares_region = stages_in_region[stage->region] > 1;
+    stage->atomic &= !stage->shares_region;
+  }
+  return LEVADA_OK;
+}
+
+static storage choose_storage(const builder *b, const graph_channel *channel) {
+  const schedule *built = b->built;
+  size_t writer = channel->writer->actor->id;
+  if (built->stage_of[writer] == GRAPH_NONE) return STORAGE_RING;
+  bool one_device = true, one_token = channel->initial <= 1 && !channel->values;
+  for (size_t r = 0; r < channel->reader_count; r++) {
+    const graph_port *port = channel->readers[r];
+    if (built->stage_of[port->actor->id] != built->stage_of[writer]) return STORAGE_RING;
+    one_device &= plan_same_device(built->plan->actors[port->actor->id].device, built->plan->actors[writer].device);
+    for (size_t mode = 0; mode < b->graph->modes; mode++) one_token &= rate_shown(port->rates[mode], 1) <= 1;
+  }
+  if (channel->writer->kind == LEVADA_VIEW && one_device && one_token) return STORAGE_ALIAS;
+  return one_device && !channel->initial ? STORAGE_ARENA : STORAGE_OWN;
+}
+
+static size_t find_arena(const schedule *built, size_t actor) {
+  size_t first = 0;
+  while (built->stage_of[first] != built->stage_of[actor] ||
+         !plan_same_device(built->plan->actors[first].device, built->plan->actors[actor].device))
+    first++;
+  return first;
+}
+
+// A view is aliased unless some mode cannot be ordered so.
+static levada_status order_modes(builder *b) {
+  schedule_channel *channels = b->built->channels;
+  for (size_t c = 0; c < b->graph->channel_count; c++) {
+    channels[c] = (schedule_channel){.storage = choose_storage(b, b->graph->channels[c]),
+                                     .tokens = b->graph->channels[c]->initial,
+                                     .arena = find_arena(b->built, b->graph->channels[c]->writer->actor->id)};
+    b->aliased[c] = channels[c].storage == STORAGE_ALIAS && b->graph->channels[c]->reader_count;
+  }
+  levada_error *error = b->error, attempt;
+  b->error = &attempt;
+  levada_status status = LEVADA_OK;
+  for (size_t mode = 0; mode < b->graph->modes && status == LEVADA_OK;) {
+    status = order_mode(b, mode);
+    size_t culprit = b->orders[mode].culprit;
+    if (culprit == GRAPH_NONE) {
+      mode++;
+      continue;
+    }
+    b->aliased[culprit] = false;
+    channels[culprit].storage = b->graph->channels[culprit]->initial ? STORAGE_OWN : STORAGE_ARENA;
+    status = LEVADA_OK;
+  }
+  b->error = error;
+  return status == LEVADA_OK ? LEVADA_OK : levada_fail(error, status, "%s", attempt.message);
+}
+
+// Twice the least size lets the two ends work at once. Inside a region a ring is no larger, since a run can only stop
+// once its last stage has caught up with its first.
+static levada_status size_ring(builder *b, const graph_channel *channel) {
+  size_t c = channel->id, least = 1, bytes = 0;
+  for (size_t mode = 0; mode < b->graph->modes; mode++) least = size_max(least, b->orders[mode].peaks[c]);
+  bool bound = b->regions[channel->writer->actor->id] != GRAPH_NONE;
+  for (size_t r = 0; r < channel->reader_count; r++) bound &= rate_binds(b->regions, channel->readers[r]);
+  if (!bound) {
+    TRY(schedule_check_size(channel, b->demands[c], b->error));
+    least = size_max(least, channel->initial + 2 * b->demands[c] - 1);
+    bytes = schedule_leaves_cpu(b->built, channel) ? ACCELERATOR_RING_BYTES : CPU_BUDGET_BYTES;
+  }
+  size_t wanted = b->built->plan->ring_tokens[c];
+  if (!wanted) wanted = size_max(2 * least, bytes / channel->writer->token_bytes);
+  b->built->channels[c].tokens = size_max(least, wanted);
+  return schedule_check_size(channel, b->built->channels[c].tokens, b->error);
+}
+
+// The most iterations whose tokens fit the budgets of the stage's channels.
+static size_t largest_batch(const builder *b, size_t stage, size_t mode) {
+  size_t most = RATES_MAX_FIRINGS;
+  for (size_t a = 0; a < b->graph->actor_count; a++) {
+    size_t firings = b->built->firings[mode][a];
+    if (b->built->stage_of[a] != stage || !firings) continue;
+    most = size_min(most, RATES_MAX_FIRINGS / firings);
+    for (size_t p = 0; p < b->graph->actors[a]->port_count; p++) {
+      const graph_port *port = &b->graph->actors[a]->ports[p];
+      const schedule_channel *channel = &b->built->channels[port->channel->id];
+      size_t room = channel->storage == STORAGE_RING ? channel->tokens / 2 : b->budgets[port->channel->id];
+      size_t tokens = rate_moved(port->rates[mode], 0, firings);
+      if (tokens) most = size_min(most, room / tokens);
+    }
+  }
+  return most;
+}
+
+// Adds a pass of `iterations` if it takes no more than `calls` calls, which feedback and periods prevent.
+static levada_status try_batch(builder *b, size_t stage, size_t mode, size_t iterations, size_t calls) {
+  schedule *built = b->built;
+  for (size_t a = 0; a < b->graph->actor_count; a++)
+    b->pending[a] = built->stage_of[a] == stage ? built->firings[mode][a] * iterations : 0;
+  order batched;
+  order_request request = {b->graph, mode, built->stage_of, b->pending, b->budgets, b->aliased, calls};
+  levada_status status = LEVADA_OK;
+  if (order_init(&batched, &request, NULL) == LEVADA_OK) {
+    schedule_mode *passes = &built->stages[stage].modes[mode];
+    pass *added = &passes->passes[passes->pass_count++];
+    added->iterations = iterations;
+    status = schedule_lay_out(built, stage, mode, &batched, added, b->error);
+  }
+  order_deinit(&batched);
+  return status;
+}
+
+static levada_status add_passes(builder *b, size_t stage, size_t mode) {
+  size_t calls = 0;
+  for (size_t i = 0; i < b->orders[mode].count; i++)
+    calls += b->built->stage_of[b->orders[mode].calls[i].actor] == stage;
+  if (!calls) return LEVADA_OK;
+  schedule_mode *passes = &b->built->stages[stage].modes[mode];
+  passes->pass_count = passes->passes[0].iterations = 1;
+  TRY(schedule_lay_out(b->built, stage, mode, &b->orders[mode], &passes->passes[0], b->error));
+  size_t most = largest_batch(b, stage, mode);
+  for (size_t count = 1; count == passes->pass_count && count < SCHEDULE_MAX_PASSES; count++) {
+    size_t last = passes->passes[count - 1].iterations;
+    if (most >= 2 * last) TRY(try_batch(b, stage, mode, size_min(most, last * PASS_GROWTH), calls));
+  }
+  return LEVADA_OK;
+}
+
+static levada_status build(builder *b) {
+  const levada_graph *graph = b->graph;
+  b->built->region_count = graph_components(graph, NULL, b->regions);
+  TRY(solve_modes(b));
+  measure_channels(b);
+  TRY(split_loops(b));
+  TRY(form_stages(b));
+  TRY(order_modes(b));
+  for (size_t c = 0; c < graph->channel_count; c++)
+    if (b->built->channels[c].storage == STORAGE_RING) TRY(size_ring(b, graph->channels[c]));
+  for (size_t stage = 0; stage < b->built->stage_count; stage++)
+    for (size_t mode = 0; mode < graph->modes; mode++) TRY(add_passes(b, stage, mode));
+  return LEVADA_OK;
+}
+
+levada_status schedule_init(schedule *out_schedule, const levada_graph *graph, const plan *placed,
+                            levada_error *error) {
+  size_t actors = graph->actor_count, channels = graph->channel_count;
+  size_t *kept = calloc((2 + graph->modes) * actors, sizeof *kept);
+  *out_schedule =
+      (schedule){graph, placed, .stage_of = kept, .channels = calloc(channels + 1, sizeof(schedule_channel))};
+  size_t *scratch = calloc(3 * actors + 2 * channels, sizeof *scratch);
+  bool *flags = calloc(actors + channels, sizeof *flags);
+  levada_status status = LEVADA_OK;
+  if (kept && out_schedule->channels && scratch && flags) {
+    out_schedule->arena_bytes = kept + actors;
+    for (size_t mode = 0; mode < graph->modes; mode++) out_schedule->firings[mode] = kept + (2 + mode) * actors;
+    builder b = {.built = out_schedule,
+                 .graph = graph,
+                 .regions = scratch,
+                 .marks = scratch + actors,
+                 .pending = scratch + 2 * actors,
+                 .budgets = scratch + 3 * actors,
+                 .demands = scratch + 3 * actors + channels,
+                 .aliased = flags + actors,
+                 .loose = flags,
+                 .error = error};
+    status = build(&b);
+    for (size_t mode = 0; mode < graph->modes; mode++) order_deinit(&b.orders[mode]);
+  } else {
+    status = fail_memory(error, "a schedule");
+  }
+  free(scratch);
+  free(flags);
+  return status;
+}
+
+void schedule_drop_passes(schedule *built) {
+  for (size_t stage = 0; stage < built->stage_count; stage++)
+    for (size_t mode = 0; mode < built->graph->modes; mode++)
+      for (size_t i = 0; i < SCHEDULE_MAX_PASSES; i++) {
+        pass *dropped = &built->stages[stage].modes[mode].passes[i];
+        free(dropped->steps);
+        free(dropped->offsets);
+        *dropped = (pass){0};
+      }
+}
+
+void schedule_deinit(schedule *built) {
+  schedule_drop_passes(built);
+  free(built->stages);
+  free(built->channels);
+  free(built->stage_of);
+  *built = (schedule){0};
+}

@@ -1,0 +1,175 @@
+#include "engine/run/crew.h"
+
+#include "engine/base/error.h"
+#include "engine/run/spin.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { SPIN_NS = 60000 };
+
+typedef struct hand {
+  // Both sides exchange this word, which orders a member's last look at its rings against a change to them.
+  _Alignas(CACHE_LINE) atomic_bool drowsy;
+  bool parked;
+  pthread_cond_t wake;
+  pthread_t thread;
+  crew *hands;
+} hand;
+
+struct crew {
+  size_t size, started;
+  crew_sweep *sweep;
+  void *context;
+  atomic_bool halted;
+  _Alignas(CACHE_LINE) pthread_mutex_t lock; // Guards what follows, and `parked`.
+  uint64_t runs;
+  size_t running, parked;
+  bool stalled, quitting;
+  hand members[];
+};
+
+bool crew_halted(const crew *hands) { return atomic_load_explicit(&hands->halted, memory_order_relaxed); }
+
+static void unpark(hand *member) {
+  if (!member->parked) return;
+  member->parked = false;
+  member->hands->parked--;
+  pthread_cond_signal(&member->wake);
+}
+
+static void halt(crew *hands) {
+  atomic_store(&hands->halted, true);
+  for (size_t m = 0; m < hands->size; m++) unpark(&hands->members[m]);
+}
+
+static void check_stall(crew *hands) {
+  if (!hands->running || hands->parked < hands->running) return;
+  hands->stalled = true;
+  halt(hands);
+}
+
+void crew_wake(crew *hands, uint64_t members) {
+  for (; members; members &= members - 1) {
+    hand *member = &hands->members[__builtin_ctzll(members)];
+    if (!atomic_exchange(&member->drowsy, false)) continue;
+    pthread_mutex_lock(&hands->lock);
+    unpark(member);
+    pthread_mutex_unlock(&hands->lock);
+  }
+}
+
+void crew_nudge(crew *hands, uint64_t members) {
+  for (; members; members &= members - 1)
+    if (atomic_load_explicit(&hands->members[__builtin_ctzll(members)].drowsy, memory_order_relaxed))
+      crew_wake(hands, members & -members);
+}
+
+static void park(hand *self) {
+  crew *hands = self->hands;
+  pthread_mutex_lock(&hands->lock);
+  if (atomic_load(&self->drowsy) && !crew_halted(hands)) {
+    self->parked = true;
+    hands->parked++;
+    check_stall(hands);
+    while (self->parked) pthread_cond_wait(&self->wake, &hands->lock);
+  }
+  pthread_mutex_unlock(&hands->lock);
+}
+
+// Sweeps until something happens: at first without a break, and then only when woken.
+static turn await_work(crew *hands, size_t member) {
+  hand *self = &hands->members[member];
+  turn result = TURN_IDLE;
+  spin patience = {.limit_ns = SPIN_NS};
+  while (result == TURN_IDLE && spin_again(&patience)) result = hands->sweep(hands->context, member);
+  if (result != TURN_IDLE) return result;
+  atomic_exchange(&self->drowsy, true);
+  result = hands->sweep(hands->context, member);
+  if (result == TURN_IDLE) park(self);
+  atomic_exchange(&self->drowsy, false);
+  return result;
+}
+
+// Returns with the lock held.
+static void take_part(crew *hands, size_t member) {
+  turn result = TURN_MOVED;
+  while (result <= TURN_MOVED && !crew_halted(hands))
+    result = result == TURN_IDLE ? await_work(hands, member) : hands->sweep(hands->context, member);
+  pthread_mutex_lock(&hands->lock);
+  hands->running--;
+  if (result == TURN_HALT) halt(hands);
+  check_stall(hands);
+  if (!hands->running) pthread_cond_signal(&hands->members[0].wake);
+}
+
+static void *serve(void *context) {
+  hand *self = context;
+  crew *hands = self->hands;
+  pthread_mutex_lock(&hands->lock);
+  for (uint64_t runs = 0;; runs++) {
+    while (hands->runs == runs && !hands->quitting) pthread_cond_wait(&self->wake, &hands->lock);
+    if (hands->quitting) break;
+    pthread_mutex_unlock(&hands->lock);
+    take_part(hands, (size_t)(self - hands->members));
+  }
+  pthread_mutex_unlock(&hands->lock);
+  return NULL;
+}
+
+turn crew_run(crew *hands) {
+  if (hands->size == 1) {
+    turn result = TURN_MOVED;
+    while (result == TURN_MOVED) result = hands->sweep(hands->context, 0);
+    return result;
+  }
+  pthread_mutex_lock(&hands->lock);
+  atomic_store(&hands->halted, false);
+  hands->stalled = false;
+  hands->running = hands->size;
+  hands->runs++;
+  for (size_t m = 1; m < hands->size; m++) pthread_cond_signal(&hands->members[m].wake);
+  pthread_mutex_unlock(&hands->lock);
+  take_part(hands, 0);
+  while (hands->running) pthread_cond_wait(&hands->members[0].wake, &hands->lock);
+  turn result = hands->stalled ? TURN_IDLE : crew_halted(hands) ? TURN_HALT : TURN_DONE;
+  pthread_mutex_unlock(&hands->lock);
+  return result;
+}
+
+levada_status crew_create(size_t size, crew_sweep *sweep, void *context, crew **out_crew, levada_error *error) {
+  *out_crew = NULL;
+  size_t size_bytes = sizeof(crew) + size * sizeof(hand);
+  crew *hands = aligned_alloc(CACHE_LINE, size_bytes);
+  if (!hands) return fail_memory(error, "workers");
+  memset(hands, 0, size_bytes);
+  hands->size = size;
+  hands->sweep = sweep;
+  hands->context = context;
+  pthread_mutex_init(&hands->lock, NULL);
+  for (size_t m = 0; m < size; m++) {
+    hands->members[m].hands = hands;
+    pthread_cond_init(&hands->members[m].wake, NULL);
+  }
+  for (hands->started = 1; hands->started < size; hands->started++) {
+    hand *member = &hands->members[hands->started];
+    int cause = thread_start(&member->thread, serve, member);
+    if (!cause) continue;
+    crew_destroy(hands);
+    return levada_fail(error, LEVADA_NO_MEMORY, "cannot start %zu worker threads: %s", size - 1, strerror(cause));
+  }
+  *out_crew = hands;
+  return LEVADA_OK;
+}
+
+void crew_destroy(crew *hands) {
+  if (!hands) return;
+  pthread_mutex_lock(&hands->lock);
+  hands->quitting = true;
+  for (size_t m = 1; m < hands->started; m++) pthread_cond_signal(&hands->members[m].wake);
+  pthread_mutex_unlock(&hands->lock);
+  for (size_t m = 1; m < hands->started; m++) pthread_join(hands->members[m].thread, NULL);
+  for (size_t m = 0; m < hands->size; m++) pthread_cond_destroy(&hands->members[m].wake);
+  pthread_mutex_destroy(&hands->lock);
+  free(hands);
+}

@@ -1,0 +1,33 @@
+// The threads of a job. Each sweeps over its own work until that is done, and sleeps while it cannot go on. Member 0
+// is the caller's thread.
+#ifndef LEVADA_RUN_CREW_H
+#define LEVADA_RUN_CREW_H
+
+#include <levada/status.h>
+
+typedef enum turn {
+  TURN_IDLE,  // Nothing can be done until another member moves tokens.
+  TURN_MOVED, // Something was done, and more is to come.
+  TURN_DONE,
+  TURN_HALT, // Every member is to stop.
+} turn;
+
+typedef struct crew crew;
+typedef turn crew_sweep(void *context, size_t member);
+
+// `size` is at most 64, so a set of members is a mask.
+levada_status crew_create(size_t size, crew_sweep *sweep, void *context, crew **out_crew, levada_error *error);
+void crew_destroy(crew *hands);
+
+// Returns when no member is sweeping: TURN_DONE, TURN_HALT, or TURN_IDLE for a stall.
+turn crew_run(crew *hands);
+
+bool crew_halted(const crew *hands);
+
+// Has `members` sweep again. A member must call it after changing their rings, before its own sweep returns.
+void crew_wake(crew *hands, uint64_t members);
+
+// A cheaper crew_wake that may miss a member who is just falling asleep.
+void crew_nudge(crew *hands, uint64_t members);
+
+#endif

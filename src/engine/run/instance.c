@@ -1,0 +1,190 @@
+#include "engine/run/instance.h"
+
+#include "engine/base/error.h"
+#include "engine/device/cpu/cpu.h"
+#include "engine/run/channel.h"
+
+levada_device *levada_actor_device(const levada_actor *actor) {
+  return actor->instance ? actor->instance->queue->device : NULL;
+}
+
+void levada_actor_set_view(levada_actor *actor, size_t port, levada_memory memory) {
+  instance *self = actor->instance;
+  if (!self || port >= actor->port_count || actor->ports[port].kind != LEVADA_VIEW || !memory.buffer) return;
+  site *view = &self->ports[port].channel->view;
+  if (self->queue->accelerator)
+    *view = (site){.memory = memory, .queue = self->queue};
+  else
+    *view = (site){.memory = memory, .host = (char *)levada_buffer_data(memory.buffer) + memory.offset_bytes};
+}
+
+void levada_actor_parallel(levada_actor *actor, size_t tiles, levada_task *task, void *context) {
+  instance *self = actor->instance;
+  size_t size = self && tiles > 1 ? self->team_size : 0;
+  if (size) self->divided = true;
+  if (size <= 1) {
+    for (size_t tile = 0; tile < tiles; tile++) task(context, tile);
+    return;
+  }
+  self->team_size = 0; // A tile that calls this again runs its own tiles in turn.
+  self->worker->firing = actor->name;
+  team_run(self->worker->team, size, tiles, task, context);
+  self->team_size = size;
+}
+
+typedef struct slicing {
+  const instance *self;
+  levada_firing *firing;
+  size_t slices;
+  atomic_flag reported;
+  levada_outcome outcome;
+  size_t fired;
+} slicing;
+
+static void fire_slice(void *context, size_t slice) {
+  slicing *whole = context;
+  levada_error error;
+  error.status = LEVADA_OK;
+  levada_firing firing = *whole->firing;
+  firing.slice = slice;
+  firing.slices = whole->slices;
+  firing.error = &error;
+  levada_outcome outcome = whole->self->variant->fire(&firing);
+  if (outcome == LEVADA_FIRED || atomic_flag_test_and_set(&whole->reported)) return;
+  whole->outcome = outcome;
+  whole->fired = firing.fired;
+  if (error.status != LEVADA_OK) *whole->firing->error = error;
+}
+
+static levada_outcome fire_slices(instance *self, levada_firing *firing) {
+  slicing whole = {self, firing, self->team_size, ATOMIC_FLAG_INIT, LEVADA_FIRED, 0};
+  self->divided = true;
+  if (whole.slices == 1) return self->variant->fire(firing);
+  levada_actor_parallel(self->actor, whole.slices, fire_slice, &whole);
+  firing->fired = whole.fired;
+  return whole.outcome;
+}
+
+// The clock is read only for an actor that has shown some use for a team.
+static levada_outcome fire_governed(instance *self, levada_firing *firing) {
+  uint64_t begin_ns = self->divisible ? clock_ns() : 0;
+  self->team_size = governor_size(&self->governor);
+  self->divided = false;
+  levada_outcome outcome = self->actor->type->slice_region ? fire_slices(self, firing) : self->variant->fire(firing);
+  self->team_size = 0;
+  if (self->divided && self->divisible)
+    governor_observe(&self->governor, clock_ns() - begin_ns,
+                     actor_has(self->actor, LEVADA_DYNAMIC) ? 1 : firing->count);
+  self->divisible |= self->divided;
+  return outcome;
+}
+
+static levada_outcome fire_on_cpu(instance *self, levada_firing *firing) {
+  bool flush = actor_has(self->actor, LEVADA_TEAM);
+  uint64_t mode = flush ? cpu_flush_denormals() : 0;
+  levada_outcome outcome = self->governor.most > 1 ? fire_governed(self, firing) : self->variant->fire(firing);
+  if (flush) cpu_restore_denormals(mode);
+  return outcome;
+}
+
+static levada_outcome fire_traced(instance *self, levada_firing *firing, trace *log) {
+  size_t firings = actor_has(self->actor, LEVADA_DYNAMIC) ? 0 : firing->count;
+  if (!self->queue->accelerator) {
+    uint64_t begin_ns = clock_ns();
+    levada_outcome outcome = fire_on_cpu(self, firing);
+    trace_event(log, self->worker->track, self->actor->name, begin_ns, clock_ns(), firings);
+    return outcome;
+  }
+  if (queue_time_begin(self->queue, firing->error) != LEVADA_OK) return LEVADA_ERROR;
+  levada_outcome outcome = self->variant->fire(firing);
+  if (outcome == LEVADA_ERROR) return outcome;
+  levada_status status = queue_time_end(self->queue, self->queue->track, self->actor->name, firings, firing->error);
+  return status == LEVADA_OK ? outcome : LEVADA_ERROR;
+}
+
+levada_outcome instance_fire(instance *self, levada_firing *firing) {
+  trace *log = self->worker->job->trace;
+  if (log) return fire_traced(self, firing, log);
+  return self->queue->accelerator ? self->variant->fire(firing) : fire_on_cpu(self, firing);
+}
+
+levada_status instance_refuse(const instance *self, levada_outcome outcome) {
+  levada_error *error = &self->worker->error;
+  const char *name = self->actor->name;
+  if (outcome == LEVADA_ERROR)
+    return error->status != LEVADA_OK ? error->status
+                                      : levada_fail(error, LEVADA_FAILED, "actor '%s' failed and gave no reason", name);
+  const char *expected = actor_has(self->actor, LEVADA_DYNAMIC) ? "a levada_outcome"
+                         : self->queue->accelerator
+                             ? "LEVADA_FIRED or LEVADA_ERROR from a static actor on an accelerator"
+                             : "LEVADA_FIRED, LEVADA_FINISHED or LEVADA_ERROR from a static actor";
+  return levada_fail(error, LEVADA_FAILED, "actor '%s' answered outcome %d: expected %s", name, (int)outcome, expected);
+}
+
+void instance_finish(instance *self) {
+  atomic_store(&self->finished, true);
+  for (size_t p = 0; p < self->actor->port_count; p++)
+    if (self->ports[p].ring) ring_close(self->ports[p].end);
+  crew_wake(self->worker->job->crew, self->peers);
+}
+
+bool instance_unwanted(const instance *self) {
+  bool read = false;
+  for (const graph_port *port = self->actor->ports; port < self->actor->ports + self->actor->port_count; port++)
+    for (size_t r = 0; !port->input && r < port->channel->reader_count; r++) {
+      const instance *reader = port->channel->readers[r]->actor->instance;
+      if (reader == self) continue;
+      if (!instance_finished(reader)) return false;
+      read = true;
+    }
+  return read;
+}
+
+static levada_status upload(const instance *self, endpoint *point, size_t count) {
+  uint64_t position = atomic_load_explicit(&point->end->position, memory_order_relaxed);
+  size_t token_bytes = point->ring->token_bytes, known = position == point->staged_position ? point->staged_count : 0;
+  if (count <= known) return LEVADA_OK;
+  point->staged_position = position;
+  point->staged_count = count;
+  levada_error *error = &self->worker->error;
+  TRY(queue_time_begin(self->queue, error));
+  TRY(levada_memory_write((levada_memory){point->staging, known * token_bytes},
+                          ring_at(point->ring, point->end) + known * token_bytes, (count - known) * token_bytes,
+                          error));
+  return queue_time_end(self->queue, self->queue->link_track, point->channel->graph->writer->name, 0, error);
+}
+
+levada_status endpoint_show(const instance *self, endpoint *point, size_t count, levada_span *span) {
+  span->count = count;
+  if (point->port->kind == LEVADA_VIEW) {
+    span->data = point->channel->view.host;
+    span->memory = point->channel->view.memory;
+  } else if (point->staging) {
+    span->memory = (levada_memory){point->staging, 0};
+    if (point->port->input) return upload(self, point, count);
+  } else {
+    span->data = ring_at(point->ring, point->end);
+  }
+  return LEVADA_OK;
+}
+
+static levada_status fetch(const instance *self, const endpoint *point, size_t count) {
+  levada_error *error = &self->worker->error;
+  size_t token_bytes = point->ring->token_bytes;
+  char *tokens = ring_at(point->ring, point->end);
+  TRY(queue_time_begin(self->queue, error));
+  if (point->staging)
+    TRY(levada_memory_read(tokens, (levada_memory){point->staging, 0}, count * token_bytes, error));
+  else
+    for (size_t i = 0; i < count; i++)
+      TRY(site_read(tokens + i * token_bytes, &point->channel->view, token_bytes, error));
+  return queue_time_end(self->queue, self->queue->link_track, point->port->name, 0, error);
+}
+
+levada_status endpoint_move(const instance *self, endpoint *point, size_t count) {
+  if (!count) return LEVADA_OK;
+  bool elsewhere = point->staging || point->port->kind == LEVADA_VIEW;
+  if (elsewhere && !point->port->input && point->ring->reader_count) TRY(fetch(self, point, count));
+  ring_advance(point->ring, point->end, count);
+  return LEVADA_OK;
+}

@@ -1,0 +1,271 @@
+// Creating and destroying a job.
+#include "engine/run/job.h"
+
+#include "engine/base/error.h"
+#include "engine/device/cpu/cpu.h"
+#include "engine/run/channel.h"
+#include "engine/run/stage.h"
+#include "engine/run/sweep.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static levada_status find_queue(worker *owner, device_address address, queue **out_queue, levada_error *error) {
+  for (*out_queue = owner->queues; *out_queue; *out_queue = (*out_queue)->next)
+    if (plan_same_device((*out_queue)->address, address)) return LEVADA_OK;
+  TRY(queue_create(address, (size_t)(owner - owner->job->workers), owner->job->trace, out_queue, error));
+  (*out_queue)->next = owner->queues;
+  owner->queues = *out_queue;
+  return LEVADA_OK;
+}
+
+static void trace_helper(void *context, size_t member, uint64_t begin_ns, uint64_t end_ns) {
+  const worker *owner = context;
+  trace_event(owner->job->trace, owner->track + member, owner->firing, begin_ns, end_ns, 0);
+}
+
+static levada_status init_worker(levada_job *job, size_t index, size_t *cores, levada_error *error) {
+  worker *self = &job->workers[index];
+  self->job = job;
+  size_t team_size = 1, actors = 0;
+  for (size_t a = 0; a < job->graph->actor_count; a++) {
+    if (job->plan.actors[a].worker != index) continue;
+    team_size = size_max(team_size, job->plan.actors[a].team);
+    actors++;
+  }
+  self->units = calloc(actors + 1, sizeof *self->units);
+  if (!self->units) return fail_memory(error, "a worker");
+  for (size_t member = 0; job->trace && member < team_size; member++) {
+    char name[32];
+    snprintf(name, sizeof name, "core %zu", (*cores)++);
+    self->track = trace_track(job->trace, name) - member;
+  }
+  return team_size > 1 ? team_create(team_size, job->trace ? trace_helper : NULL, self, &self->team, error) : LEVADA_OK;
+}
+
+static levada_status init_instance(levada_job *job, levada_actor *actor, levada_error *error) {
+  instance *self = &job->instances[actor->id];
+  const plan_actor *place = &job->plan.actors[actor->id];
+  bool dynamic = actor_has(actor, LEVADA_DYNAMIC);
+  job->dynamic |= dynamic;
+  self->actor = actor;
+  self->variant = plan_variant(actor, place->device);
+  self->worker = &job->workers[place->worker];
+  TRY(find_queue(self->worker, place->device, &self->queue, error));
+  bool teamwork = actor_has(actor, LEVADA_TEAM) || (actor->type->slice_region && place->team > 1);
+  self->plain = !job->trace && (self->queue->accelerator || !teamwork);
+  governor_init(&self->governor, teamwork ? place->team : 1);
+  self->ports = calloc(actor->port_count + 1, sizeof *self->ports);
+  // Written at every call, so no other worker's data may share its cache lines.
+  size_t span_bytes = round_up(actor->port_count * sizeof *self->spans + 1, CACHE_LINE);
+  if (dynamic) self->spans = aligned_alloc(CACHE_LINE, span_bytes);
+  if (!self->ports || (dynamic && !self->spans)) return fail_memory(error, "an actor's ports");
+  if (dynamic) memset(self->spans, 0, span_bytes);
+  for (size_t p = 0; p < actor->port_count; p++)
+    self->ports[p] = (endpoint){&actor->ports[p], &job->channels[actor->ports[p].channel->id]};
+  actor->instance = self;
+  return LEVADA_OK;
+}
+
+static levada_status create_state(instance *self, levada_error *error) {
+  if (!self->variant->create) self->state = self->actor->context;
+  levada_error cause = {0};
+  levada_status status = self->variant->create ? self->variant->create(self->actor, &self->state, &cause) : LEVADA_OK;
+  self->created = status == LEVADA_OK || self->state;
+  return status == LEVADA_OK ? status : levada_fail(error, status, "actor '%s': %s", self->actor->name, cause.message);
+}
+
+// Host pages cost nothing until they are written, so without this a graph too large would be killed in mid-run.
+static levada_status check_memory(const levada_job *job, levada_error *error) {
+  uint64_t total = 0, largest = 0, limit = cpu_memory_bytes();
+  const char *name = "";
+  for (size_t c = 0; c < job->graph->channel_count; c++) {
+    const graph_port *writer = job->graph->channels[c]->writer;
+    const schedule_channel *sizes = &job->schedule.channels[c];
+    uint64_t bytes = sizes->tokens * writer->token_bytes;
+    if (sizes->storage != STORAGE_RING && plan_on_accelerator(&job->plan, writer->actor)) continue;
+    if (sizes->storage == STORAGE_RING || sizes->storage == STORAGE_OWN) total += bytes;
+    if (bytes > largest) name = writer->name;
+    if (bytes > largest) largest = bytes;
+  }
+  for (size_t a = 0; a < job->graph->actor_count; a++)
+    if (!plan_on_accelerator(&job->plan, job->graph->actors[a])) total += job->schedule.arena_bytes[a];
+  if (total <= limit) return LEVADA_OK;
+  return levada_fail(error, LEVADA_NO_MEMORY,
+                     "the channels need %" PRIu64 " bytes, %" PRIu64 " of them for '%s', and the host has %" PRIu64,
+                     total, largest, name, limit);
+}
+
+static levada_status create_channels(levada_job *job, levada_error *error) {
+  for (size_t a = 0; a < job->graph->actor_count; a++)
+    if (job->schedule.arena_bytes[a])
+      TRY(levada_buffer_create(job->instances[a].queue->device, job->schedule.arena_bytes[a], &job->arenas[a], error));
+  for (channel *pipe = job->channels; pipe < job->channels + job->graph->channel_count; pipe++) {
+    levada_error cause = {0};
+    levada_status status = channel_init(pipe, job, &cause);
+    if (status == LEVADA_OK) status = channel_prime(pipe, &cause);
+    if (status != LEVADA_OK)
+      return levada_fail(error, status, "channel '%s': %s", pipe->graph->writer->name, cause.message);
+  }
+  return LEVADA_OK;
+}
+
+// A worker takes its turns in the order of the graph.
+static levada_status create_units(levada_job *job, levada_error *error) {
+  for (size_t a = 0; a < job->graph->actor_count; a++) {
+    worker *owner = job->instances[a].worker;
+    size_t index = job->schedule.stage_of[a];
+    if (index == GRAPH_NONE) {
+      owner->units[owner->unit_count++].dynamic = &job->instances[a];
+    } else if (!job->stages[index]) {
+      TRY(stage_create(job, index, &job->stages[index], error));
+      owner->units[owner->unit_count++].stage = job->stages[index];
+    }
+  }
+  return LEVADA_OK;
+}
+
+static levada_status allocate_parts(levada_job *job, levada_error *error) {
+  const levada_graph *graph = job->graph;
+  size_t workers = 1;
+  for (size_t a = 0; a < graph->actor_count; a++) workers = size_max(workers, job->plan.actors[a].worker + 1);
+  job->workers = calloc(workers, sizeof *job->workers);
+  job->instances = calloc(graph->actor_count + 1, sizeof *job->instances);
+  job->channels = calloc(graph->channel_count + 1, sizeof *job->channels);
+  job->arenas = calloc(graph->actor_count + 1, sizeof(levada_buffer *));
+  job->stages = calloc(job->schedule.stage_count + 1, sizeof(stage *));
+  job->frontiers = aligned_alloc(CACHE_LINE, (job->schedule.region_count + 1) * sizeof *job->frontiers);
+  if (!job->workers || !job->instances || !job->channels || !job->arenas || !job->stages || !job->frontiers)
+    return fail_memory(error, "a job");
+  job->worker_count = workers;
+  for (size_t c = 0; c < graph->channel_count; c++)
+    job->channels[c] = (channel){graph->channels[c], job->schedule.channels[c].storage};
+  return LEVADA_OK;
+}
+
+static levada_status check_requested(const levada_job *job, levada_error *error) {
+  for (size_t a = 0; a < job->graph->actor_count; a++)
+    if (plan_same_device(job->plan.actors[a].device, job->plan.requested)) return LEVADA_OK;
+  levada_device *device = NULL;
+  TRY(device_open(job->plan.requested, &device, error));
+  device_close(device);
+  return LEVADA_OK;
+}
+
+static levada_status build(levada_job *job, const char *trace_path, levada_error *error) {
+  const levada_graph *graph = job->graph;
+  TRY(plan_check(&job->plan, graph, error));
+  TRY(schedule_init(&job->schedule, graph, &job->plan, error));
+  TRY(check_memory(job, error));
+  if (trace_path) TRY(trace_create(trace_path, TRACE_MAX_EVENTS, &job->trace, error));
+  TRY(check_requested(job, error));
+  TRY(allocate_parts(job, error));
+  for (size_t w = 0, cores = 0; w < job->worker_count; w++) TRY(init_worker(job, w, &cores, error));
+  for (size_t a = 0; a < graph->actor_count; a++) TRY(init_instance(job, graph->actors[a], error));
+  for (size_t a = 0; a < graph->actor_count; a++) TRY(create_state(&job->instances[a], error));
+  TRY(sweep_finish_queues(job, error));
+  TRY(create_channels(job, error));
+  TRY(create_units(job, error));
+  schedule_drop_passes(&job->schedule);
+  return crew_create(job->worker_count, sweep_worker, job, &job->crew, error);
+}
+
+static levada_status check_graph(const levada_graph *graph, levada_error *error) {
+  TRY(graph_check(graph, error));
+  return graph->in_use ? levada_fail(error, LEVADA_INVALID, "the graph already has a job") : LEVADA_OK;
+}
+
+levada_status job_create_planned(levada_graph *graph, plan *placed, const char *trace_path, levada_job **out_job,
+                                 levada_error *error) {
+  *out_job = NULL;
+  levada_status status = check_graph(graph, error);
+  levada_job *job = status == LEVADA_OK ? calloc(1, sizeof *job) : NULL;
+  if (!job) {
+    plan_deinit(placed);
+    return status == LEVADA_OK ? fail_memory(error, "a job") : status;
+  }
+  job->graph = graph;
+  job->plan = *placed;
+  *placed = (plan){0};
+  graph->in_use = true;
+  status = build(job, trace_path, error);
+  if (status == LEVADA_OK)
+    *out_job = job;
+  else
+    levada_job_destroy(job);
+  return status;
+}
+
+levada_status levada_job_create(levada_graph *graph, const levada_settings *options, levada_job **out_job,
+                                levada_error *error) {
+  *out_job = NULL;
+  TRY(check_graph(graph, error));
+  plan placed;
+  levada_status status = plan_init(&placed, graph, options, cpu_cores(), error);
+  if (status == LEVADA_OK)
+    status = job_create_planned(graph, &placed, levada_settings_get(options, "trace"), out_job, error);
+  plan_deinit(&placed);
+  return status;
+}
+
+static void deinit_instance(instance *self) {
+  if (self->created && self->variant->destroy) self->variant->destroy(self->state);
+  for (size_t p = 0; self->ports && p < self->actor->port_count; p++) levada_buffer_destroy(self->ports[p].staging);
+  if (self->actor) self->actor->instance = NULL;
+  free(self->ports);
+  free(self->spans);
+}
+
+static void deinit_worker(worker *self) {
+  team_destroy(self->team);
+  while (self->queues) {
+    queue *lane = self->queues;
+    self->queues = lane->next;
+    queue_destroy(lane);
+  }
+  free(self->units);
+}
+
+void levada_job_destroy(levada_job *job) {
+  if (!job) return;
+  crew_destroy(job->crew);
+  if (job->worker_count) {
+    sweep_finish_queues(job, NULL);
+    for (size_t s = 0; s < job->schedule.stage_count; s++) stage_destroy(job->stages[s]);
+    for (size_t c = 0; c < job->graph->channel_count; c++) channel_deinit(&job->channels[c]);
+    for (size_t a = job->graph->actor_count; a--;) {
+      deinit_instance(&job->instances[a]);
+      levada_buffer_destroy(job->arenas[a]);
+    }
+    for (size_t w = 0; w < job->worker_count; w++) deinit_worker(&job->workers[w]);
+  }
+  trace_destroy(job->trace);
+  schedule_deinit(&job->schedule);
+  plan_deinit(&job->plan);
+  job->graph->in_use = false;
+  free(job->workers);
+  free(job->instances);
+  free(job->channels);
+  free(job->arenas);
+  free(job->stages);
+  free(job->frontiers);
+  free(job);
+}
+
+levada_status levada_job_finish(levada_job *job, levada_error *error) {
+  return job->trace ? trace_commit(job->trace, error) : LEVADA_OK;
+}
+
+bool levada_job_placement(const levada_job *job, size_t index, const char **out_actor, const char **out_device) {
+  if (index >= job->graph->actor_count) return false;
+  *out_actor = job->graph->actors[index]->name;
+  *out_device = device_describe(job->instances[index].queue->device)->id;
+  return true;
+}
+
+void *job_actor_state(const levada_job *job, const char *actor) {
+  levada_actor *found = NULL;
+  return graph_find(job->graph, actor, &found, NULL) == LEVADA_OK ? found->instance->state : NULL;
+}

@@ -1,0 +1,130 @@
+#include "engine/run/queue.h"
+
+#include "engine/base/clock.h"
+#include "engine/base/error.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { TIMED_SPANS = 128 };
+
+typedef struct timed_span {
+  device_event *begin, *end;
+  const char *name;
+  size_t track, firings;
+} timed_span;
+
+typedef struct queue_timer {
+  trace *log;
+  device_event *origin;
+  uint64_t origin_ns, last_ns;
+  timed_span spans[TIMED_SPANS];
+  size_t count;
+} queue_timer;
+
+static levada_status add_timer(queue *lane, size_t worker, trace *log, levada_error *error) {
+  queue_timer *timer = lane->timer = calloc(1, sizeof *timer);
+  if (!timer) return fail_memory(error, "a trace");
+  timer->log = log;
+  char name[80];
+  snprintf(name, sizeof name, "%s queue %zu", device_describe(lane->device)->id, worker);
+  lane->track = trace_track(log, name);
+  snprintf(name, sizeof name, "%s link %zu", device_describe(lane->device)->id, worker);
+  lane->link_track = trace_track(log, name);
+  TRY(device_event_create(lane->device, true, &timer->origin, error));
+  for (size_t i = 0; i < TIMED_SPANS; i++) {
+    TRY(device_event_create(lane->device, true, &timer->spans[i].begin, error));
+    TRY(device_event_create(lane->device, true, &timer->spans[i].end, error));
+  }
+  return LEVADA_OK;
+}
+
+static levada_status open_queue(queue *lane, size_t worker, trace *log, levada_error *error) {
+  TRY(device_open(lane->address, &lane->device, error));
+  if (!lane->accelerator) return LEVADA_OK;
+  for (size_t i = 0; i < QUEUE_EVENTS; i++) TRY(device_event_create(lane->device, false, &lane->events[i], error));
+  return log ? add_timer(lane, worker, log, error) : LEVADA_OK;
+}
+
+levada_status queue_create(device_address address, size_t worker, trace *log, queue **out_queue, levada_error *error) {
+  *out_queue = NULL;
+  queue *lane = calloc(1, sizeof *lane);
+  if (!lane) return fail_memory(error, "a queue");
+  lane->address = address;
+  lane->accelerator = address.backend != DEVICE_CPU;
+  levada_status status = open_queue(lane, worker, log, error);
+  if (status == LEVADA_OK)
+    *out_queue = lane;
+  else
+    queue_destroy(lane);
+  return status;
+}
+
+void queue_destroy(queue *lane) {
+  if (!lane) return;
+  for (size_t i = 0; lane->timer && i < TIMED_SPANS; i++) {
+    device_event_destroy(lane->timer->spans[i].begin);
+    device_event_destroy(lane->timer->spans[i].end);
+  }
+  if (lane->timer) device_event_destroy(lane->timer->origin);
+  for (size_t i = 0; i < QUEUE_EVENTS; i++) device_event_destroy(lane->events[i]);
+  device_close(lane->device);
+  free(lane->timer);
+  free(lane);
+}
+
+levada_status queue_mark(queue *lane, levada_error *error) {
+  return device_event_mark(lane->events[++lane->marked % QUEUE_EVENTS], error);
+}
+
+levada_status queue_await(queue *lane, uint64_t mark, levada_error *error) {
+  if (mark <= lane->done) return LEVADA_OK;
+  if (mark + QUEUE_EVENTS <= lane->marked) mark = lane->marked - QUEUE_EVENTS + 1; // The oldest that has its event.
+  TRY(device_event_wait(lane->events[mark % QUEUE_EVENTS], error));
+  lane->done = mark;
+  return LEVADA_OK;
+}
+
+static levada_status report_times(queue_timer *timer, levada_error *error) {
+  size_t count = timer->count;
+  timer->count = 0;
+  for (const timed_span *span = timer->spans; span < timer->spans + count; span++) {
+    uint64_t begin_ns = 0, end_ns = 0;
+    TRY(device_event_wait(span->end, error));
+    TRY(device_event_elapsed(timer->origin, span->begin, &begin_ns, error));
+    TRY(device_event_elapsed(timer->origin, span->end, &end_ns, error));
+    // The two clocks are matched only roughly, and the events of a queue must not overlap.
+    begin_ns = begin_ns + timer->origin_ns > timer->last_ns ? begin_ns + timer->origin_ns : timer->last_ns;
+    timer->last_ns = end_ns + timer->origin_ns > begin_ns ? end_ns + timer->origin_ns : begin_ns;
+    trace_event(timer->log, span->track, span->name, begin_ns, timer->last_ns, span->firings);
+  }
+  return LEVADA_OK;
+}
+
+levada_status queue_finish(queue *lane, levada_error *error) {
+  if (!lane->accelerator) return LEVADA_OK;
+  TRY(device_wait(lane->device, error));
+  lane->done = lane->marked;
+  return lane->timer ? report_times(lane->timer, error) : LEVADA_OK;
+}
+
+levada_status queue_time_begin(queue *lane, levada_error *error) {
+  queue_timer *timer = lane->timer;
+  if (!timer) return LEVADA_OK;
+  if (timer->count == TIMED_SPANS) TRY(queue_finish(lane, error));
+  if (!timer->count) {
+    TRY(device_event_mark(timer->origin, error));
+    TRY(device_event_wait(timer->origin, error));
+    timer->origin_ns = clock_ns();
+  }
+  return device_event_mark(timer->spans[timer->count].begin, error);
+}
+
+levada_status queue_time_end(queue *lane, size_t track, const char *name, size_t firings, levada_error *error) {
+  if (!lane->timer) return LEVADA_OK;
+  timed_span *span = &lane->timer->spans[lane->timer->count];
+  *span = (timed_span){span->begin, span->end, name, track, firings};
+  TRY(device_event_mark(span->end, error));
+  lane->timer->count++;
+  return LEVADA_OK;
+}

@@ -1,0 +1,117 @@
+// The parts of a job that the files of this folder share.
+#ifndef LEVADA_RUN_RUNTIME_H
+#define LEVADA_RUN_RUNTIME_H
+
+#include "engine/plan/schedule.h"
+#include "engine/run/crew.h"
+#include "engine/run/governor.h"
+#include "engine/run/queue.h"
+#include "engine/run/ring.h"
+#include "engine/run/team.h"
+
+typedef struct instance instance;
+typedef struct stage stage;
+
+// One copy of a channel's tokens.
+typedef struct site {
+  levada_memory memory;
+  char *host;          // Null if the host cannot reach it.
+  queue *queue;        // The accelerator that reaches it, or null. With `host` too, the memory is mapped.
+  struct site *source; // New tokens are copied from there; null where the writer puts them.
+  uint64_t mark;       // Mapped memory is the host's once its queue has passed this mark.
+  bool read;           // An actor reads here. Other sites only pass tokens on.
+  bool owned;
+} site;
+
+typedef struct channel {
+  const graph_channel *graph;
+  storage storage;
+  ring *ring;
+  site *sites; // Without a ring. A source comes before the sites that it feeds.
+  size_t site_count;
+  site view; // The writer's own memory.
+} channel;
+
+// A port as it runs.
+typedef struct endpoint {
+  const graph_port *port;
+  channel *channel;
+  site *site;
+  ring *ring;
+  ring_end *end;
+  levada_buffer *staging; // An accelerator's window on the ring.
+  uint64_t staged_position;
+  size_t staged_count;
+  size_t waiting; // While its stage drains: the tokens for this input.
+} endpoint;
+
+// One thread's share of the job.
+typedef struct worker {
+  levada_job *job;
+  queue *queues;
+  team *team;
+  struct unit {
+    stage *stage;
+    instance *dynamic;
+    bool done;
+  } * units;
+  size_t unit_count;
+  size_t track;       // Those of its helpers follow.
+  const char *firing; // The actor that its team is helping.
+  levada_error error; // Its status is LEVADA_OK until something fails.
+} worker;
+
+// An actor as it runs.
+struct instance {
+  levada_actor *actor;
+  const levada_variant *variant;
+  void *state;
+  worker *worker;
+  queue *queue;
+  endpoint *ports;
+  uint64_t peers; // The other workers at the ends of its channels.
+  bool created, has_rings;
+  bool plain; // A call needs nothing around it.
+  atomic_bool finished;
+  governor governor;
+  size_t team_size;      // For the call in progress; 0 outside one.
+  bool divided;          // The latest call had work for several cores.
+  bool divisible;        // Some call had.
+  levada_span *spans;    // A dynamic actor's.
+  levada_outcome excuse; // Why a dynamic actor last could not go on,
+  uint64_t excuse_sum;   // and a sum of what it then saw.
+};
+
+// Where the stages of a region may run to.
+typedef struct frontier {
+  _Alignas(CACHE_LINE) _Atomic uint64_t word;
+} frontier;
+
+struct levada_job {
+  levada_graph *graph;
+  plan plan;
+  schedule schedule;
+  trace *trace;
+  crew *crew;
+  worker *workers;
+  size_t worker_count;
+  instance *instances;    // By actor.
+  channel *channels;      // By channel.
+  levada_buffer **arenas; // As `schedule.arena_bytes`.
+  stage **stages;
+  frontier *frontiers; // By region.
+  bool dynamic, failed;
+  atomic_bool stop;
+  size_t mode; // Of the current or latest run.
+  uint64_t iterations;
+};
+
+static inline bool job_stopping(const levada_job *job) {
+  return atomic_load_explicit(&job->stop, memory_order_relaxed);
+}
+
+static inline bool instance_finished(const instance *self) {
+  return atomic_load_explicit(&self->finished, memory_order_relaxed);
+}
+
+#endif

@@ -1,0 +1,188 @@
+// Seeded random graphs, placed at random, against the naive simulator.
+#include "engine/run/model.h"
+
+#include <levada/random.h>
+
+typedef struct trial {
+  unsigned cases;
+  size_t workers;
+  accelerators devices;
+  bool ends, dynamic;
+} trial;
+
+static levada_random dice;
+
+static uint32_t roll(size_t sides) { return (uint32_t)levada_random_uniform(&dice, 0, (double)sides); }
+
+static uint32_t pick_count(void) { return (uint32_t[]){1, 1, 2, 3, 4, 6, 12}[roll(7)]; }
+
+// A rate that moves `total` tokens in `firings` firings.
+static levada_rate pick_rate(uint32_t firings, uint32_t total, bool input) {
+  uint32_t period = 1;
+  if (!roll(4)) period = firings;
+  while (firings % period || total * period % firings) period = pick_count();
+  return (levada_rate){total * period / firings, period, input && !roll(4) ? roll(4) : 0};
+}
+
+static bool has_room(const model *m, size_t a) { return m->actors[a].port_count + 1 < MIXER_PORTS; }
+
+static void add_channel(model *m, size_t writer, size_t reader, bool still, bool small) {
+  model_actor *source = &m->actors[writer];
+  bool view = !roll(4);
+  uint32_t totals[MIXER_MODES], most = 0;
+  levada_rate rates[MIXER_MODES];
+  for (size_t mode = 0; mode < MIXER_MODES; mode++) {
+    do totals[mode] = view || roll(2) ? pick_count() : 12;
+    while (view && source->firings[mode] % totals[mode]);
+    if (still && mode == 0) totals[mode] = 0;
+    rates[mode] = pick_rate(source->firings[mode], totals[mode], false);
+    if (view && totals[mode]) rates[mode] = (levada_rate){1, source->firings[mode] / totals[mode]};
+    if (totals[mode] > most) most = totals[mode];
+  }
+  uint32_t words = small || roll(8) ? 1 + roll(3) : roll(4) ? 1100 : 9000;
+  size_t port = model_add_port(source, view ? SHOWS : WRITES, words, rates), readers = roll(4) ? 1 : 2;
+  bool back = still;
+  for (size_t r = 0; r < readers && (!r || has_room(m, reader)); r++, reader = roll(m->count)) {
+    for (size_t mode = 0; mode < MIXER_MODES; mode++)
+      rates[mode] = pick_rate(m->actors[reader].firings[mode], totals[mode], true);
+    model_read(m, reader, writer, port, rates);
+    back |= reader <= writer;
+  }
+  source->ports[port].initial = back ? most + roll(5) : roll(3) ? 3 : roll(2) ? roll(2) : roll(40);
+}
+
+// Every actor descends from the first, and the counts are cut to the fewest that complete every period.
+static void invent(model *m, bool small) {
+  model_init(m, 2 + roll(MODEL_ACTORS - 2));
+  for (size_t a = 0; a < m->count; a++)
+    for (size_t mode = 0; mode < MIXER_MODES; mode++) m->actors[a].firings[mode] = pick_count();
+  for (size_t a = 1; a < m->count; a++) {
+    size_t parent = roll(a);
+    add_channel(m, m->actors[parent].port_count < 3 ? parent : a - 1, a, false, small);
+  }
+  for (uint32_t extra = roll(4); extra; extra--) {
+    size_t writer = roll(m->count), reader = roll(m->count);
+    if (has_room(m, writer) && has_room(m, reader)) add_channel(m, writer, reader, !roll(4), small);
+  }
+  for (size_t mode = 0; mode < MIXER_MODES; mode++)
+    for (uint32_t factor = 12; factor > 1; factor--) {
+      bool divides = true;
+      for (const model_actor *actor = m->actors; actor < m->actors + m->count; actor++)
+        for (size_t p = 0; p < actor->port_count; p++)
+          divides &= actor->firings[mode] % (factor * actor->spec.ports[mode][p].period) == 0;
+      for (size_t a = 0; divides && a < m->count; a++) m->actors[a].firings[mode] /= factor;
+    }
+}
+
+static void pick_places(const trial *t, const model *m, plan_actor *places) {
+  for (size_t a = 0; a < m->count; a++) {
+    places[a] = (plan_actor){.worker = roll(t->workers)};
+    if (t->devices.count && roll(3) && !m->actors[a].spec.limit)
+      places[a].device = t->devices.addresses[roll(t->devices.count)];
+  }
+}
+
+static bool is_live(const model *m) {
+  model copy = *m;
+  model_start(&copy);
+  bool live = model_run(&copy, 0, 1) && model_run(&copy, 1, 1);
+  model_deinit(&copy);
+  return live;
+}
+
+static void make_dynamic(model *m) {
+  for (model_actor *actor = m->actors; actor < m->actors + m->count; actor++) {
+    actor->spec.dynamic = roll(4);
+    for (size_t p = 0; p < actor->port_count; p++)
+      actor->spec.dynamic &= actor->spec.ports[0][p].period == 1 && actor->spec.ports[1][p].period == 1;
+  }
+}
+
+static void check_iterations(const trial *t, model *m, levada_graph *graph, levada_job **job, unsigned seed) {
+  model_run_beside(m, *job, 0, 1 + roll(3), seed);
+  model_run_beside(m, *job, 1, roll(40), seed);
+  plan_actor places[MODEL_ACTORS];
+  pick_places(t, m, places);
+  model_move(graph, places, job);
+  model_run_beside(m, *job, 0, roll(40), seed);
+  model_run_beside(m, *job, 1, 2, seed);
+}
+
+// An actor stops early once nobody reads it, so only the ends of the graph are determined.
+static void check_end(model *m, levada_job *job, unsigned seed) {
+  assert_false(model_run(m, 0, 1000000));
+  if (levada_job_run(job, 0, LEVADA_UNTIL_END, &why) != LEVADA_OK) fail_msg("case %u: %s", seed, why.message);
+  for (size_t a = 0; a < m->count; a++)
+    if (!m->actors[a].has_readers) model_compare(m, job, a, seed);
+}
+
+static void run_trial(trial t) {
+  unsigned ran = 0, refused = 0;
+  for (unsigned seed = 0; ran < t.cases; seed++) {
+    dice = levada_random_start(seed, t.workers + 8 * t.ends + 16 * t.dynamic + 32 * t.devices.count);
+    model m;
+    invent(&m, t.ends);
+    bool live = is_live(&m);
+    if (t.dynamic && live) make_dynamic(&m);
+    if (t.ends) m.actors[0].spec.limit = 1 + roll(roll(2) ? 30 : 700);
+    model_start(&m);
+    levada_graph *graph = model_graph(&m);
+    plan_actor places[MODEL_ACTORS];
+    pick_places(&t, &m, places);
+    levada_job *job = NULL;
+    levada_status status = create_placed(graph, places, NULL, &job);
+    if (live != (status == LEVADA_OK)) fail_msg("case %u: %s", seed, live ? why.message : "a deadlock was accepted");
+    if (!live)
+      SAYS("deadlocks");
+    else if (t.ends)
+      check_end(&m, job, seed);
+    else
+      check_iterations(&t, &m, graph, &job, seed);
+    ran += live;
+    refused += !live;
+    levada_job_destroy(job);
+    levada_graph_destroy(graph);
+    model_deinit(&m);
+  }
+  assert_true(refused > 0);
+}
+
+static void one_worker_matches_the_simulator(void **state) {
+  (void)state;
+  run_trial((trial){300, 1});
+}
+
+static void several_workers_match_the_simulator(void **state) {
+  (void)state;
+  run_trial((trial){150, 3});
+}
+
+static void streams_end_without_losing_a_token(void **state) {
+  (void)state;
+  run_trial((trial){500, 1, .ends = true});
+  run_trial((trial){200, 3, .ends = true});
+}
+
+static void dynamic_and_static_actors_mix(void **state) {
+  (void)state;
+  run_trial((trial){600, 1, .ends = true, .dynamic = true});
+  run_trial((trial){300, 3, .ends = true, .dynamic = true});
+}
+
+static void accelerators_match_the_simulator(void **state) {
+  (void)state;
+  accelerators devices = need_accelerators();
+  run_trial((trial){25, 1, devices});
+  run_trial((trial){10, 2, devices});
+  run_trial((trial){15, 1, devices, .ends = true});
+  run_trial((trial){20, 2, devices, .ends = true, .dynamic = true});
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(one_worker_matches_the_simulator),   cmocka_unit_test(several_workers_match_the_simulator),
+      cmocka_unit_test(streams_end_without_losing_a_token), cmocka_unit_test(dynamic_and_static_actors_mix),
+      cmocka_unit_test(accelerators_match_the_simulator),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
