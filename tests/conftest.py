@@ -1,6 +1,9 @@
 """Fixtures that every Python test shares."""
 
+import itertools
+import json
 import os
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -37,3 +40,38 @@ def private_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Path]:
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(folder))
         yield folder
+
+
+def find_device(build, backend):
+    """The back end's GPU if it has one, or else its first device."""
+    listing = subprocess.run([build / "levada", "devices", "--json"], capture_output=True, check=True)
+    found = [device for device in json.loads(listing.stdout)["devices"] if device["id"].startswith(backend)]
+    if not found:
+        pytest.skip(f"this machine has no {backend} device")
+    return min(found, key=lambda device: device["kind"] != "gpu")
+
+
+@pytest.fixture(scope="session", params=["cpu", "cuda", "opencl"])
+def device(request, build):
+    return find_device(build, request.param)
+
+
+@pytest.fixture(scope="session", params=["cuda", "opencl"])
+def accelerator(request, build):
+    return find_device(build, request.param)
+
+
+@pytest.fixture
+def train(build, tmp_path):
+    """Trains with flags and settings, and gives the JSON report and the policy's path."""
+    numbers = itertools.count()
+
+    def run(*arguments, **settings):
+        out = tmp_path / f"run-{next(numbers)}"
+        flags = [f"--set={key}={value}" for key, value in ({"eval_episodes": 0} | settings).items()]
+        command = [build / "levada", "train", *map(str, arguments), *flags, "--out", out, "--json"]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout), out / "policy.safetensors"
+
+    return run
