@@ -1,5 +1,7 @@
 // The engine's side of a device, beyond <levada/device.h>. An open device is one in-order queue; open it again for a
 // second queue. Buffers and events may be used on any queue of the same device. One thread at a time uses a queue.
+// Kernels, products, recordings, and the host's reads and writes of a buffer, use the queue that made them. A queue
+// lasts until it is closed and all that it made is destroyed.
 #ifndef LEVADA_DEVICE_DEVICE_H
 #define LEVADA_DEVICE_DEVICE_H
 
@@ -56,6 +58,7 @@ levada_status device_follow(levada_device *device, device_event *event, levada_e
 levada_status device_event_elapsed(device_event *from, device_event *to, uint64_t *out_ns, levada_error *error);
 
 // Between `begin` and `end`, launches, copies and products are recorded and not run. Call `end` also after a failure.
+// Meanwhile the queue refuses to wait, to mark or follow events, and to create buffers, programs or products.
 typedef struct device_recording device_recording;
 levada_status device_record_begin(levada_device *device, levada_error *error);
 levada_status device_record_end(levada_device *device, device_recording **out_recording, levada_error *error);

@@ -144,10 +144,11 @@ static void products_match_float64(void **state) {
 // Or the tests above would pass on the tiled kernel, however wrong our use of the library.
 static void only_cuda_uses_a_library(void **state) {
   (void)state;
-  for (unsigned form = 0; form < 24; form += address.backend == DEVICE_CUDA ? 1 : 24) {
-    device_product_shape shape = shape_of(sizes[address.backend == DEVICE_CUDA ? 2 : 0], form);
+  bool library = address.backend == DEVICE_CUDA;
+  for (unsigned form = 0; form < (library ? 24 : 3); form++) {
+    device_product_shape shape = shape_of(sizes[library ? 2 : form], form);
     device_product *product = new_product(&shape);
-    assert_int_equal(product->native != NULL, address.backend == DEVICE_CUDA);
+    assert_int_equal(product->native != NULL, library);
     device_product_destroy(product);
   }
 }

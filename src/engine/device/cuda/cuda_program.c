@@ -34,7 +34,7 @@ static void describe_parameters(cuda_kernel *own) {
   if (!cuda.FuncGetParamInfo) return;
   for (size_t i = 0, offset = 0; i < COUNT_OF(own->parameter_bytes); i++) {
     CUresult code = cuda.FuncGetParamInfo(own->function, i, &offset, &own->parameter_bytes[i]);
-    own->described = code == CUDA_SUCCESS || code == CUDA_ERROR_INVALID_VALUE;
+    own->described = code == CUDA_SUCCESS || (code == CUDA_ERROR_INVALID_VALUE && i > 0);
     if (code != CUDA_SUCCESS) return;
     own->parameter_count = i + 1;
   }
