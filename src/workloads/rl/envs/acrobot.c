@@ -66,7 +66,7 @@ static levada_status step(levada_env *env) {
 const levada_env_type rl_acrobot = {
     .size = sizeof(levada_env_type),
     .name = "Acrobot-v1",
-    .summary = "Swing a two-link arm above a line, with a motor at the elbow alone",
+    .summary = "Swing a two-link arm above a line, with a motor at the elbow alone.",
     .spaces = {.observations = 6, .choices = 3, .time_limit = 500},
     .state_bytes = VARIABLES * sizeof(double),
     .reset = reset,

@@ -38,7 +38,7 @@ static levada_status step(levada_env *env) {
 const levada_env_type rl_cartpole = {
     .size = sizeof(levada_env_type),
     .name = "CartPole-v1",
-    .summary = "Push a cart left or right to keep a pole upright",
+    .summary = "Push a cart left or right to keep a pole upright.",
     .spaces = {.observations = VARIABLES, .choices = 2, .time_limit = 500},
     .state_bytes = VARIABLES * sizeof(double),
     .reset = reset,

@@ -44,7 +44,7 @@ static levada_status step_with_throttle(levada_env *env) {
 const levada_env_type rl_mountain_car = {
     .size = sizeof(levada_env_type),
     .name = "MountainCar-v0",
-    .summary = "Rock a weak car out of a valley, with three gears",
+    .summary = "Rock a weak car out of a valley, with three gears.",
     .spaces = {.observations = VARIABLES, .choices = 3, .time_limit = 200},
     .state_bytes = VARIABLES * sizeof(double),
     .reset = reset,
@@ -56,7 +56,7 @@ static const float full_reverse = -1, full_ahead = 1;
 const levada_env_type rl_mountain_car_continuous = {
     .size = sizeof(levada_env_type),
     .name = "MountainCarContinuous-v0",
-    .summary = "Rock a weak car out of a valley on little fuel, with a throttle",
+    .summary = "Rock a weak car out of a valley on little fuel, with a throttle.",
     .spaces = {.observations = VARIABLES, .actions = 1, .low = &full_reverse, .high = &full_ahead, .time_limit = 999},
     .state_bytes = VARIABLES * sizeof(double),
     .reset = reset,

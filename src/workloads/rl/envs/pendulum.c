@@ -36,7 +36,7 @@ static levada_status step(levada_env *env) {
 const levada_env_type rl_pendulum = {
     .size = sizeof(levada_env_type),
     .name = "Pendulum-v1",
-    .summary = "Swing a pendulum up and hold it there",
+    .summary = "Swing a pendulum up and hold it there.",
     .spaces = {.observations = 3, .actions = 1, .low = &least_torque, .high = &most_torque, .time_limit = 200},
     .state_bytes = VARIABLES * sizeof(double),
     .reset = reset,

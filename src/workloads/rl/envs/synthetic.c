@@ -73,7 +73,7 @@ static levada_status step(levada_env *env) {
 const levada_env_type rl_synthetic = {
     .size = sizeof(levada_env_type),
     .name = "Synthetic-v0",
-    .summary = "Random observations and rewards of any size and cost, for benchmarks",
+    .summary = "Random observations and rewards of any size and cost, for benchmarks.",
     .settings = declared,
     .state_bytes = sizeof(synthetic),
     .reset = reset,

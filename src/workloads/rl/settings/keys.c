@@ -46,7 +46,7 @@ rl_config rl_keys_defaults(rl_algorithm algorithm) {
                      .tau = dqn ? 1 : 0.005,
                      .policy_layers = layers,
                      .critic_layers = layers,
-                     .eval_episodes = 10,
+                     .eval_episodes = RL_EVAL_EPISODES,
                      .target_update_interval = 10000,
                      .exploration_fraction = 0.1,
                      .exploration_initial_eps = 1,
@@ -129,7 +129,7 @@ static void write_number(const rl_config *config, const key_row *row, text *out)
     if (digits.failed || !text_to_number(digits.data, &read_back)) break;
   }
   out->failed |= digits.failed;
-  if (!digits.failed) {
+  if (digits.data) {
     int mantissa = (int)strcspn(digits.data, "e");
     text_append(out, "%.*s%s%s", mantissa, digits.data, strchr(digits.data, '.') ? "" : ".0", digits.data + mantissa);
   }
@@ -316,7 +316,7 @@ static const key_row rows[] = {
     {"net_arch", BOTH, read_layers, write_layers, .compound = true},
     {"activation_fn", BOTH, read_activation, write_activation},
     {"precision", BOTH, read_precision, write_precision},
-    {"eval_episodes", BOTH, read_whole, write_whole, FIELD(eval_episodes), 0, 1e9},
+    {"eval_episodes", BOTH, read_whole, write_whole, FIELD(eval_episodes), 0, RL_MAX_EVAL_EPISODES},
     {"policy_kwargs", BOTH, read_group, .compound = true},
     {"replay_buffer_kwargs", BOTH, read_group, .compound = true},
     {"env_kwargs", BOTH, read_group, .compound = true},

@@ -8,6 +8,7 @@
 #include <levada/env.h>
 
 enum { RL_MAX_ROUND = 100000 }; // The most steps, and the most updates, in one round.
+enum { RL_EVAL_EPISODES = 10, RL_MAX_EVAL_EPISODES = 1000000000 };
 
 typedef struct rl_setup {
   rl_config config;

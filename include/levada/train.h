@@ -1,0 +1,57 @@
+// Training an agent into a run folder, and scoring one that was saved. docs/training.md lists the settings.
+// A handle is used by one thread at a time, apart from levada_training_stop.
+#ifndef LEVADA_TRAIN_H
+#define LEVADA_TRAIN_H
+
+#include <levada/env.h>
+
+typedef struct levada_training levada_training;
+
+// Checks everything and prepares the job, but writes nothing. `algorithm` is "dqn" or "ddpg", and `env` a name in
+// `catalogue`, which must outlive the handle. `settings` have Stable-Baselines3's names; `env.NAME` is one of the
+// environment's. `options` holds those of levada_job_create, and:
+//   config      a file of RL Baselines3 Zoo or a run's config.yml, read in place of the preset; or none
+//   out         the run folder; by default a new one under runs/
+//   overwrite   true to replace a run that is already in `out`
+// Either set may be null.
+LEVADA_API levada_status levada_training_create(const levada_catalogue *catalogue, const char *algorithm,
+                                                const char *env, const levada_settings *settings,
+                                                const levada_settings *options, levada_training **out_training,
+                                                levada_error *error);
+
+// Opens the run in `folder` to score its policy. `settings` may change `eval_episodes`, `seed` and `env.NAME`;
+// `options` are those of levada_job_create.
+LEVADA_API levada_status levada_training_open(const levada_catalogue *catalogue, const char *folder,
+                                              const levada_settings *settings, const levada_settings *options,
+                                              levada_training **out_training, levada_error *error);
+
+LEVADA_API void levada_training_destroy(levada_training *training);
+
+// Called on the caller's thread about ten times a second while training, and once when it ends.
+typedef void levada_training_progress(void *context, const levada_training *training);
+
+// Trains and writes the run folder, unless the handle was opened; then plays `eval_episodes` greedy episodes. A run
+// that fails or is stopped still writes its folder, with the last good policy. Call it once. `progress` may be null.
+LEVADA_API levada_status levada_training_run(levada_training *training, levada_training_progress *progress,
+                                             void *context, levada_error *error);
+
+// Makes levada_training_run return LEVADA_INTERRUPTED soon. Safe in a signal handler and from any thread.
+LEVADA_API void levada_training_stop(levada_training *training);
+
+// A figure of the run so far. It is NaN before there is one, and for any other name than these:
+//   seed, n_timesteps, batch_size             as set
+//   env_steps, updates, episodes              counts while training
+//   train_seconds                             time spent on those
+//   episode_return                            the mean of the last 100 of those episodes
+//   eval_episodes, eval_steps, eval_seconds   the same for the greedy episodes
+//   eval_return, eval_return_std              their mean return and its standard deviation
+LEVADA_API double levada_training_result(const levada_training *training, const char *name);
+
+// The "algorithm", the "environment", or "out": the run folder, once it holds this run. Otherwise null.
+LEVADA_API const char *levada_training_text(const levada_training *training, const char *name);
+
+// As levada_job_placement, for the job that trains, or for the one that scores when the handle was opened.
+LEVADA_API bool levada_training_placement(const levada_training *training, size_t index, const char **out_actor,
+                                          const char **out_device);
+
+#endif
