@@ -1,0 +1,78 @@
+// What the commands share: their common flags, messages and JSON.
+#ifndef LEVADA_CLI_H
+#define LEVADA_CLI_H
+
+#include <levada/levada.h>
+
+#include <argp.h>
+#include <jansson.h>
+
+enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_INTERRUPTED = 130 };
+
+// A command's own flags take their keys from here on.
+enum { FIRST_COMMAND_KEY = 0x200 };
+
+typedef struct cli {
+  double start_seconds;
+  const struct argp *command;
+  bool json, quiet;
+  levada_catalogue *catalogue;
+  levada_settings *settings; // Of the workload.
+  levada_settings *options;  // Of the job.
+  const char *words[2];      // The arguments that are not flags.
+} cli;
+
+// Each takes its own name as `argv[0]`, and returns the exit status.
+int command_train(cli *app, int argc, char **argv);
+int command_eval(cli *app, int argc, char **argv);
+int command_devices(cli *app, int argc, char **argv);
+int command_actors(cli *app, int argc, char **argv);
+
+// flags.c
+
+// The children of a command's argp: with and without the flags that only a job has.
+extern const struct argp_child job_flags[], listing_flags[];
+
+// Fills `app`, which is the input of every parser. Bad usage and --help end the program here.
+void flags_parse(cli *app, const struct argp *command, int argc, char **argv);
+
+// For a command's parser: takes from `least` to `most` words, and passes the rest on to its children.
+error_t flags_take_words(int key, char *word, struct argp_state *state, size_t least, size_t most);
+
+// For a command's parser. Ends the program when it fails.
+error_t flags_set(struct argp_state *state, levada_settings *settings, const char *key, const char *value);
+
+// output.c
+
+double clock_seconds(void);
+
+// Prints the message, also as JSON if that was asked for, and returns `exit_status`.
+int report_failure(const cli *app, const char *message, int exit_status);
+
+// The exit status for a job that could not be prepared: its input was refused, or the machine failed it.
+int refusal_status(levada_status status);
+
+// Bytes that are not UTF-8 become U+FFFD. Null becomes null.
+json_t *json_text(const char *text);
+// NaN and the infinities become null.
+json_t *json_figure(double value);
+json_t *json_count(double value);
+
+// Prints and frees `object`, and returns `exit_status` unless that fails.
+int print_json(json_t *object, int exit_status);
+
+// running.c
+
+// From here until running_to_end returns, SIGINT and SIGTERM stop `training`.
+void running_catch_signals(levada_training *training);
+
+// Runs `training`, prints a failure, and returns the exit status.
+int running_to_end(const cli *app, levada_training *training, levada_error *error);
+
+// The JSON keys that every training and evaluation has. `count` of `unit` took `seconds`.
+json_t *running_json(const cli *app, const levada_training *training, double startup_seconds, const char *unit,
+                     double count, double seconds, const levada_error *error);
+
+void running_print_score(const levada_training *training);
+
+#endif

@@ -1,0 +1,33 @@
+#include "cli/cli.h"
+
+#include <stdio.h>
+
+static const char help[] = "Lists this machine's devices, by the ids that --device and --place take.\v"
+                           "Examples:\n"
+                           "  levada devices\n"
+                           "  levada devices --json";
+
+static error_t parse(int key, char *value, struct argp_state *state) {
+  return flags_take_words(key, value, state, 0, 0);
+}
+
+static void print_device(void *context, const char *id, const char *name, const char *kind, uint64_t memory_bytes) {
+  (void)context;
+  printf("%-10s %-4s %7.1f GiB  %s\n", id, kind, (double)memory_bytes / 0x1p30, name);
+}
+
+static void add_device(void *list, const char *id, const char *name, const char *kind, uint64_t memory_bytes) {
+  json_array_append_new(list, json_pack("{s:s, s:o, s:s, s:I}", "id", id, "name", json_text(name), "kind", kind,
+                                        "memory_bytes", (json_int_t)memory_bytes));
+}
+
+int command_devices(cli *app, int argc, char **argv) {
+  static const struct argp command = {NULL, parse, NULL, help, listing_flags};
+  flags_parse(app, &command, argc, argv);
+  json_t *list = app->json ? json_array() : NULL;
+  levada_error error;
+  if (levada_devices_list(app->json ? add_device : print_device, list, &error) == LEVADA_OK)
+    return app->json ? print_json(json_pack("{s:o}", "devices", list), EXIT_DONE) : EXIT_DONE;
+  json_decref(list);
+  return report_failure(app, error.message, EXIT_FAILED);
+}

@@ -1,0 +1,64 @@
+// Failures and JSON, as every command prints them.
+#include "cli/cli.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+double clock_seconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+int report_failure(const cli *app, const char *message, int exit_status) {
+  fprintf(stderr, "levada: %s\n", message);
+  return app->json ? print_json(json_pack("{s:o}", "error", json_text(message)), exit_status) : exit_status;
+}
+
+int refusal_status(levada_status status) {
+  return status == LEVADA_INVALID || status == LEVADA_IO || status == LEVADA_NO_MEMORY ? EXIT_USAGE : EXIT_FAILED;
+}
+
+// The length of the character that starts `text`, as Jansson judges UTF-8; 0 when none does.
+static size_t character_bytes(const char *text) {
+  for (size_t length = 1; length <= 4 && text[length - 1]; length++) {
+    json_t *character = json_stringn(text, length);
+    if (!character) continue;
+    json_decref(character);
+    return length;
+  }
+  return 0;
+}
+
+json_t *json_text(const char *text) {
+  if (!text) return json_null();
+  json_t *string = json_string(text);
+  char *mended = string ? NULL : malloc(3 * strlen(text) + 1), *end = mended;
+  if (!mended) return string;
+  while (*text) {
+    size_t length = character_bytes(text);
+    end = length ? mempcpy(end, text, length) : stpcpy(end, "\xEF\xBF\xBD");
+    text += length ? length : 1;
+  }
+  string = json_stringn(mended, (size_t)(end - mended));
+  free(mended);
+  return string;
+}
+
+json_t *json_figure(double value) { return isfinite(value) ? json_real(value) : json_null(); }
+
+json_t *json_count(double value) { return isfinite(value) ? json_integer((json_int_t)value) : json_null(); }
+
+int print_json(json_t *object, int exit_status) {
+  if (!object) {
+    fputs("levada: out of memory for the JSON\n", stderr);
+    return EXIT_FAILED;
+  }
+  json_dumpf(object, stdout, JSON_REAL_PRECISION(12));
+  putchar('\n');
+  json_decref(object);
+  return exit_status;
+}
