@@ -1,0 +1,24 @@
+# Written by Levada 0.1.0. Give this file to --config to repeat the run.
+format_version: 1
+algorithm: dqn
+environment: CartPole-v1
+seed: 9
+n_timesteps: 30000
+n_envs: 1
+learning_rate: 0.005
+buffer_size: 1000000
+learning_starts: 100
+batch_size: 32
+tau: 1.0
+gamma: 0.99
+train_freq: 1
+gradient_steps: 1
+target_update_interval: 200
+exploration_fraction: 0.1
+exploration_initial_eps: 1.0
+exploration_final_eps: 0.05
+max_grad_norm: 10.0
+net_arch: [16]
+activation_fn: relu
+precision: fp32
+eval_episodes: 100
