@@ -2,6 +2,8 @@
 #include "engine/base/support.h"
 #include "engine/device/cuda/compiler.h"
 
+#include <signal.h>
+
 extern const char embedded_conformance_cl[];
 
 static void require_compiler(void) {
@@ -41,8 +43,31 @@ static void failures_have_the_log(void **state) {
   assert_null(cubin);
 }
 
+static void on_signal(int number, siginfo_t *info, void *context) { (void)number, (void)info, (void)context; }
+
+static void a_handler_keeps_its_flags(void **state) {
+  (void)state;
+  require_compiler();
+  file_path folder = scratch_create();
+  char *old = variable_replace("XDG_CACHE_HOME", folder.text), *cubin = NULL;
+  size_t size = 0;
+  struct sigaction usual, found;
+  sigaction(SIGINT, &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO}, &usual);
+  ASSERT_OK(cuda_compile("LEVADA_KERNEL void idle() {}", 90, &cubin, &size, &failure));
+  sigaction(SIGINT, &usual, &found);
+  assert_true(found.sa_sigaction == on_signal);
+  assert_int_equal(found.sa_flags & (SA_SIGINFO | SA_RESTART), SA_SIGINFO);
+  sigset_t mask;
+  pthread_sigmask(SIG_BLOCK, NULL, &mask);
+  assert_false(sigismember(&mask, SIGINT));
+  free(cubin);
+  variable_restore("XDG_CACHE_HOME", old);
+  scratch_remove(folder.text);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(each_architecture_has_its_own_cubin),
-                                     cmocka_unit_test(failures_have_the_log)};
+                                     cmocka_unit_test(failures_have_the_log),
+                                     cmocka_unit_test(a_handler_keeps_its_flags)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

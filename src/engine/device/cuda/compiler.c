@@ -4,6 +4,7 @@
 #include "engine/base/error.h"
 #include "engine/base/text.h"
 #include "engine/device/cuda/nvidia.h"
+#include "engine/device/signals.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -72,7 +73,9 @@ static levada_status compile(nvrtcProgram program, const char *const *options, c
                              levada_error *error) {
   int count = 0;
   while (options[count]) count++;
+  signals_save();
   nvrtcResult code = nvrtc.CompileProgram(program, count, options);
+  signals_restore();
   if (code != NVRTC_SUCCESS) return fail_build(program, code, error);
   TRY(check(nvrtc.GetCUBINSize(program, out_size_bytes), error));
   *out_cubin = malloc(*out_size_bytes + 1);

@@ -8,7 +8,6 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <pthread.h>
-#include <signal.h>
 
 // clang-format off
 #define OPENCL_FUNCTIONS(X) \
@@ -58,14 +57,6 @@ static inline levada_status opencl_check(cl_int code, const char *call, levada_e
   return opencl_failure(code, call, error) == LEVADA_NO_MEMORY ? LEVADA_NO_MEMORY : LEVADA_DEVICE;
 }
 #define OPENCL_CALL(error, name, ...) opencl_check(opencl.name(__VA_ARGS__), "cl" #name, error)
-
-// PoCL and its LLVM replace the program's signal handlers and stack when they start, so such calls are bracketed.
-typedef struct signal_state {
-  struct sigaction actions[32];
-  stack_t stack;
-} signal_state;
-void signals_save(signal_state *state);
-void signals_restore(const signal_state *state);
 
 levada_status opencl_wait(levada_device *device, levada_error *error);
 

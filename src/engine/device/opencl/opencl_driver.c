@@ -1,6 +1,7 @@
 // Loading the OpenCL library, finding its devices and explaining its failures.
 #include "engine/device/library.h"
 #include "engine/device/opencl/opencl.h"
+#include "engine/device/signals.h"
 
 #include <stdio.h>
 
@@ -11,22 +12,6 @@ opencl_api opencl;
 static opencl_unit units[MAX_UNITS];
 static unsigned unit_count;
 static levada_error outcome;
-
-void signals_save(signal_state *state) {
-  *state = (signal_state){0};
-  for (int number = 1; number < (int)COUNT_OF(state->actions); number++)
-    sigaction(number, NULL, &state->actions[number]);
-  sigaltstack(NULL, &state->stack);
-}
-
-void signals_restore(const signal_state *state) {
-  signal_state now;
-  signals_save(&now);
-  for (int number = 1; number < (int)COUNT_OF(state->actions); number++)
-    if (now.actions[number].sa_handler != state->actions[number].sa_handler)
-      sigaction(number, &state->actions[number], NULL);
-  if (now.stack.ss_sp != state->stack.ss_sp) sigaltstack(&state->stack, NULL);
-}
 
 static void add_units(cl_platform_id platform) {
   cl_device_id ids[MAX_UNITS];
@@ -54,10 +39,9 @@ static levada_status discover(levada_error *error) {
 }
 
 static void load(void) {
-  signal_state signals;
-  signals_save(&signals);
+  signals_save();
   discover(&outcome);
-  signals_restore(&signals);
+  signals_restore();
 }
 
 levada_status opencl_count(unsigned *out_count, levada_error *error) {
@@ -74,10 +58,9 @@ static cl_int create_context(opencl_unit *unit) {
   cl_int code = opencl.GetDeviceInfo(unit->id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL);
   if (code != CL_SUCCESS) return code;
   cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
-  signal_state signals;
-  signals_save(&signals);
+  signals_save();
   unit->context = opencl.CreateContext(properties, 1, &unit->id, NULL, NULL, &code);
-  signals_restore(&signals);
+  signals_restore();
   return code;
 }
 

@@ -1,6 +1,7 @@
 // Building programs, through the cache, and launching their kernels.
 #include "engine/base/cache.h"
 #include "engine/device/opencl/opencl.h"
+#include "engine/device/signals.h"
 
 #include <stdlib.h>
 
@@ -73,10 +74,9 @@ static levada_status load_or_compile(levada_program *program, const char *source
 }
 
 static levada_status build(levada_program *program, const char *source, levada_error *error) {
-  signal_state signals;
-  signals_save(&signals);
+  signals_save();
   levada_status status = load_or_compile(program, source, error);
-  signals_restore(&signals);
+  signals_restore();
   return status;
 }
 
