@@ -77,7 +77,7 @@ typedef enum levada_outcome {
   LEVADA_FIRED,
   LEVADA_STARVED,  // Dynamic actors: nothing more can be done without input.
   LEVADA_BLOCKED,  // Dynamic actors: nothing more can be done without room for output.
-  LEVADA_FINISHED, // It will never fire again, and its outputs end.
+  LEVADA_FINISHED, // It will never fire again, and its outputs end. Not for a static variant on an accelerator.
   LEVADA_ERROR,    // `firing->error` says why.
 } levada_outcome;
 

@@ -15,7 +15,7 @@ LEVADA_API void levada_graph_destroy(levada_graph *graph);
 LEVADA_API levada_status levada_graph_add(levada_graph *graph, const char *name, const levada_actor_type *type,
                                           const levada_settings *settings, void *context, levada_error *error);
 
-// Joins two ports, each named "ACTOR.PORT". An output may have several readers; an input has one writer.
+// Joins two ports, each named "ACTOR.PORT". An output may have several readers, or none; an input has one writer.
 LEVADA_API levada_status levada_graph_connect(levada_graph *graph, const char *from, const char *to,
                                               levada_error *error);
 
@@ -45,8 +45,8 @@ LEVADA_API void levada_job_stop(levada_job *job);
 // Writes the trace, if one was asked for. It may follow a failed run.
 LEVADA_API levada_status levada_job_finish(levada_job *job, levada_error *error);
 
-// Between runs. With an actor's name, its state alone, under its own tensor names; saving that also works after a failed
-// run. With null, every actor's state and the tokens in every channel.
+// Between runs. With an actor's name, its state alone, under its own tensor names; saving that also works after a
+// failed run. With null, every actor's state and the tokens in every channel.
 LEVADA_API levada_status levada_job_save(levada_job *job, const char *actor, levada_tensors *tensors,
                                          levada_error *error);
 LEVADA_API levada_status levada_job_load(levada_job *job, const char *actor, const levada_tensors *tensors,

@@ -59,10 +59,11 @@ void crew_wake(crew *hands, uint64_t members) {
   }
 }
 
-void crew_nudge(crew *hands, uint64_t members) {
+bool crew_nudge(crew *hands, uint64_t members) {
   for (; members; members &= members - 1)
     if (atomic_load_explicit(&hands->members[__builtin_ctzll(members)].drowsy, memory_order_relaxed))
       crew_wake(hands, members & -members);
+  return !crew_halted(hands);
 }
 
 static void park(hand *self) {

@@ -27,7 +27,7 @@ bool crew_halted(const crew *hands);
 // Has `members` sweep again. A member must call it after changing their rings, before its own sweep returns.
 void crew_wake(crew *hands, uint64_t members);
 
-// A cheaper crew_wake that may miss a member who is just falling asleep.
-void crew_nudge(crew *hands, uint64_t members);
+// A cheaper crew_wake that may miss a member who is just falling asleep. False once the crew has halted.
+bool crew_nudge(crew *hands, uint64_t members);
 
 #endif

@@ -26,48 +26,68 @@ static survey look(instance *self) {
   return seen;
 }
 
-// Moves what the call reported, and leaves the rest of each span for another call.
-static levada_status settle(instance *self, bool *out_moved) {
+static levada_status refuse_overrun(const instance *self, size_t port) {
+  return levada_fail(&self->worker->error, LEVADA_FAILED, "port '%s' moved %zu tokens: expected at most %zu",
+                     self->ports[port].port->name, self->spans[port].moved, self->spans[port].count);
+}
+
+// For an actor whose tokens are not all in place in the rings, and must be staged afresh for each call.
+static levada_status fire_once(instance *self, levada_firing *firing, levada_outcome *out_outcome, bool *out_moved) {
+  *out_outcome = instance_fire(self, firing);
+  if ((unsigned)*out_outcome >= LEVADA_ERROR) return instance_refuse(self, *out_outcome);
   for (size_t p = 0; p < self->actor->port_count; p++) {
-    endpoint *point = &self->ports[p];
-    levada_span *span = &self->spans[p];
-    size_t moved = span->moved;
-    if (!moved) continue;
-    if (moved > span->count)
-      return levada_fail(&self->worker->error, LEVADA_FAILED, "port '%s' moved %zu tokens: expected at most %zu",
-                         point->port->name, moved, span->count);
-    *out_moved = true;
-    span->moved = 0;
-    span->count -= moved;
-    if (point->staging || point->port->kind == LEVADA_VIEW) {
-      TRY(endpoint_move(self, point, moved));
-    } else {
-      ring_advance(point->ring, point->end, moved);
-      span->data = ring_at(point->ring, point->end);
-    }
+    if (self->spans[p].moved > self->spans[p].count) return refuse_overrun(self, p);
+    *out_moved |= self->spans[p].moved > 0;
+    TRY(endpoint_move(self, &self->ports[p], self->spans[p].moved));
   }
   return LEVADA_OK;
 }
 
-static levada_status fire_burst(instance *self, size_t most, levada_outcome *out_outcome, bool *out_moved) {
-  levada_job *job = self->worker->job;
-  for (size_t p = 0; p < self->actor->port_count; p++)
-    TRY(endpoint_show(self, &self->ports[p], self->spans[p].count, &self->spans[p]));
-  levada_firing firing = {
-      self->actor, self->state, self->spans, most, .mode = job->mode, .slices = 1, .error = &self->worker->error};
-  // What an accelerator sees must be staged afresh for each call.
-  for (size_t calls = self->queue->accelerator ? 1 : MOST_CALLS; calls; calls--) {
-    levada_outcome outcome = *out_outcome = self->plain ? self->variant->fire(&firing) : instance_fire(self, &firing);
+// Publishes what each call moved, and leaves the rest of each span for the next call.
+static levada_status fire_burst(instance *self, levada_firing *firing, levada_outcome *out_outcome, bool *out_moved) {
+  const levada_job *job = self->worker->job;
+  levada_outcome (*direct)(levada_firing *) = self->plain ? self->variant->fire : NULL;
+  levada_span *spans = self->spans, *end = spans + self->actor->port_count;
+  const endpoint *ports = self->ports;
+  uint64_t peers = self->peers;
+  levada_outcome outcome = LEVADA_FIRED;
+  size_t total = 0;
+  for (size_t calls = 0; calls < MOST_CALLS; calls++) {
+    outcome = direct ? direct(firing) : instance_fire(self, firing);
     if ((unsigned)outcome >= LEVADA_ERROR) return instance_refuse(self, outcome);
-    bool moved = false;
-    TRY(settle(self, &moved));
-    *out_moved |= moved;
-    if (!moved || outcome != LEVADA_FIRED || job_stopping(job)) break;
-    if (!self->peers) continue;
-    if (crew_halted(job->crew)) break;
-    crew_nudge(job->crew, self->peers);
+    size_t before = total;
+    const endpoint *point = ports;
+    for (levada_span *span = spans; span < end; span++, point++) {
+      size_t moved = span->moved;
+      if (!moved) continue;
+      if (moved > span->count) return refuse_overrun(self, (size_t)(span - spans));
+      total += moved;
+      span->moved = 0;
+      span->count -= moved;
+      span->data = ring_advance(point->ring, point->end, moved);
+    }
+    if (total == before || outcome != LEVADA_FIRED || job_stopping(job)) break;
+    if (peers && !crew_nudge(job->crew, peers)) break;
   }
+  *out_outcome = outcome;
+  *out_moved = total > 0;
   return LEVADA_OK;
+}
+
+static levada_status fire(instance *self, size_t most, levada_outcome *out_outcome, bool *out_moved) {
+  bool in_place = !self->queue->accelerator;
+  for (size_t p = 0; p < self->actor->port_count; p++) {
+    in_place &= self->ports[p].port->kind != LEVADA_VIEW;
+    TRY(endpoint_show(self, &self->ports[p], self->spans[p].count, &self->spans[p]));
+  }
+  levada_firing firing = {.actor = self->actor,
+                          .state = self->state,
+                          .ports = self->spans,
+                          .count = most,
+                          .mode = self->worker->job->mode,
+                          .slices = 1,
+                          .error = &self->worker->error};
+  return (in_place ? fire_burst : fire_once)(self, &firing, out_outcome, out_moved);
 }
 
 turn dynamic_turn(instance *self) {
@@ -77,7 +97,7 @@ turn dynamic_turn(instance *self) {
   if (!instance_unwanted(self)) {
     survey seen = look(self);
     if (seen.sum == self->excuse_sum) return TURN_IDLE;
-    if (fire_burst(self, seen.most, &outcome, &moved) != LEVADA_OK) return TURN_HALT;
+    if (fire(self, seen.most, &outcome, &moved) != LEVADA_OK) return TURN_HALT;
     if (outcome == LEVADA_STARVED && seen.has_inputs && seen.inputs_ended && !moved) outcome = LEVADA_FINISHED;
     self->excuse = outcome;
     self->excuse_sum = outcome == LEVADA_FIRED || moved ? 0 : seen.sum;

@@ -74,11 +74,10 @@ static void judge_settled(governor *state, double cost) {
 
 void governor_observe(governor *state, uint64_t time_ns, size_t firings) {
   if (!state->top || !firings) return;
-  if (!state->warm) {
-    // The first call at a new size starts threads and moves data between caches.
-    state->warm = true;
-    return;
-  }
+  // The first call at a new size starts threads and moves data between caches, which only a long call absorbs.
+  bool cold = !state->warm && (double)time_ns < FIRST_WINDOW_NS;
+  state->warm = true;
+  if (cold) return;
   state->window_ns += (double)time_ns;
   state->window_firings += (double)firings;
   bool probing = state->level != state->settled;

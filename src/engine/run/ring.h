@@ -47,12 +47,15 @@ static inline size_t ring_waiting(const ring *fifo, const ring_end *reader, bool
 // Where an end reads or writes next.
 static inline char *ring_at(const ring *fifo, const ring_end *end) { return fifo->data + end->offset_bytes; }
 
-// Publishes tokens that were written, or frees tokens that were read.
-static inline void ring_advance(const ring *fifo, ring_end *end, size_t count) {
+// Publishes tokens that were written, or frees tokens that were read. Returns the new ring_at.
+static inline char *ring_advance(const ring *fifo, ring_end *end, size_t count) {
   size_t offset_bytes = end->offset_bytes + count * fifo->token_bytes;
-  end->offset_bytes = offset_bytes < fifo->size_bytes ? offset_bytes : offset_bytes - fifo->size_bytes;
+  if (__builtin_expect(offset_bytes >= fifo->size_bytes, 0)) offset_bytes -= fifo->size_bytes;
+  char *next = fifo->data + offset_bytes;
+  end->offset_bytes = offset_bytes;
   uint64_t position = atomic_load_explicit(&end->position, memory_order_relaxed);
   atomic_store_explicit(&end->position, position + count, memory_order_release);
+  return next;
 }
 
 static inline void ring_close(ring_end *end) { atomic_store_explicit(&end->closed, true, memory_order_release); }

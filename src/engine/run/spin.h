@@ -47,9 +47,9 @@ static inline int thread_start(pthread_t *thread, void *(*run)(void *), void *co
   const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
   for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigdelset(&blocked, faults[i]);
   pthread_sigmask(SIG_BLOCK, &blocked, &previous);
-  int failure = pthread_create(thread, NULL, run, context);
+  int cause = pthread_create(thread, NULL, run, context);
   pthread_sigmask(SIG_SETMASK, &previous, NULL);
-  return failure;
+  return cause;
 }
 
 #endif

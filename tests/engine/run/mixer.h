@@ -207,7 +207,7 @@ static inline void mixer_add(levada_graph *graph, const char *name, mixer_spec *
                                    .cuda = &mixer_on_accelerator,
                                    .opencl = &mixer_on_accelerator,
                                    .describe = mixer_describe};
-  OK(levada_graph_add(graph, name, &spec->type, NULL, spec, &why));
+  ASSERT_OK(levada_graph_add(graph, name, &spec->type, NULL, spec, &failure));
 }
 
 #endif

@@ -53,7 +53,7 @@ static inline void model_init(model *m, size_t count) {
 
 static inline levada_graph *model_graph(model *m) {
   levada_graph *graph = NULL;
-  OK(levada_graph_create(MIXER_MODES, &graph, &why));
+  ASSERT_OK(levada_graph_create(MIXER_MODES, &graph, &failure));
   for (size_t a = 0; a < m->count; a++) mixer_add(graph, model_names[a], &m->actors[a].spec);
   for (size_t a = 0; a < m->count; a++)
     for (size_t p = 0; p < m->actors[a].port_count; p++) {
@@ -62,9 +62,9 @@ static inline levada_graph *model_graph(model *m) {
       snprintf(here, sizeof here, "%s.%zu", model_names[a], p);
       snprintf(there, sizeof there, "%s.%zu", model_names[port->writer], port->writer_port);
       if (m->actors[a].spec.ports[0][p].role == READS)
-        OK(levada_graph_connect(graph, there, here, &why));
+        ASSERT_OK(levada_graph_connect(graph, there, here, &failure));
       else
-        OK(levada_graph_prime(graph, here, NULL, port->initial, &why));
+        ASSERT_OK(levada_graph_prime(graph, here, NULL, port->initial, &failure));
     }
   return graph;
 }
@@ -139,31 +139,32 @@ static inline bool model_run(model *m, size_t mode, uint32_t iterations) {
 static inline void model_compare(const model *m, levada_job *job, size_t a, unsigned seed) {
   levada_tensors *saved = NULL;
   const void *data = NULL;
-  OK(levada_tensors_create(&saved, &why));
-  OK(levada_job_save(job, model_names[a], saved, &why));
-  OK(levada_tensors_get(saved, "state", &(levada_shape){LEVADA_U32, 1, {m->actors[a].spec.state_words}}, &data, &why));
+  ASSERT_OK(levada_tensors_create(&saved, &failure));
+  ASSERT_OK(levada_job_save(job, model_names[a], saved, &failure));
+  ASSERT_OK(levada_tensors_get(saved, "state", &(levada_shape){LEVADA_U32, 1, {m->actors[a].spec.state_words}}, &data,
+                               &failure));
   const uint32_t *found = data, *expected = m->actors[a].state;
   if (found[0] != expected[0] || found[1] != expected[1])
-    fail_msg("case %u, actor %s: %u firings and hash %x, expected %u and %x", seed, model_names[a], found[0], found[1],
-             expected[0], expected[1]);
+    GIVE_UP("case %u, actor %s: %u firings and hash %x, expected %u and %x", seed, model_names[a], found[0], found[1],
+            expected[0], expected[1]);
   levada_tensors_destroy(saved);
 }
 
 // Runs the job and the simulation alike, and compares every actor.
 static inline void model_run_beside(model *m, levada_job *job, size_t mode, uint32_t iterations, unsigned seed) {
   assert_true(model_run(m, mode, iterations));
-  if (levada_job_run(job, mode, iterations, &why) != LEVADA_OK) fail_msg("case %u: %s", seed, why.message);
+  if (levada_job_run(job, mode, iterations, &failure) != LEVADA_OK) GIVE_UP("case %u: %s", seed, failure.message);
   for (size_t a = 0; a < m->count; a++) model_compare(m, job, a, seed);
 }
 
 // Saves the job, and loads it into a new one.
 static inline void model_move(levada_graph *graph, const plan_actor *places, levada_job **job) {
   levada_tensors *saved = NULL;
-  OK(levada_tensors_create(&saved, &why));
-  OK(levada_job_save(*job, NULL, saved, &why));
+  ASSERT_OK(levada_tensors_create(&saved, &failure));
+  ASSERT_OK(levada_job_save(*job, NULL, saved, &failure));
   levada_job_destroy(*job);
-  OK(create_placed(graph, places, NULL, job));
-  OK(levada_job_load(*job, NULL, saved, &why));
+  ASSERT_OK(create_placed(graph, places, NULL, job));
+  ASSERT_OK(levada_job_load(*job, NULL, saved, &failure));
   levada_tensors_destroy(saved);
 }
 

@@ -2,35 +2,9 @@
 #ifndef LEVADA_TESTS_RUN_SUPPORT_H
 #define LEVADA_TESTS_RUN_SUPPORT_H
 
-#include "engine/base/error.h"
+#include "engine/base/support.h"
 #include "engine/plan/plan.h"
 #include "engine/run/job.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include <cmocka.h>
-
-static levada_error why;
-
-#define OK(call)                                                                                                       \
-  do {                                                                                                                 \
-    if ((call) != LEVADA_OK) fail_msg("%s: %s", #call, why.message);                                                   \
-  } while (0)
-
-#define SAYS(words)                                                                                                    \
-  do {                                                                                                                 \
-    if (!strstr(why.message, words)) fail_msg("'%s' does not say '%s'", why.message, words);                           \
-  } while (0)
-
-#define REFUSED(call, expected, words)                                                                                 \
-  do {                                                                                                                 \
-    assert_int_equal(call, expected);                                                                                  \
-    SAYS(words);                                                                                                       \
-  } while (0)
 
 typedef struct accelerators {
   device_address addresses[8];
@@ -41,13 +15,13 @@ static inline void note_accelerator(void *context, const char *id, const char *n
   (void)name, (void)kind, (void)bytes;
   accelerators *found = context;
   if (strcmp(id, "cpu") != 0 && found->count < COUNT_OF(found->addresses))
-    OK(device_parse(id, &found->addresses[found->count++], &why));
+    ASSERT_OK(device_parse(id, &found->addresses[found->count++], &failure));
 }
 
 // Skips the test when there is none.
 static inline accelerators need_accelerators(void) {
   accelerators found = {0};
-  OK(levada_devices_list(note_accelerator, &found, &why));
+  ASSERT_OK(levada_devices_list(note_accelerator, &found, &failure));
   if (!found.count) skip();
   return found;
 }
@@ -60,7 +34,54 @@ static inline levada_status create_placed(levada_graph *graph, const plan_actor 
     placed.actors[a] = places[a];
     if (!places[a].team) placed.actors[a].team = 1;
   }
-  return job_create_planned(graph, &placed, trace_path, out_job, &why);
+  return job_create_planned(graph, &placed, trace_path, out_job, &failure);
+}
+
+#define VARIANT(...) (&(const levada_variant){sizeof(levada_variant), __VA_ARGS__})
+#define PORTS(...) ((const levada_port[]){__VA_ARGS__, {0}})
+#define INPUT(name, ...)                                                                                               \
+  {                                                                                                                    \
+    name, LEVADA_INPUT, {LEVADA_U32}, { __VA_ARGS__ }                                                                  \
+  }
+#define OUTPUT(name, ...)                                                                                              \
+  {                                                                                                                    \
+    name, LEVADA_OUTPUT, {LEVADA_U32}, { __VA_ARGS__ }                                                                 \
+  }
+#define TYPE(name, ...)                                                                                                \
+  { sizeof(levada_actor_type), name, __VA_ARGS__ }
+
+static inline levada_outcome do_nothing(levada_firing *firing) {
+  (void)firing;
+  return LEVADA_FIRED;
+}
+
+static inline levada_graph *new_graph(void) {
+  levada_graph *graph = NULL;
+  ASSERT_OK(levada_graph_create(1, &graph, &failure));
+  return graph;
+}
+
+static inline void add(levada_graph *graph, const char *name, const levada_actor_type *type, void *context) {
+  ASSERT_OK(levada_graph_add(graph, name, type, NULL, context, &failure));
+}
+
+static inline void join(levada_graph *graph, const char *from, const char *to) {
+  ASSERT_OK(levada_graph_connect(graph, from, to, &failure));
+}
+
+// Creates a job with one option.
+static inline levada_status create_with(levada_graph *graph, const char *key, const char *value, levada_job **out_job) {
+  levada_settings *options = NULL;
+  ASSERT_OK(levada_settings_create(&options, &failure));
+  ASSERT_OK(levada_settings_set(options, key, value, &failure));
+  levada_status status = levada_job_create(graph, options, out_job, &failure);
+  levada_settings_destroy(options);
+  return status;
+}
+
+static inline void destroy(levada_job *job, levada_graph *graph) {
+  levada_job_destroy(job);
+  levada_graph_destroy(graph);
 }
 
 #endif

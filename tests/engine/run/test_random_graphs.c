@@ -111,7 +111,7 @@ static void check_iterations(const trial *t, model *m, levada_graph *graph, leva
 // An actor stops early once nobody reads it, so only the ends of the graph are determined.
 static void check_end(model *m, levada_job *job, unsigned seed) {
   assert_false(model_run(m, 0, 1000000));
-  if (levada_job_run(job, 0, LEVADA_UNTIL_END, &why) != LEVADA_OK) fail_msg("case %u: %s", seed, why.message);
+  if (levada_job_run(job, 0, LEVADA_UNTIL_END, &failure) != LEVADA_OK) GIVE_UP("case %u: %s", seed, failure.message);
   for (size_t a = 0; a < m->count; a++)
     if (!m->actors[a].has_readers) model_compare(m, job, a, seed);
 }
@@ -131,9 +131,9 @@ static void run_trial(trial t) {
     pick_places(&t, &m, places);
     levada_job *job = NULL;
     levada_status status = create_placed(graph, places, NULL, &job);
-    if (live != (status == LEVADA_OK)) fail_msg("case %u: %s", seed, live ? why.message : "a deadlock was accepted");
+    if (live != (status == LEVADA_OK)) GIVE_UP("case %u: %s", seed, live ? failure.message : "a deadlock was accepted");
     if (!live)
-      SAYS("deadlocks");
+      assert_non_null(strstr(failure.message, "deadlocks"));
     else if (t.ends)
       check_end(&m, job, seed);
     else

@@ -40,10 +40,10 @@ static void load_weights(model *m, levada_job *job) {
     memcpy(learn->ports[0].words + learn->ports[0].position - lag * (words - 1), learn->state + 1, 4 * (words - 1));
   levada_tensors *tensors = NULL;
   void *data = NULL;
-  OK(levada_tensors_create(&tensors, &why));
-  OK(levada_tensors_add(tensors, "state", &(levada_shape){LEVADA_U32, 1, {words}}, &data, &why));
+  ASSERT_OK(levada_tensors_create(&tensors, &failure));
+  ASSERT_OK(levada_tensors_add(tensors, "state", &(levada_shape){LEVADA_U32, 1, {words}}, &data, &failure));
   memcpy(data, learn->state, 4 * words);
-  OK(levada_job_load(job, model_names[LEARN], tensors, &why));
+  ASSERT_OK(levada_job_load(job, model_names[LEARN], tensors, &failure));
   levada_tensors_destroy(tensors);
 }
 
@@ -52,7 +52,7 @@ static void check(recipe r, const plan_actor *places, unsigned label) {
   build(&m, r);
   levada_graph *graph = model_graph(&m);
   levada_job *job = NULL;
-  OK(create_placed(graph, places, NULL, &job));
+  ASSERT_OK(create_placed(graph, places, NULL, &job));
   bool together = plan_same_device(places[ACT].device, places[LEARN].device) && !places[LEARN].worker;
   assert_int_equal(job->channels[graph->actors[LEARN]->ports[0].channel->id].storage == STORAGE_ALIAS,
                    together && !r.lag);
@@ -112,7 +112,7 @@ static void a_step_is_one_replay_and_one_wait(void **state) {
     levada_graph *graph = model_graph(&m);
     levada_job *job = NULL;
     device_address device = devices.addresses[d];
-    OK(create_placed(graph, (plan_actor[ACTORS]){[ACT] = {device}, {device}, {device}}, NULL, &job));
+    ASSERT_OK(create_placed(graph, (plan_actor[ACTORS]){[ACT] = {device}, {device}, {device}}, NULL, &job));
     size_t recorded_calls = m.actors[LEARN].spec.calls;
     model_run_beside(&m, job, 1, 50, 0);
     assert_int_equal(m.actors[LEARN].spec.calls, recorded_calls);

@@ -1,0 +1,17 @@
+# Each program prints one JSON object.
+file(GLOB programs CONFIGURE_DEPENDS *.c)
+foreach(program IN LISTS programs)
+  get_filename_component(name "${program}" NAME_WE)
+  add_executable(${name} "${program}")
+  target_link_libraries(${name} PRIVATE levada_internal)
+endforeach()
+
+pkg_check_modules(TBB IMPORTED_TARGET tbb)
+if(TBB_FOUND)
+  enable_language(CXX)
+  add_executable(chain_tbb chain_tbb.cpp)
+  target_compile_features(chain_tbb PRIVATE cxx_std_17)
+  target_link_libraries(chain_tbb PRIVATE PkgConfig::TBB Threads::Threads)
+else()
+  message(WARNING "oneTBB is not installed, so chain_tbb is left out")
+endif()
