@@ -205,6 +205,7 @@ def test_a_bad_setting_is_refused_with_its_line(reader: Reader, line: str, messa
         (["train_freq=60000", "n_envs=2", "gradient_steps=-1"], "120000 updates a round"),
         (["noise_std=0.2"], "does nothing without noise_type"),
         (["exploration_fraction=0.2"], "a setting of dqn, not of ddpg"),
+        (["net_arch=64,64"], "brackets around a list"),
         (["net_arch=dict(pi=[1])"], "with both"),
         (["net_arch=" + "[" * 10000], "less nesting"),
         (["env.delay_us=\udcff"], "not UTF-8"),

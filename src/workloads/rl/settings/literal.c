@@ -147,7 +147,8 @@ levada_status literal_parse(const char *source, literal **out_value, levada_erro
   parser in = {source, source, error};
   levada_status status = parse_value(&in, 0, out_value);
   in.at += strspn(in.at, blanks);
-  if (status == LEVADA_OK && *in.at != '\0') status = expected(&in, "the end of a plain literal");
+  if (status == LEVADA_OK && *in.at != '\0')
+    status = expected(&in, *in.at == ',' ? "brackets around a list, as in [64, 64]," : "the end of a plain literal");
   if (status != LEVADA_OK) {
     literal_destroy(*out_value);
     *out_value = NULL;
