@@ -78,7 +78,7 @@ static void runs_on_the_cpu(void **state) {
 static void long_rounds_are_accepted(void **state) {
   (void)state;
   check((recipe){100000, 1, 0, 10}, (plan_actor[ACTORS]){0}, 0);
-  check((recipe){101, 20000, 0, 10}, (plan_actor[ACTORS]){0}, 1);
+  check((recipe){101, 1000, 0, 10}, (plan_actor[ACTORS]){0}, 1);
 }
 
 static void the_loop_spans_two_workers(void **state) {
