@@ -41,7 +41,7 @@ LEVADA_API levada_status levada_memory_write(levada_memory to, const void *from,
                                              levada_error *error);
 LEVADA_API levada_status levada_memory_read(void *to, levada_memory from, size_t size_bytes, levada_error *error);
 
-// Compiles the null-terminated list `sources`, joined, after the prelude of docs/kernels.md. Results are cached on disk.
+// Compiles the null-terminated list `sources`, joined, after the prelude of docs/kernels.md. Cached on disk.
 LEVADA_API levada_status levada_program_create(levada_device *device, const char *const *sources,
                                                levada_program **out_program, levada_error *error);
 LEVADA_API void levada_program_destroy(levada_program *program);
