@@ -12,10 +12,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static levada_status find_queue(worker *owner, device_address address, queue **out_queue, levada_error *error) {
+static levada_status find_queue(levada_job *job, size_t index, device_address address, queue **out_queue,
+                                levada_error *error) {
+  worker *owner = &job->workers[index];
   for (*out_queue = owner->queues; *out_queue; *out_queue = (*out_queue)->next)
     if (plan_same_device((*out_queue)->address, address)) return LEVADA_OK;
-  TRY(queue_create(address, (size_t)(owner - owner->job->workers), owner->job->trace, out_queue, error));
+  TRY(queue_create(address, index, job->trace, out_queue, error));
   (*out_queue)->next = owner->queues;
   owner->queues = *out_queue;
   return LEVADA_OK;
@@ -53,7 +55,7 @@ static levada_status init_instance(levada_job *job, levada_actor *actor, levada_
   self->actor = actor;
   self->variant = plan_variant(actor, place->device);
   self->worker = &job->workers[place->worker];
-  TRY(find_queue(self->worker, place->device, &self->queue, error));
+  TRY(find_queue(job, place->worker, place->device, &self->queue, error));
   bool teamwork = actor_has(actor, LEVADA_TEAM) || (actor->type->slice_region && place->team > 1);
   self->plain = !job->trace && (self->queue->accelerator || !teamwork);
   governor_init(&self->governor, teamwork ? place->team : 1);
@@ -157,7 +159,10 @@ static levada_status check_requested(const levada_job *job, levada_error *error)
 static levada_status build(levada_job *job, const char *trace_path, levada_error *error) {
   const levada_graph *graph = job->graph;
   TRY(plan_check(&job->plan, graph, error));
-  TRY(schedule_init(&job->schedule, graph, &job->plan, error));
+  schedule built;
+  levada_status status = schedule_init(&built, graph, &job->plan, error);
+  job->schedule = built;
+  TRY(status);
   TRY(check_memory(job, error));
   if (trace_path) TRY(trace_create(trace_path, TRACE_MAX_EVENTS, &job->trace, error));
   TRY(check_requested(job, error));

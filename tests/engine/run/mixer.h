@@ -134,12 +134,12 @@ static levada_outcome mixer_fire(levada_firing *firing) {
   if (self->kernel) {
     if (count && mixer_launch(self, firing, (uint32_t)count) != LEVADA_OK) return LEVADA_ERROR;
   } else {
-    uint32_t *state = levada_buffer_data(self->state), *spans[MIXER_PORTS] = {0};
+    uint32_t *state = levada_buffer_data(self->state), *spans[MIXER_PORTS];
     if (spec->limit && state[0] + count >= spec->limit) {
       count = firing->fired = spec->limit - state[0];
       outcome = LEVADA_FINISHED;
     }
-    for (size_t p = 0; p < MIXER_PORTS && spec->ports[0][p].role; p++) spans[p] = firing->ports[p].data;
+    for (size_t p = 0; p < MIXER_PORTS; p++) spans[p] = spec->ports[0][p].role ? firing->ports[p].data : state;
     for (uint32_t k = 0; k < count; k++)
       mixer_step(state, spec->state_words, (const uint32_t *)spec->ports[firing->mode], spans, (uint32_t)firing->index,
                  k);

@@ -102,7 +102,8 @@ static inline void model_deinit(model *m) {
 static inline bool model_fire(model *m, model_actor *actor, size_t mode) {
   if (actor->spec.limit && actor->state[0] == actor->spec.limit) return false;
   const mixer_port *rates = actor->spec.ports[mode];
-  uint32_t *spans[MIXER_PORTS] = {0};
+  uint32_t *spans[MIXER_PORTS];
+  for (size_t p = 0; p < MIXER_PORTS; p++) spans[p] = actor->state;
   for (size_t p = 0; p < actor->port_count; p++)
     if (rates[p].role != READS) spans[p] = model_reserve(&actor->ports[p], (size_t)rates[p].tokens * rates[p].words);
   for (size_t p = 0; p < actor->port_count; p++) {

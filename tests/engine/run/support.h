@@ -30,10 +30,9 @@ static inline accelerators need_accelerators(void) {
 static inline levada_status create_placed(levada_graph *graph, const plan_actor *places, const char *trace_path,
                                           levada_job **out_job) {
   plan placed = {calloc(graph->actor_count, sizeof(plan_actor)), calloc(graph->channel_count + 1, sizeof(size_t))};
-  for (size_t a = 0; a < graph->actor_count; a++) {
-    placed.actors[a] = places[a];
-    if (!places[a].team) placed.actors[a].team = 1;
-  }
+  memcpy(placed.actors, places, graph->actor_count * sizeof *places);
+  for (size_t a = 0; a < graph->actor_count; a++)
+    if (!placed.actors[a].team) placed.actors[a].team = 1;
   return job_create_planned(graph, &placed, trace_path, out_job, &failure);
 }
 

@@ -23,11 +23,13 @@ static uint32_t roll(size_t sides) { return (uint32_t)levada_random_uniform(&dic
 
 static uint32_t pick_count(void) { return (uint32_t[]){1, 1, 2, 3, 4, 6, 12}[roll(7)]; }
 
+static bool divides(uint32_t divisor, uint32_t value) { return divisor && value % divisor == 0; }
+
 // A rate that moves `total` tokens in `firings` firings.
 static levada_rate pick_rate(uint32_t firings, uint32_t total, bool input) {
   uint32_t period = 1;
   if (!roll(4)) period = firings;
-  while (firings % period || total * period % firings) period = pick_count();
+  while (!divides(period, firings) || !divides(firings, total * period)) period = pick_count();
   return (levada_rate){total * period / firings, period, input && !roll(4) ? roll(4) : 0};
 }
 
@@ -40,7 +42,7 @@ static void add_channel(model *m, size_t writer, size_t reader, bool still, bool
   levada_rate rates[MIXER_MODES];
   for (size_t mode = 0; mode < MIXER_MODES; mode++) {
     do totals[mode] = view || roll(2) ? pick_count() : 12;
-    while (view && source->firings[mode] % totals[mode]);
+    while (view && !divides(totals[mode], source->firings[mode]));
     if (still && mode == 0) totals[mode] = 0;
     rates[mode] = pick_rate(source->firings[mode], totals[mode], false);
     if (view && totals[mode]) rates[mode] = (levada_rate){1, source->firings[mode] / totals[mode]};
@@ -73,11 +75,11 @@ static void invent(model *m, bool small) {
   }
   for (size_t mode = 0; mode < MIXER_MODES; mode++)
     for (uint32_t factor = 12; factor > 1; factor--) {
-      bool divides = true;
+      bool common = true;
       for (const model_actor *actor = m->actors; actor < m->actors + m->count; actor++)
         for (size_t p = 0; p < actor->port_count; p++)
-          divides &= actor->firings[mode] % (factor * actor->spec.ports[mode][p].period) == 0;
-      for (size_t a = 0; divides && a < m->count; a++) m->actors[a].firings[mode] /= factor;
+          common &= divides(factor * actor->spec.ports[mode][p].period, actor->firings[mode]);
+      for (size_t a = 0; common && a < m->count; a++) m->actors[a].firings[mode] /= factor;
     }
 }
 
