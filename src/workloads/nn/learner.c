@@ -94,8 +94,14 @@ levada_status nn_learner_status(nn_learner *learner, nn_status *out_status, leva
   return levada_memory_read(out_status, (levada_memory){learner->buffer, 0}, sizeof *out_status, error);
 }
 
+double nn_loss_sum(const nn_status *status, size_t loss) {
+  double sum = 0;
+  for (size_t lane = 0; lane < NN_LOSS_LANES; lane++) sum += status->loss_sums[loss][lane];
+  return sum;
+}
+
 levada_status nn_learner_clear_losses(nn_learner *learner, levada_error *error) {
-  const float zeros[NN_MAX_LOSSES] = {0};
+  const float zeros[NN_MAX_LOSSES * NN_LOSS_LANES] = {0};
   return levada_memory_write((levada_memory){learner->buffer, offsetof(nn_status, loss_sums)}, zeros, sizeof zeros,
                              error);
 }

@@ -24,6 +24,7 @@ levada_memory nn_learner_weights(const nn_learner *learner, size_t model);
 
 // Waits for the device, and reads the counters and losses.
 levada_status nn_learner_status(nn_learner *learner, nn_status *out_status, levada_error *error);
+double nn_loss_sum(const nn_status *status, size_t loss);
 levada_status nn_learner_clear_losses(nn_learner *learner, levada_error *error);
 
 // The optimiser's tensors are the ones whose names start with NN_OPTIMIZER_PREFIX.

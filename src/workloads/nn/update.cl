@@ -3,6 +3,7 @@
 #define NN_MAX_FIELDS 24
 #define NN_MAX_NUMBERS 4
 #define NN_MAX_LOSSES 2
+#define NN_LOSS_LANES 32
 
 // A batch token starts with this, in NN_HEADER_FLOATS floats; its samples follow, one row each.
 #define NN_HEADER_FLOATS 16
@@ -64,7 +65,7 @@ typedef struct nn_status {
   levada_u64 current, clock; // Of the update under way, counted from 1.
   levada_u64 failed_update, failed_clock;
   float step, root; // Adam's, for the update under way.
-  float loss_sums[NN_MAX_LOSSES];
+  float loss_sums[NN_MAX_LOSSES][NN_LOSS_LANES]; // Of the updates' mean losses, in parts that need no barrier.
   levada_u32 failure; // Sticky: once it is set, no weight is written again.
 } nn_status;
 

@@ -163,7 +163,7 @@ static uint32_t run_phase(cpu_workspace *work, const nn_pass *first, const float
     float sum = 0;
     for (size_t t = 0; t < work->tiles; t++) sum += cpu_tile(work, t)[work->losses + (size_t)pass->loss];
     if (!isfinite(sum)) return NN_LOSS_FAILED + (uint32_t)pass->loss;
-    status->loss_sums[pass->loss] += sum * work->learner->recipe->sample.share;
+    status->loss_sums[pass->loss][0] += sum * work->learner->recipe->sample.share;
   }
   return cpu_step(work, pass) ? 0 : NN_GRADIENT_FAILED + (uint32_t)pass->model;
 }

@@ -142,14 +142,13 @@ static void emit_phase(gpu_script *script, const nn_pass *first, size_t threads)
   bool opens = first == script->recipe->passes;
   size_t groups = divide_up(script->recipe->batch_size, 4);
   writer w = {script, threads};
-  gpu_begin_kernel(script, groups + opens, threads);
+  gpu_begin_kernel(script, groups, threads);
   text_append(out, "  LEVADA_SHARED float fields[4 * SAMPLE_FLOATS];\n  LEVADA_SHARED float hidden[%zu];\n",
               4 * widest_hidden(script->recipe));
   text_append(out, "  LEVADA_SHARED float partial[%zu];\n", partial_floats(threads));
   if (opens) {
-    text_append(out, "  if (LEVADA_BLOCK == %zu) {\n", groups);
-    text_append(out, "    if (LEVADA_THREAD == 0) nn_begin_update(STATUS, constants.schedule, HEADER.clock);\n");
-    text_append(out, "    return;\n  }\n");
+    text_append(out, "  if (LEVADA_BLOCK == 0 && LEVADA_THREAD == ROWS_THREADS - 1)\n"
+ "    nn_begin_update(STATUS, constants.schedule, HEADER.clock);\n");
     text_append(&w.waiting, "  rows_load_batch(batch, fields);\n");
   } else {
     text_append(&w.waiting, "  rows_load_fields(memory + %zuUL, fields);\n", script->fields);

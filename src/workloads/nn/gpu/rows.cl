@@ -24,19 +24,23 @@ LEVADA_FUNCTION float4 rows_weights(LEVADA_GLOBAL const float *memory, rows_op o
   return GLOBAL_FLOAT4(memory + op.matrix)[k * (op.stride / 4) + LEVADA_THREAD % rows_groups(op)];
 }
 
-// Whether the thread has work at its step `step`. Mostly known when compiling.
+LEVADA_FUNCTION bool rows_active(rows_op op) {
+  return op.splits * rows_groups(op) == ROWS_THREADS || LEVADA_THREAD < op.splits * rows_groups(op);
+}
+
+// Whether an active thread has work at its step `step`. Mostly known when compiling.
 LEVADA_FUNCTION bool rows_has(rows_op op, int step) {
-  int split = LEVADA_THREAD / rows_groups(op);
-  bool active = op.splits * rows_groups(op) == ROWS_THREADS || split < op.splits;
-  return active && (op.depth % op.splits == 0 ? step < op.depth / op.splits : split + step * op.splits < op.depth);
+  if (step < op.depth / op.splits) return true;
+  return op.depth % op.splits != 0 && step == op.depth / op.splits && LEVADA_THREAD / rows_groups(op) < op.depth % op.splits;
 }
 
 LEVADA_FUNCTION void rows_fetch(LEVADA_GLOBAL const float *memory, rows_op op, rows_ahead *ahead) {
   int split = LEVADA_THREAD / rows_groups(op);
+  if (rows_active(op)) {
 #pragma unroll
-  for (int u = 0; u < ROWS_AHEAD; u++)
-    ahead->weights[u] =
-        u * op.splits < op.depth && rows_has(op, u) ? rows_weights(memory, op, split + u * op.splits) : ZERO4;
+    for (int u = 0; u < ROWS_AHEAD; u++)
+      ahead->weights[u] = rows_has(op, u) ? rows_weights(memory, op, split + u * op.splits) : ZERO4;
+  }
 #pragma unroll
   for (int e = 0; e < ROWS_EXTRAS; e++) {
     int i = LEVADA_THREAD + e * ROWS_THREADS;
@@ -53,6 +57,7 @@ LEVADA_FUNCTION float4 rows_add(float4 sum, float4 x, float weight) {
 // Leaves each split's sums in `partial`, as [split][column % 4][column / 4], padded against bank conflicts.
 LEVADA_FUNCTION void rows_multiply(LEVADA_GLOBAL const float *memory, rows_op op, rows_ahead *ahead,
                                    LEVADA_LOCAL const float *x, LEVADA_LOCAL float *partial) {
+  if (!rows_active(op)) return;
   int groups = rows_groups(op), split = LEVADA_THREAD / groups, steps = (op.depth + op.splits - 1) / op.splits;
   float4 a = ZERO4, b = ZERO4, c = ZERO4, d = ZERO4;
 #pragma unroll ROWS_UNROLL
@@ -74,7 +79,6 @@ LEVADA_FUNCTION void rows_multiply(LEVADA_GLOBAL const float *memory, rows_op op
       c = rows_add(c, value, weights.z), d = rows_add(d, value, weights.w);
     }
   }
-  if (split >= op.splits) return;
   int pitch = groups + 2;
   LEVADA_LOCAL float4 *to = LOCAL_FLOAT4(partial) + split * 4 * pitch + LEVADA_THREAD % groups;
   to[0] = a, to[pitch] = b, to[2 * pitch] = c, to[3 * pitch] = d;

@@ -51,16 +51,16 @@ static void emit_gradient(gpu_script *script, bool computes) {
                                          : "  step_load_gradient(memory, model, &self);\n");
 }
 
-// One more block adds up the phase's losses and counts the update, off the critical path.
+// One more block, whose tile is empty, adds up the phase's losses and counts the update, off the critical path.
 static void emit_bookkeeping(gpu_script *script, const nn_pass *first, size_t block) {
   text *out = &script->kernels;
-  text_append(out, "  if (LEVADA_BLOCK == %zu) {\n", block);
+  text_append(out, "  if (LEVADA_BLOCK == %zu && LEVADA_THREAD < NN_LOSS_LANES) {\n", block);
   const nn_pass *pass = first;
   for (; pass->kind != NN_LEARN; pass++)
     if (pass->kind == NN_SAMPLE && pass->loss != NN_NO_LOSS)
-      text_append(out, "    step_add_loss(memory, %zuUL, %d, sums);\n", script->losses[pass->loss], pass->loss);
+      text_append(out, "    step_add_loss(memory, %zuUL, %d);\n", script->losses[pass->loss], pass->loss);
   if (pass[1].kind == NN_END) text_append(out, "    if (LEVADA_THREAD == 0) STATUS->updates = STATUS->current;\n");
-  text_append(out, "    return;\n  }\n");
+  text_append(out, "  }\n");
 }
 
 // Clipping needs the whole gradient's norm before any weight moves, which costs a second launch.

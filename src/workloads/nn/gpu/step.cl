@@ -195,10 +195,12 @@ LEVADA_FUNCTION void step_apply(LEVADA_GLOBAL float *memory, step_model model, s
   }
 }
 
-LEVADA_FUNCTION void step_add_loss(LEVADA_GLOBAL float *memory, levada_u64 losses, int loss,
-                                   LEVADA_LOCAL float *shared) {
-  float sum = step_list_sum(memory + losses, BATCH_SIZE, shared);
-  if (LEVADA_THREAD == 0 && STATUS->failure == 0) STATUS->loss_sums[loss] += sum / BATCH_SIZE;
+LEVADA_FUNCTION void step_add_loss(LEVADA_GLOBAL float *memory, levada_u64 losses, int loss) {
+  float sum = 0.0f, before = STATUS->loss_sums[loss][LEVADA_THREAD];
+#pragma unroll 16
+  for (int i = 0; i < BATCH_SIZE; i += NN_LOSS_LANES)
+    sum += i + LEVADA_THREAD < BATCH_SIZE ? memory[losses + i + LEVADA_THREAD] : 0.0f;
+  if (STATUS->failure == 0) STATUS->loss_sums[loss][LEVADA_THREAD] = before + sum / BATCH_SIZE;
 }
 
 LEVADA_FUNCTION void step_follow(LEVADA_GLOBAL float *targets, LEVADA_GLOBAL const float *weights, levada_u64 count,

@@ -93,7 +93,7 @@ static levada_status read_losses(rl_trainer *trainer, levada_error *error) {
   if (made == 0) return LEVADA_OK;
   trainer->progress.updates = updates;
   for (size_t i = 0; i < NN_MAX_LOSSES; i++)
-    if (trainer->agent.recipe.loss_names[i]) trainer->progress.losses[i] = status.loss_sums[i] / (double)made;
+    if (trainer->agent.recipe.loss_names[i]) trainer->progress.losses[i] = nn_loss_sum(&status, i) / (double)made;
   return nn_learner_clear_losses(learner, error);
 }
 

@@ -1,0 +1,154 @@
+// Feeds recorded batches to the learn actor: probe_updates FOLDER KEY=VALUE...
+//
+// FOLDER holds `batches` (whole tokens) and each weight tensor as NAME.in; the results are written as NAME.out. Files
+// are raw, so that this also builds for another architecture with no library but C's.
+#include "engine/base/error.h"
+#include "engine/base/file.h"
+#include "engine/base/tensors.h"
+#include "engine/run/job.h"
+#include "workloads/nn/cpu/kernels.h"
+#include "workloads/rl/agent/agent.h"
+#include "workloads/rl/trainer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static struct {
+  const char *folder;
+  levada_settings *settings, *options;
+  rl_agent agent;
+  char *batches;
+  size_t batch_bytes, token_floats, fed;
+  levada_graph *graph;
+  levada_job *job;
+  levada_tensors *before, *after;
+} probe;
+
+static double number(const char *key) {
+  const char *value = levada_settings_get(probe.settings, key);
+  return value ? strtod(value, NULL) : 0;
+}
+
+static rl_layers layers(const char *key) {
+  rl_layers result = {0};
+  char *next = NULL;
+  for (const char *at = levada_settings_get(probe.settings, key); at && *at; at = next + (*next == ','))
+    result.widths[result.count++] = strtoul(at, &next, 10);
+  return result;
+}
+
+static void configure(void) {
+  rl_sizes sizes = {(size_t)number("observation"), (size_t)number("action"), (size_t)number("choices")};
+  rl_config config = {
+      .algorithm = sizes.choices ? RL_DQN : RL_DDPG,
+      .n_timesteps = (uint64_t)number("falls_until"),
+      .n_envs = 1,
+      .batch_size = (size_t)number("batch_size"),
+      .train_freq = 1,
+      .gradient_steps = 1,
+      .learning_rate = number("learning_rate"),
+      .learning_rate_falls = number("falls_until") > 0,
+      .gamma = number("gamma"),
+      .tau = number("tau"),
+      .policy_layers = layers("policy_layers"),
+      .critic_layers = layers("critic_layers"),
+      .tanh = number("tanh") != 0,
+      .tf32 = number("tf32") != 0,
+      .target_update_interval = (uint64_t)number("target_update_interval"),
+      .max_grad_norm = number("max_grad_norm"),
+  };
+  rl_agent_init(&probe.agent, &config, &sizes);
+  probe.token_floats = nn_batch_floats(config.batch_size, transition_floats(&sizes));
+}
+
+static levada_status describe(levada_actor *actor, levada_error *error) {
+  (void)error;
+  levada_actor_set_shape(actor, 0, &(levada_shape){LEVADA_F32, 1, {probe.agent.recipe.models[0].network.floats}});
+  levada_actor_set_shape(actor, 1, &(levada_shape){LEVADA_F32, 1, {probe.token_floats}});
+  levada_actor_set_rate(actor, 0, MODE_COLLECT, (levada_rate){0});
+  levada_actor_set_rate(actor, 1, MODE_COLLECT, (levada_rate){0});
+  return LEVADA_OK;
+}
+
+static levada_outcome feed(levada_firing *firing) {
+  size_t bytes = firing->count * probe.token_floats * sizeof(float);
+  memcpy(firing->ports[1].data, probe.batches + probe.fed, bytes);
+  probe.fed += bytes;
+  return LEVADA_FIRED;
+}
+
+static const levada_actor_type feed_type = {
+    .size = sizeof feed_type,
+    .name = "feed",
+    .summary = "Gives one recorded batch for each set of weights.",
+    .ports =
+        (const levada_port[]){{"weights", LEVADA_INPUT, .rate = {1}}, {"batches", LEVADA_OUTPUT, .rate = {1}}, {0}},
+    .traits = LEVADA_STATEFUL,
+    .cpu = &(const levada_variant){sizeof(levada_variant), feed},
+    .describe = describe,
+};
+
+static levada_status start(levada_error *error) {
+  TRY(levada_graph_create(MODE_COUNT, &probe.graph, error));
+  TRY(levada_graph_add(probe.graph, "feed", &feed_type, NULL, NULL, error));
+  TRY(levada_graph_add(probe.graph, "learn", &rl_learn_type, NULL, &probe.agent, error));
+  TRY(levada_graph_connect(probe.graph, "feed.batches", "learn.batches", error));
+  TRY(levada_graph_connect(probe.graph, "learn.weights", "feed.weights", error));
+  TRY(levada_graph_prime(probe.graph, "learn.weights", NULL, 1, error));
+  TRY(levada_settings_create(&probe.options, error));
+  TRY(levada_settings_set(probe.options, "device", levada_settings_get(probe.settings, "device"), error));
+  return levada_job_create(probe.graph, probe.options, &probe.job, error);
+}
+
+// Saves the learner into `*tensors`, and then reads its weights from their files or writes them there.
+static levada_status exchange(levada_tensors **tensors, bool reading, levada_error *error) {
+  TRY(levada_tensors_create(tensors, error));
+  TRY(levada_job_save(probe.job, "learn", *tensors, error));
+  const tensor *item = NULL;
+  for (size_t i = 0; (item = tensors_at(*tensors, i)); i++) {
+    if (strstr(item->name, NN_OPTIMIZER_PREFIX)) continue;
+    char path[4096], *data = NULL;
+    size_t size = 0;
+    snprintf(path, sizeof path, "%s/%s.%s", probe.folder, item->name, reading ? "in" : "out");
+    TRY(reading ? file_read(path, item->size_bytes, &data, &size, error)
+                : file_write(path, item->data, item->size_bytes, error));
+    if (data) memcpy(item->data, data, size);
+    free(data);
+  }
+  return reading ? levada_job_load(probe.job, "learn", *tensors, error) : LEVADA_OK;
+}
+
+static levada_status run(int count, char **arguments, levada_error *error) {
+  TRY(levada_settings_create(&probe.settings, error));
+  for (int i = 0; i < count; i++) {
+    const char *key = strsep(&arguments[i], "=");
+    TRY(levada_settings_set(probe.settings, key, arguments[i], error));
+  }
+  configure();
+  char path[4096];
+  snprintf(path, sizeof path, "%s/batches", probe.folder);
+  TRY(file_read(path, (size_t)1 << 30, &probe.batches, &probe.batch_bytes, error));
+  TRY(start(error));
+  TRY(exchange(&probe.before, true, error));
+  levada_status status =
+      levada_job_run(probe.job, MODE_LEARN, probe.batch_bytes / sizeof(float) / probe.token_floats, error);
+  TRY(exchange(&probe.after, false, error));
+  nn_status counters;
+  const nn_kernels *kernels = NULL;
+  TRY(nn_learner_status(rl_learn_learner(job_actor_state(probe.job, "learn")), &counters, error));
+  TRY(nn_kernels_choose(&kernels, error));
+  printf("{\"losses\": [%.9g, %.9g], \"micro_kernel\": [%zu, %zu]}\n", nn_loss_sum(&counters, 0), nn_loss_sum(&counters, 1),
+         kernels->rows, kernels->tile);
+  return status;
+}
+
+int main(int count, char **arguments) {
+  if (count < 3) return 2;
+  probe.folder = arguments[1];
+  levada_error error;
+  levada_status status = run(count - 2, arguments + 2, &error);
+  if (status != LEVADA_OK) fprintf(stderr, "%s\n", error.message);
+  levada_job_destroy(probe.job);
+  levada_graph_destroy(probe.graph);
+  return status != LEVADA_OK;
+}

@@ -1,0 +1,271 @@
+"""From the same weights and batches, Levada's updates are Stable-Baselines3's, on every device and instruction set."""
+
+import dataclasses
+import functools
+import json
+import os
+import pathlib
+import platform
+import shutil
+import subprocess
+
+import gymnasium
+import numpy as np
+import pytest
+import stable_baselines3 as sb3
+import torch
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.type_aliases import ReplayBufferSamples
+
+ROOT = pathlib.Path(__file__).parents[3]
+UPDATES = 20
+MICRO_KERNELS = {"scalar": [4, 8], "avx2": [6, 16], "avx512": [8, 32], "neon": [5, 16]}
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    observation: int
+    batch_size: int
+    policy_layers: tuple
+    choices: int = 0  # DQN if set, and DDPG otherwise.
+    action: int = 1
+    critic_layers: tuple = ()
+    tanh: bool = False
+    learning_rate: float = 1e-3
+    falls_until: int = 0
+    gamma: float = 0.97
+    tau: float = 0.05
+    target_update_interval: int = 7
+    max_grad_norm: float = 10.0
+    tf32: bool = False
+    seed: int = 0
+
+
+SMALL = {
+    "dqn-default": Case(4, 32, (64, 64), choices=2, tau=1.0),
+    "dqn-odd-clipped": Case(7, 37, (45, 131, 19), choices=5, max_grad_norm=0.05, target_update_interval=2),
+    "dqn-tanh-falling": Case(35, 13, (33,), choices=11, tanh=True, falls_until=70),
+    "dqn-linear": Case(3, 1, (), choices=3),
+    "ddpg-odd": Case(17, 51, (67, 29), action=6, critic_layers=(43, 5, 71)),
+    "ddpg-tanh": Case(2, 19, (9,), action=11, critic_layers=(21, 18), tanh=True, falls_until=100),
+    "ddpg-linear": Case(5, 6, (), action=3),
+}
+FULL = {
+    "dqn-zoo": Case(4, 64, (256, 256), choices=2, tau=1.0, learning_rate=2.3e-3),
+    "ddpg-zoo": Case(3, 256, (400, 300), critic_layers=(400, 300), tau=0.005),
+}
+# A hidden layer this wide sends an accelerator down its layer-by-layer path.
+WIDE = {
+    "dqn-wide": Case(6, 45, (2101, 37), choices=3, max_grad_norm=0.5),
+    "dqn-wide-thick-ends": Case(39, 21, (2053,), choices=13, tanh=True),
+    "ddpg-wide": Case(17, 35, (50, 2070), action=6, critic_layers=(2061, 41)),
+    "ddpg-wide-thick-ends": Case(33, 18, (2055,), action=9, critic_layers=(35, 2050), tanh=True),
+    "ddpg-wide-linear-critic": Case(5, 20, (2052,), action=2),
+}
+LARGE = {
+    "dqn-large": Case(4, 2048, (1024, 1024), choices=2, learning_rate=1e-4),
+    "ddpg-large": Case(17, 2048, (1024, 1024), action=6, critic_layers=(1024, 1024), learning_rate=1e-4),
+}
+
+
+def random_case(seed):
+    random = np.random.default_rng(seed)
+
+    def layers():
+        return tuple(int(width) for width in random.integers(1, 90, random.integers(1, 5)))
+
+    observation, batch_size, outputs = (int(random.integers(1, top)) for top in (40, 80, 12))
+    kind = {"choices": outputs + 1} if seed % 2 else {"action": outputs, "critic_layers": layers()}
+    return Case(observation, batch_size, layers(), tanh=bool(random.random() < 0.3), seed=seed, **kind)
+
+
+CASES = SMALL | FULL | WIDE | LARGE | {f"random-{seed}": random_case(seed) for seed in range(8)}
+
+
+class Spaces(gymnasium.Env):
+    def __init__(self, case):
+        self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (case.observation,))
+        self.action_space = (
+            gymnasium.spaces.Discrete(case.choices) if case.choices else gymnasium.spaces.Box(-1, 1, (case.action,))
+        )
+
+
+def make_model(case):
+    common = {
+        "learning_rate": (lambda left: left * case.learning_rate) if case.falls_until else case.learning_rate,
+        "gamma": case.gamma,
+        "tau": case.tau,
+        "buffer_size": 1,
+        "seed": case.seed,
+        "device": "cpu",
+    }
+    policy = {"activation_fn": torch.nn.Tanh if case.tanh else torch.nn.ReLU}
+    if case.choices:
+        policy["net_arch"] = list(case.policy_layers)
+        common |= {"target_update_interval": case.target_update_interval, "max_grad_norm": case.max_grad_norm}
+    else:
+        policy["net_arch"] = {"pi": list(case.policy_layers), "qf": list(case.critic_layers)}
+    model = (sb3.DQN if case.choices else sb3.DDPG)("MlpPolicy", Spaces(case), policy_kwargs=policy, **common)
+    model.set_logger(Logger(None, []))
+    with torch.no_grad():  # Targets that differ from their networks show any mix-up of the two.
+        for name, tensor in model.policy.state_dict().items():
+            if "target" in name:
+                tensor.mul_(1 + 0.2 * torch.randn_like(tensor))
+    return model
+
+
+def make_batch(case, random):
+    size = case.batch_size
+    actions = random.integers(0, case.choices, (size, 1)) if case.choices else random.uniform(-1, 1, (size, case.action))
+    observations, next_observations = random.normal(size=(2, size, case.observation))
+    rewards = 1.5 * random.normal(size=(size, 1)) + observations[:, :1]
+    fields = [observations, actions, rewards, random.random((size, 1)) < 0.2, next_observations]
+    return [field.astype(np.float32) for field in fields]
+
+
+def make_token(fields, clock, clock_before):
+    header = np.array([clock, clock_before, 0, 0, 0, 0, 0, 0], np.uint64).view(np.float32)
+    rows = np.hstack(fields).ravel()
+    return np.concatenate([header, rows, np.zeros(-len(rows) % 16, np.float32)])
+
+
+def weights_of(model):
+    return {name: tensor.numpy().copy() for name, tensor in model.policy.state_dict().items()}
+
+
+@functools.cache
+def reference(case):
+    """SB3's own `train` and `_on_step`, with three environment steps before each update."""
+    torch.set_num_threads(min(4, os.cpu_count()))
+    model, random = make_model(case), np.random.default_rng(case.seed)
+    before, tokens, losses = weights_of(model), [], np.zeros(2)
+    for clock in range(3, 3 * UPDATES + 1, 3):
+        fields = make_batch(case, random)
+        tokens.append(make_token(fields, clock, clock - 3))
+        observations, actions, rewards, dones, next_observations = map(torch.from_numpy, fields)
+        samples = ReplayBufferSamples(observations, actions, next_observations, dones, rewards)
+        model.replay_buffer.sample = lambda *_, samples=samples, **__: samples
+        model._update_current_progress_remaining(clock, case.falls_until or 1000)
+        for _ in range(3):
+            model._on_step()
+        model.train(gradient_steps=1, batch_size=case.batch_size)
+        names = ["train/loss"] if case.choices else ["train/critic_loss", "train/actor_loss"]
+        losses[: len(names)] += [model.logger.name_to_value[name] for name in names]
+    return before, np.stack(tokens), weights_of(model), losses
+
+
+def run_probe(command, folder, case, before, tokens, device, isa=""):
+    for name, tensor in before.items():
+        tensor.tofile(folder / f"{name}.in")
+    tokens.tofile(folder / "batches")
+    settings = [f"device={device}"]
+    for key, value in dataclasses.asdict(case).items():
+        settings.append(f"{key}={','.join(map(str, value)) if isinstance(value, tuple) else value + 0}")
+    result = subprocess.run(
+        [*command, folder, *settings], env=os.environ | {"LEVADA_ISA": isa}, capture_output=True, text=True, check=False, timeout=int(os.environ.get("T_OUT", 300))
+    )
+    assert result.stdout, result.stderr
+    after = {name: np.fromfile(folder / f"{name}.out", np.float32).reshape(before[name].shape) for name in before}
+    return result, after
+
+
+def distance(after, expected, before):
+    """The error of each tensor's change, as a share of that change, beyond what storing it in float32 explains."""
+    errors = {}
+    for name, start in before.items():
+        slack = 4 * np.finfo(np.float32).eps * np.linalg.norm(start)
+        error = np.linalg.norm(after[name] - expected[name]) - slack
+        errors[name] = error / max(np.linalg.norm(expected[name] - start), 1e-30)
+    return errors
+
+
+def check(command, folder, case, device, isa="", tolerance=1e-3):
+    before, tokens, expected, losses = reference(dataclasses.replace(case, tf32=False))
+    result, after = run_probe(command, folder, case, before, tokens, device, isa)
+    assert result.returncode == 0, result.stderr
+    report, errors = json.loads(result.stdout), distance(after, expected, before)
+    print(f"largest error {max(errors.values()):.1e}")
+    assert all(error < tolerance for error in errors.values()), errors
+    np.testing.assert_allclose(report["losses"], losses, rtol=tolerance / 10, atol=tolerance / 10)
+    if isa:
+        assert report["micro_kernel"] == MICRO_KERNELS[isa]
+    return max(errors.values())
+
+
+@pytest.fixture
+def probe(build):
+    return [build / "tests" / "probe_updates"]
+
+
+@pytest.fixture(scope="session")
+def neon_probe(build, tmp_path_factory):
+    if platform.machine() == "aarch64":
+        return [build / "tests" / "probe_updates"]
+    if not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")):
+        pytest.skip("NEON needs aarch64-linux-gnu-gcc and qemu-aarch64")
+    folders = ["src/engine", "src/workloads/nn", "src/workloads/rl/agent"]
+    sources = [path for folder in folders for path in (ROOT / folder).rglob("*.c") if path.name != "safetensors.c"]
+    program = tmp_path_factory.mktemp("neon") / "probe_updates"
+    flags = "-O2 -std=gnu11 -Wall -Werror -ffp-contract=off -fno-math-errno -D_GNU_SOURCE -DXXH_INLINE_ALL"
+    subprocess.run(
+        [
+            *f'aarch64-linux-gnu-gcc {flags} -DLEVADA_VERSION="0" -Iinclude -Isrc -idirafter /usr/include'.split(),
+            *sources,
+            *(build / "embedded").glob("*.cl.c"),
+            pathlib.Path(__file__).with_name("probe_updates.c"),
+            *["-lm", "-o", program],
+        ],
+        cwd=ROOT,
+        check=True,
+    )
+    return ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", program]
+
+
+def need_isa(isa):
+    flag = {"avx2": "avx2", "avx512": "avx512f"}.get(isa)
+    if flag and flag not in pathlib.Path("/proc/cpuinfo").read_text().split():
+        pytest.skip(f"this processor has no {isa}")
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name not in LARGE])
+@pytest.mark.parametrize("isa", ["scalar", "avx2", "avx512"])
+def test_cpu(probe, tmp_path, isa, name):
+    need_isa(isa)
+    check(probe, tmp_path, CASES[name], "cpu", isa)
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name not in LARGE | WIDE and name != "ddpg-zoo"])
+def test_neon(neon_probe, tmp_path, name):
+    check(neon_probe, tmp_path, CASES[name], "cpu", "neon")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_accelerator(probe, tmp_path, accelerator, name):
+    if accelerator["kind"] != "gpu" and (name in LARGE or name.startswith("random")):
+        pytest.skip("takes too long without a GPU")
+    check(probe, tmp_path, CASES[name], accelerator["id"])
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_tf32_is_close_but_not_the_default(probe, tmp_path, accelerator, name):
+    if not accelerator["id"].startswith("cuda"):
+        pytest.skip("TF32 is cuBLASLt's")
+    exact = check(probe, tmp_path, CASES[name], accelerator["id"])
+    rounded = check(probe, tmp_path, dataclasses.replace(CASES[name], tf32=True), accelerator["id"], tolerance=0.05)
+    assert rounded > exact
+
+
+@pytest.mark.parametrize("name", ["dqn-default", "ddpg-odd", "dqn-wide"])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_bad_loss_stops_every_later_write(probe, tmp_path, device, name, value):
+    case = CASES[name]
+    before, tokens, _, _ = reference(case)
+    good = 8  # The ninth batch's clock passes no multiple of the target interval.
+    _, expected = run_probe(probe, tmp_path, case, before, tokens[:good], device["id"])
+    tokens = tokens.copy()
+    tokens[good, 16 + case.observation + case.action] = value  # The first sample's reward.
+    result, after = run_probe(probe, tmp_path, case, before, tokens, device["id"])
+    assert result.returncode == 1
+    assert "loss is not finite in update 9, at step 27" in result.stderr
+    for tensor, values in expected.items():
+        np.testing.assert_array_equal(after[tensor], values)
