@@ -71,6 +71,7 @@ typedef struct device_launch {
   size_t blocks, threads;
   const levada_argument *arguments;
   size_t argument_count;
+  bool early; // See device_launch_early. A back end may ignore it.
 } device_launch;
 
 // An operand of a product, as it is stored.

@@ -26,6 +26,7 @@ typedef struct device_info {
   size_t units;          // Usable cores, or multiprocessors.
   size_t block_threads;  // The most threads in a block; 0 on the CPU.
   size_t shared_bytes;   // The most that a kernel may declare with LEVADA_SHARED; 0 on the CPU.
+  bool clusters;         // Blocks of a cluster can write to each other's shared memory, as on CUDA's sm_90.
 } device_info;
 
 // A missing device is LEVADA_DEVICE, with the cause. Opening the CPU loads no driver and takes microseconds.
@@ -42,6 +43,12 @@ levada_status device_mapped_create(levada_device *device, size_t size_bytes, lev
 // Queues a copy between regions that do not overlap, each in a plain or mapped buffer of `device`.
 levada_status device_copy(levada_device *device, levada_memory to, levada_memory from, size_t size_bytes,
                           levada_error *error);
+
+// As levada_kernel_launch, but where the device can, the kernel starts as soon as every block of the kernel before it
+// has run `griddepcontrol.launch_dependents`. Its threads must run `griddepcontrol.wait` before they touch anything
+// that the earlier kernel does. Other devices than CUDA's sm_90 and later launch it as usual.
+levada_status device_launch_early(levada_kernel *kernel, size_t blocks, size_t threads,
+                                  const levada_argument *arguments, size_t argument_count, levada_error *error);
 
 // Returns when all queued work is done. Waits spin briefly and then sleep.
 levada_status device_wait(levada_device *device, levada_error *error);

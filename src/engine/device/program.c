@@ -108,13 +108,21 @@ static levada_status check_launch(const device_launch *launch, levada_error *err
   return LEVADA_OK;
 }
 
-levada_status levada_kernel_launch(levada_kernel *kernel, size_t blocks, size_t threads,
-                                   const levada_argument *arguments, size_t argument_count, levada_error *error) {
-  levada_device *device = kernel->program->device;
-  device_launch launch = {kernel, blocks, threads, arguments, argument_count};
+static levada_status queue_launch(device_launch launch, levada_error *error) {
+  levada_device *device = launch.kernel->program->device;
   levada_status status = check_launch(&launch, error);
-  if (status == LEVADA_OK && blocks > 0)
+  if (status == LEVADA_OK && launch.blocks > 0)
     status = recording_is_listed(device) ? recording_add_launch(device->recording, &launch, error)
                                          : device->ops->kernels->launch(&launch, error);
-  return kernel_explain(kernel, status, error);
+  return kernel_explain(launch.kernel, status, error);
+}
+
+levada_status levada_kernel_launch(levada_kernel *kernel, size_t blocks, size_t threads,
+                                   const levada_argument *arguments, size_t argument_count, levada_error *error) {
+  return queue_launch((device_launch){kernel, blocks, threads, arguments, argument_count}, error);
+}
+
+levada_status device_launch_early(levada_kernel *kernel, size_t blocks, size_t threads,
+                                  const levada_argument *arguments, size_t argument_count, levada_error *error) {
+  return queue_launch((device_launch){kernel, blocks, threads, arguments, argument_count, .early = true}, error);
 }

@@ -151,6 +151,7 @@ levada_status nn_learner_load(nn_learner *learner, const levada_tensors *tensors
   TRY(levada_tensors_get(tensors, NN_OPTIMIZER_PREFIX "step", &counter_shape, &updates, error));
   TRY(move_blocks(learner, NULL, tensors, error));
   nn_status status = {.updates = *(const uint64_t *)updates};
+  status.current.number = status.updates;
   TRY(levada_memory_write((levada_memory){learner->buffer, 0}, &status, sizeof status, error));
   return refresh(learner, error);
 }

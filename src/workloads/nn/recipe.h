@@ -35,6 +35,7 @@ typedef struct nn_pass {
   nn_pass_kind kind;
   size_t model;
   int from, to, input;
+  bool independent; // This forward pass would give the same result first in its phase.
   nn_function *function;
   const char *function_name;
   int loss; // The number of the loss that `function` returns, or NN_NO_LOSS.

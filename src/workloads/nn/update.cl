@@ -59,26 +59,29 @@ LEVADA_FUNCTION float nn_learning_rate(nn_schedule schedule, levada_u64 clock) {
 #define NN_TAKE_SQUARE 0.001f
 #define NN_EPSILON 1e-8f
 
+typedef struct nn_update {
+  levada_u64 number, clock; // The first update is number 1.
+  float step, root;         // Adam's.
+} nn_update;
+
 // A learner's counters, in its device's memory.
 typedef struct nn_status {
-  levada_u64 updates;        // Finished ones.
-  levada_u64 current, clock; // Of the update under way, counted from 1.
+  levada_u64 updates; // Finished ones.
+  nn_update current;  // The latest that began.
   levada_u64 failed_update, failed_clock;
-  float step, root; // Adam's, for the update under way.
   float loss_sums[NN_MAX_LOSSES][NN_LOSS_LANES]; // Of the updates' mean losses, in parts that need no barrier.
-  levada_u32 failure; // Sticky: once it is set, no weight is written again.
+  levada_u32 failure;                            // Sticky: once it is set, no weight is written again.
 } nn_status;
 
 // Values of `failure`, to which the number of the loss or the model is added.
 #define NN_LOSS_FAILED 0x100
 #define NN_GRADIENT_FAILED 0x200
 
-LEVADA_FUNCTION void nn_begin_update(LEVADA_GLOBAL nn_status *status, nn_schedule schedule, levada_u64 clock) {
-  levada_u64 current = status->updates + 1;
-  status->current = current;
-  status->clock = clock;
-  status->step = nn_learning_rate(schedule, clock) / -expm1f((float)current * -0.105360516f); // log(0.9)
-  status->root = 1.0f / sqrtf(-expm1f((float)current * -0.00100050033f));                     // log(0.999)
+LEVADA_FUNCTION nn_update nn_update_after(levada_u64 previous, nn_schedule schedule, levada_u64 clock) {
+  nn_update update = {previous + 1, clock, 0.0f, 0.0f};
+  update.step = nn_learning_rate(schedule, clock) / -expm1f((float)update.number * -0.105360516f); // log(0.9)
+  update.root = 1.0f / sqrtf(-expm1f((float)update.number * -0.00100050033f));                     // log(0.999)
+  return update;
 }
 
 LEVADA_FUNCTION void nn_record_failure(LEVADA_GLOBAL nn_status *status, levada_u32 failure, levada_u64 update,

@@ -16,7 +16,6 @@ typedef struct rl_env_actor {
 
 typedef struct rl_progress {
   uint64_t env_steps, updates;
-  double exploration_rate; // NaN for DDPG.
   double learning_rate;
   double losses[2]; // Means over the latest advance that made updates, NaN before it. DQN: loss. DDPG: critic, actor.
   bool done;

@@ -60,6 +60,14 @@ static void types_match(void **state) {
                           sizeof(cublasLtMatmulPreferenceAttributes_t)};
   for (size_t i = 0; i < COUNT_OF(enums); i++) assert_int_equal(enums[i], sizeof(unsigned));
 
+  assert_int_equal(sizeof(cuda_launch_attribute), sizeof(CUlaunchAttribute));
+  assert_int_equal(offsetof(cuda_launch_attribute, value), offsetof(CUlaunchAttribute, value));
+  assert_int_equal(sizeof(cuda_launch_config), sizeof(CUlaunchConfig));
+  assert_int_equal(offsetof(cuda_launch_config, block), offsetof(CUlaunchConfig, blockDimX));
+  assert_int_equal(offsetof(cuda_launch_config, stream), offsetof(CUlaunchConfig, hStream));
+  assert_int_equal(offsetof(cuda_launch_config, attributes), offsetof(CUlaunchConfig, attrs));
+  assert_int_equal(offsetof(cuda_launch_config, attribute_count), offsetof(CUlaunchConfig, numAttrs));
+
   typedef cublasLtMatmulHeuristicResult_t theirs;
   assert_int_equal(sizeof(cublas_choice), sizeof(theirs));
   assert_int_equal(offsetof(cublas_choice, algorithm), offsetof(theirs, algo));

@@ -162,7 +162,7 @@ def run_probe(command, folder, case, before, tokens, device, isa=""):
     for key, value in dataclasses.asdict(case).items():
         settings.append(f"{key}={','.join(map(str, value)) if isinstance(value, tuple) else value + 0}")
     result = subprocess.run(
-        [*command, folder, *settings], env=os.environ | {"LEVADA_ISA": isa}, capture_output=True, text=True, check=False, timeout=int(os.environ.get("T_OUT", 300))
+        [*command, folder, *settings], env=os.environ | {"LEVADA_ISA": isa}, capture_output=True, text=True, check=False, timeout=300
     )
     assert result.stdout, result.stderr
     after = {name: np.fromfile(folder / f"{name}.out", np.float32).reshape(before[name].shape) for name in before}

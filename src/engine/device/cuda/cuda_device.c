@@ -37,6 +37,7 @@ static levada_status open_queue(levada_device *device, levada_error *error) {
   TRY(read_attribute(&device->info, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major, error));
   TRY(read_attribute(&device->info, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor, error));
   queue->architecture = (unsigned)(10 * major + minor);
+  device->info.clusters = major >= 9;
   TRY(cuda_context_of(device->info.address.index, &queue->context, error));
   TRY(CUDA_CALL(error, CtxSetCurrent, queue->context));
   TRY(CUDA_CALL(error, StreamCreate, &queue->stream, CU_STREAM_NON_BLOCKING));

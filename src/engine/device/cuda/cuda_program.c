@@ -79,9 +79,16 @@ static levada_status launch_kernel(const device_launch *launch, levada_error *er
     pointers[i] = argument->value ? NULL : cuda_pointer(argument->memory);
     parameters[i] = argument->value ? (void *)argument->value : (void *)&pointers[i];
   }
-  CUstream stream = cuda_enter(launch->kernel->program->device)->stream;
-  return CUDA_CALL(error, LaunchKernel, own->function, (unsigned)launch->blocks, 1, 1, (unsigned)launch->threads, 1, 1,
-                   0, stream, launch->argument_count > 0 ? parameters : NULL, NULL);
+  const cuda_queue *queue = cuda_enter(launch->kernel->program->device);
+  // Graphs take early launches from 12.3 on; only 12.4 shows in the driver's functions.
+  bool early = launch->early && queue->architecture >= 90 && cuda.FuncGetParamInfo;
+  // Kernels share a multiprocessor only while they divide its memory alike between sharing and caching.
+  if (early)
+    TRY(CUDA_CALL(error, FuncSetAttribute, own->function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 50));
+  cuda_launch_attribute overlap = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 1};
+  CUlaunchConfig config = {
+      {(unsigned)launch->blocks, 1, 1}, {(unsigned)launch->threads, 1, 1}, 0, queue->stream, &overlap, early};
+  return CUDA_CALL(error, LaunchKernelEx, &config, own->function, launch->argument_count > 0 ? parameters : NULL, NULL);
 }
 
 const kernel_ops cuda_kernel_ops = {build, release, find, launch_kernel};

@@ -15,6 +15,21 @@ typedef struct cublas_choice {
   int reserved[4];
 } cublas_choice;
 
+// CUlaunchAttribute, with a value that is an int.
+typedef struct cuda_launch_attribute {
+  unsigned id;
+  _Alignas(8) int value;
+  char rest[60];
+} cuda_launch_attribute;
+
+// CUlaunchConfig
+typedef struct cuda_launch_config {
+  unsigned grid[3], block[3], shared_bytes;
+  void *stream;
+  cuda_launch_attribute *attributes;
+  unsigned attribute_count;
+} cuda_launch_config;
+
 // clang-format off
 #define NVIDIA_CONSTANTS(X) \
   X(CUDA_SUCCESS, 0) \
@@ -28,6 +43,8 @@ typedef struct cublas_choice {
   X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
   X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
   X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0) \
+  X(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 9) \
+  X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6) \
   X(CU_EVENT_BLOCKING_SYNC, 1) \
   X(CU_EVENT_DISABLE_TIMING, 2) \
   X(CU_MEMHOSTALLOC_DEVICEMAP, 2) \
@@ -75,6 +92,7 @@ typedef struct cublas_choice {
   X(EventRecord, "", (CUevent, CUstream)) \
   X(EventSynchronize, "", (CUevent)) \
   X(FuncGetAttribute, "", (int *, CUfunction_attribute, CUfunction)) \
+  X(FuncSetAttribute, "", (CUfunction, CUfunction_attribute, int)) \
   X(GetErrorString, "", (CUresult, const char **)) \
   X(GraphDestroy, "", (CUgraph)) \
   X(GraphExecDestroy, "", (CUgraphExec)) \
@@ -82,8 +100,7 @@ typedef struct cublas_choice {
   X(GraphLaunch, "", (CUgraphExec, CUstream)) \
   X(GraphUpload, "", (CUgraphExec, CUstream)) \
   X(Init, "", (unsigned)) \
-  X(LaunchKernel, "", (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream, \
-                       void **, void **)) \
+  X(LaunchKernelEx, "", (const CUlaunchConfig *, CUfunction, void **, void **)) \
   X(MemAlloc, "_v2", (CUdeviceptr *, size_t)) \
   X(MemFree, "_v2", (CUdeviceptr)) \
   X(MemFreeHost, "", (void *)) \

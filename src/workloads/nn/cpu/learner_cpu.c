@@ -27,7 +27,7 @@ static size_t count_units(const nn_network *network) {
 
 static levada_status allocate_lists(cpu_workspace *work, levada_error *error) {
   const nn_recipe *recipe = work->learner->recipe;
-  size_t most = nn_sample_floats(recipe);
+  size_t most = size_max(nn_sample_floats(recipe), 1);
   for (size_t m = 0; m < recipe->model_count; m++) {
     size_t units = count_units(&recipe->models[m].network);
     most = size_max(most, units);
@@ -185,11 +185,11 @@ static void update_once(cpu_workspace *work, const float *token) {
   memcpy(&header, token, sizeof header);
   float share = nn_follow_share(recipe->schedule, header);
   if (share > 0) follow(work, share);
-  nn_begin_update(status, recipe->schedule, header.clock);
+  status->current = nn_update_after(status->updates, recipe->schedule, header.clock);
   for (const nn_pass *first = recipe->passes; first->kind != NN_END; first = nn_phase_end(first) + 1) {
     uint32_t failure = run_phase(work, first, first == recipe->passes ? token + NN_HEADER_FLOATS : NULL);
     if (failure) {
-      nn_record_failure(status, failure, status->current, header.clock);
+      nn_record_failure(status, failure, status->current.number, header.clock);
       return;
     }
   }

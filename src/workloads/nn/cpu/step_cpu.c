@@ -88,8 +88,8 @@ static void run_adam(void *context, size_t index) {
       .gradients = cpu_block(work, model, NN_GRADIENTS) + start,
       .count = size_min(ADAM_TASK_FLOATS, s->model->network.floats - start),
       .scale = s->scale,
-      .step = status->step,
-      .root = status->root,
+      .step = status->current.step,
+      .root = status->current.root,
       .tau = s->model->tau,
   });
 }

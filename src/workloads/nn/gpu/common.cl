@@ -8,6 +8,23 @@
 #define LOCAL_FLOAT4(pointer) ((LEVADA_LOCAL float4 *)(pointer))
 #define ZERO4 LEVADA_FLOAT4(0.0f, 0.0f, 0.0f, 0.0f)
 
+// Launches overlap where they can (device_launch_early). A kernel joins before it touches what the one before it does,
+// which also lets the next one start. So what is read before joining was written two or more launches back, and is read
+// past the L1 cache, which may be older than that. Capping the registers lets two kernels share a multiprocessor.
+#if defined(LEVADA_CUDA) && __CUDA_ARCH__ >= 900
+#define ASSUME(fact) __builtin_assume(fact)
+#define START_NEXT() asm volatile("griddepcontrol.launch_dependents;" ::: "memory")
+#define JOIN() asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory")
+#define READ_FRESH(place) __ldcg(&(place))
+#define CAPPED_KERNEL(threads, registers) LEVADA_KERNEL_OF(65536 / (registers) / 128 * 128)
+#else
+#define ASSUME(fact)
+#define START_NEXT()
+#define JOIN()
+#define READ_FRESH(place) (place)
+#define CAPPED_KERNEL(threads, registers) LEVADA_KERNEL_OF(threads)
+#endif
+
 // Both keep a NaN.
 LEVADA_FUNCTION float activate(float x, int activation) {
   if (activation == NN_RELU) return x < 0.0f ? 0.0f : x;

@@ -7,6 +7,12 @@
 #define STATUS ((LEVADA_GLOBAL nn_status *)memory)
 #define HEADER (*(LEVADA_GLOBAL const nn_header *)batch)
 
+// Safe before joining, since only an update's first launch writes `current`.
+LEVADA_FUNCTION nn_update next_update(LEVADA_GLOBAL float *memory, LEVADA_GLOBAL const float *batch,
+                                      nn_constants constants) {
+  return nn_update_after(READ_FRESH(STATUS->current.number), constants.schedule, READ_FRESH(HEADER.clock));
+}
+
 LEVADA_FUNCTION nn_sample make_sample(NN_SAMPLE_MEMORY float *values, int stride, nn_constants constants) {
   nn_sample sample = {values, stride, 1.0f / BATCH_SIZE, {0.0f}, {FIELD_STARTS}};
 #pragma unroll

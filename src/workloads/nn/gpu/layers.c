@@ -3,8 +3,6 @@
 #include "workloads/nn/gpu/script.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#define TUNE(name, fallback) (getenv(name) ? (size_t)atol(getenv(name)) : (size_t)(fallback))
 
 enum { THREADS = 256, THIN_INPUTS = 32, THIN_OUTPUTS = 8 }; // As in layers.cl.
 
@@ -232,7 +230,7 @@ static void reserve(writer *w) {
 
 void gpu_emit_layers(gpu_script *script) {
   const nn_recipe *recipe = script->recipe;
-  writer w = {script, .band_rows = size_min(round_up(divide_up(recipe->batch_size, 128), 16), TUNE("T_BAND", 64))};
+  writer w = {script, .band_rows = size_min(round_up(divide_up(recipe->batch_size, 128), 16), 64)};
   w.bands = divide_up(recipe->batch_size, w.band_rows);
   reserve(&w);
   text_append(&script->defines, "#define NN_SAMPLE_MEMORY LEVADA_GLOBAL\n#define BAND_ROWS %zu\n", w.band_rows);
@@ -240,8 +238,8 @@ void gpu_emit_layers(gpu_script *script) {
   begin_flat_kernel(&w, recipe->batch_size * recipe->batch_width);
   declare(&w, "fields", field_matrix(&w, 0, 0));
   text_append(&script->kernels,
-              "  if (LEVADA_BLOCK == 0 && LEVADA_THREAD == 0) nn_begin_update(STATUS, constants.schedule, "
-              "HEADER.clock);\n  layers_load_batch(memory, batch, fields);\n");
+              "  if (LEVADA_BLOCK == 0 && LEVADA_THREAD == 0) STATUS->current = next_update(memory, batch, constants);"
+              "\n  layers_load_batch(memory, batch, fields);\n");
   gpu_end_kernel(script);
 
   for (const nn_pass *pass = recipe->passes, *first = pass; pass->kind != NN_END; pass++) {

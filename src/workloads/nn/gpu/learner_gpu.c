@@ -7,12 +7,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#define TUNE(name, fallback) (getenv(name) ? (size_t)atol(getenv(name)) : (size_t)(fallback))
 
 _Static_assert(NN_CONSTANT_MODELS == NN_MAX_MODELS, "constants.cl has a slot for each model");
 
 extern const char embedded_update_cl[], embedded_constants_cl[], embedded_common_cl[], embedded_frame_cl[],
-    embedded_rows_cl[], embedded_layers_cl[], embedded_step_cl[];
+    embedded_pair_cl[], embedded_rows_cl[], embedded_layers_cl[], embedded_step_cl[], embedded_gradient_cl[];
 
 typedef struct gpu_learner {
   gpu_script script; // Its launches are the update's, then the follow, then the mirrors.
@@ -36,15 +35,14 @@ static void write_script(gpu_learner *gpu) {
   const nn_recipe *recipe = script->recipe;
   text_append(&script->defines, "#define BATCH_SIZE %zu\n#define BATCH_WIDTH %zu\n#define SAMPLE_FLOATS %zu\n",
               recipe->batch_size, recipe->batch_width, nn_sample_floats(recipe));
-  text_append(&script->defines, "#define STEP_ROWS %zu\n#define FIELD_STARTS 0", script->step_rows);
+  text_append(&script->defines, "#define FIELD_STARTS 0");
   for (size_t i = 1; i <= recipe->field_count; i++) text_append(&script->defines, ", %d", recipe->sample.starts[i]);
   text_append(&script->defines, "\n");
   for (size_t i = 0; i < NN_MAX_LOSSES; i++)
     script->losses[i] = nn_learner_reserve(script->learner, recipe->batch_size);
 
-  size_t threads = gpu_rows_threads(recipe, script->device);
-  if (threads)
-    gpu_emit_rows(script, threads);
+  if (gpu_suits_rows(script))
+    gpu_emit_rows(script);
   else
     gpu_emit_layers(script);
   gpu->update_launches = script->launch_count;
@@ -56,11 +54,13 @@ static levada_status lay_out(nn_learner *learner, levada_error *error) {
   const nn_recipe *recipe = learner->recipe;
   gpu_learner *gpu = learner->state = calloc(1, sizeof *gpu);
   if (!gpu) return fail_memory(error, "the learner");
-  gpu->script = (gpu_script){learner, recipe, device_describe(levada_actor_device(learner->actor)),
-                             .step_rows = TUNE("T_STEP", 16)};
+  gpu->script = (gpu_script){learner, recipe, device_describe(levada_actor_device(learner->actor))};
   gpu->constants.schedule = recipe->schedule;
   memcpy(gpu->constants.numbers, recipe->sample.numbers, sizeof gpu->constants.numbers);
   for (size_t m = 0; m < recipe->model_count; m++) {
+    if (recipe->models[m].network.floats > UINT32_MAX)
+      return levada_fail(error, LEVADA_INVALID, "%s has more than 2^32 parameters: lower net_arch",
+                         recipe->models[m].name);
     gpu->constants.tau[m] = recipe->models[m].tau;
     gpu->constants.max_norm[m] = recipe->models[m].max_norm;
   }
@@ -76,8 +76,10 @@ static levada_status compile(gpu_learner *gpu, levada_device *device, levada_err
                                  embedded_constants_cl,
                                  embedded_common_cl,
                                  embedded_frame_cl,
+                                 script->kept[0].mirror ? embedded_pair_cl : "",
                                  script->kept[0].mirror ? embedded_rows_cl : embedded_layers_cl,
                                  embedded_step_cl,
+                                 embedded_gradient_cl,
                                  script->recipe->sources[0],
                                  script->recipe->sources[1],
                                  script->kernels.data,
@@ -93,7 +95,8 @@ static levada_status compile(gpu_learner *gpu, levada_device *device, levada_err
   return LEVADA_OK;
 }
 
-static levada_status queue(const gpu_learner *gpu, size_t index, levada_memory batch, levada_error *error) {
+static levada_status queue(const gpu_learner *gpu, size_t index, bool follows_own, levada_memory batch,
+                           levada_error *error) {
   const gpu_launch *launch = &gpu->script.launches[index];
   levada_buffer *buffer = gpu->script.learner->buffer;
   if (launch->product)
@@ -103,13 +106,14 @@ static levada_status queue(const gpu_learner *gpu, size_t index, levada_memory b
                               (levada_memory){buffer, launch->c * sizeof(float)}, error);
   const levada_argument arguments[] = {
       {{buffer, 0}}, {batch}, {.value = &gpu->constants, .value_bytes = sizeof gpu->constants}};
-  return levada_kernel_launch(launch->kernel, launch->blocks, launch->threads, arguments, COUNT_OF(arguments), error);
+  return (launch->early && follows_own ? device_launch_early : levada_kernel_launch)(
+      launch->kernel, launch->blocks, launch->threads, arguments, COUNT_OF(arguments), error);
 }
 
 static levada_status refresh(nn_learner *learner, levada_error *error) {
   gpu_learner *gpu = learner->state;
   if (!gpu->program) TRY(compile(gpu, levada_actor_device(learner->actor), error));
-  return queue(gpu, gpu->update_launches + 1, (levada_memory){learner->buffer, 0}, error);
+  return queue(gpu, gpu->update_launches + 1, false, (levada_memory){learner->buffer, 0}, error);
 }
 
 static levada_status update(nn_learner *learner, const levada_span *batches, size_t count, bool clock_moves,
@@ -117,9 +121,10 @@ static levada_status update(nn_learner *learner, const levada_span *batches, siz
   const gpu_learner *gpu = learner->state;
   const nn_recipe *recipe = learner->recipe;
   levada_memory batch = batches->memory;
-  if (clock_moves && recipe->schedule.follow_interval) TRY(queue(gpu, gpu->update_launches, batch, error));
+  if (clock_moves && recipe->schedule.follow_interval) TRY(queue(gpu, gpu->update_launches, false, batch, error));
   for (size_t i = 0; i < count; i++) {
-    for (size_t launch = 0; launch < gpu->update_launches; launch++) TRY(queue(gpu, launch, batch, error));
+    for (size_t launch = 0; launch < gpu->update_launches; launch++)
+      TRY(queue(gpu, launch, i + launch > 0, batch, error));
     batch.offset_bytes += nn_batch_floats(recipe->batch_size, recipe->batch_width) * sizeof(float);
   }
   return LEVADA_OK;

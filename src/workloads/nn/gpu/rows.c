@@ -3,12 +3,10 @@
 #include "workloads/nn/gpu/script.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#define TUNE(name, fallback) (getenv(name) ? (size_t)atol(getenv(name)) : (size_t)(fallback))
 
 // Every block reads all the weights. Past this many weights times samples, layer-by-layer products are faster.
-#define MOST_WORK TUNE("T_WORK", 100000000)
-enum { MOST_WEIGHTS = 600000, MOST_SPLITS = 32 };
+enum { MOST_WORK = 80000000, MOST_WEIGHTS = 600000 };
+enum { MOST_SPLITS = 32, PAIRED_WEIGHTS = 24000, FEW_THREADS = 256, MANY_THREADS = 512 };
 
 static size_t widest_hidden(const nn_recipe *recipe) {
   size_t widest = 0;
@@ -25,25 +23,50 @@ static size_t most_columns(const nn_recipe *recipe) {
   return most;
 }
 
-static size_t partial_floats(size_t threads) { return 16 * (threads + 2 * (size_t)MOST_SPLITS); }
+// Room for every thread's sums, and for their padding in the common shapes.
+static size_t partial_floats(size_t threads) { return 17 * size_max(threads, 304); }
 
-size_t gpu_rows_threads(const nn_recipe *recipe, const device_info *device) {
-  for (size_t m = 0; m < recipe->model_count; m++) {
-    size_t weights = recipe->models[m].network.floats;
-    if (weights > MOST_WEIGHTS || weights * recipe->batch_size > MOST_WORK) return 0;
+static size_t splits_of(size_t threads, size_t groups, size_t depth) {
+  size_t most = size_min(threads / groups, partial_floats(threads) / (16 * (groups + 2)));
+  return size_min(size_min(most, MOST_SPLITS), divide_up(depth, 4));
+}
+
+static bool fits(const nn_recipe *recipe, const device_info *device, size_t threads, size_t hidden_buffers) {
+  size_t floats =
+      partial_floats(threads) + 4 * (hidden_buffers * widest_hidden(recipe) + nn_sample_floats(recipe)) + 16;
+  return threads <= device->block_threads && floats * sizeof(float) <= device->shared_bytes &&
+         most_columns(recipe) <= 4 * threads;
+}
+
+// Whether a pair of blocks would share the products of this layer.
+static bool is_wide(const nn_network *network, size_t l) {
+  const nn_layer *layer = &network->layers[l];
+  return l + 1 < network->layer_count && layer->inputs * layer->outputs >= PAIRED_WEIGHTS &&
+         size_min(layer->inputs, layer->outputs) >= 16;
+}
+
+// Pairs pay while each block still has a multiprocessor to itself.
+static bool uses_pairs(const gpu_script *script) {
+  const nn_recipe *recipe = script->recipe;
+  if (!script->device->clusters || divide_up(recipe->batch_size, 4) > script->device->units / 2) return false;
+  for (size_t m = 0; m < recipe->model_count; m++)
+    for (size_t l = 0; l < recipe->models[m].network.layer_count; l++)
+      if (is_wide(&recipe->models[m].network, l)) return fits(recipe, script->device, FEW_THREADS, 3);
+  return false;
+}
+
+bool gpu_suits_rows(const gpu_script *script) {
+  for (size_t m = 0; m < script->recipe->model_count; m++) {
+    size_t weights = script->recipe->models[m].network.floats;
+    if (weights > MOST_WEIGHTS || weights * script->recipe->batch_size > MOST_WORK) return false;
   }
-  size_t most = widest_hidden(recipe) > 128 ? TUNE("T_THREADS", 512) : 256;
-  for (size_t threads = size_min(most, device->block_threads) / 256 * 256; threads >= 256; threads /= 2) {
-    size_t floats = partial_floats(threads) + 4 * (widest_hidden(recipe) + nn_sample_floats(recipe));
-    if (floats * sizeof(float) <= device->shared_bytes && most_columns(recipe) <= 4 * threads) return threads;
-  }
-  return 0;
+  return fits(script->recipe, script->device, FEW_THREADS, 1);
 }
 
 // The C side of rows_op, with the names of its input and output in shared memory.
 typedef struct product {
   size_t matrix, stride, depth, columns, skip;
-  bool backward;
+  bool backward, wide;
   const char *activation;
   size_t extra, keep;
   char x[32], y[32];
@@ -52,7 +75,9 @@ typedef struct product {
 // Emits products one behind, so that each one's first loads go out before the one before it finishes.
 typedef struct writer {
   gpu_script *script;
-  size_t threads, count;
+  size_t threads, count, swaps;
+  size_t hidden; // Where the latest product's output starts in `hidden`.
+  bool joined;
   text waiting; // What follows the next product's loads.
 } writer;
 
@@ -62,16 +87,21 @@ static void flush(writer *w) {
   text_deinit(&w->waiting);
 }
 
-static void emit_product(writer *w, const product *p) {
+static void emit_product(writer *w, product *p) {
   text *out = &w->script->kernels;
   size_t n = w->count++;
-  size_t splits = size_min(size_min(w->threads / divide_up(p->columns, 4), MOST_SPLITS), divide_up(p->depth, 4));
-  text_append(out, "  const rows_op op%zu = {%zuUL, %zu, %zu, %zu, %zu, %zu, %d, %s, %zuUL, %zuUL};\n", n, p->matrix,
-              p->stride, p->depth, p->columns, splits, p->skip, p->backward, p->activation, p->extra, p->keep);
+  int swap = p->wide && w->script->copies == 2 ? (int)w->swaps++ : -1;
+  size_t splits = splits_of(w->threads, divide_up(p->columns, swap < 0 ? 4 : 8), p->depth);
+  if (!*p->x) snprintf(p->x, sizeof p->x, "hidden + %zu", w->hidden);
+  w->hidden = swap < 0 ? 0 : (size_t)(1 + swap % 2) * 4 * widest_hidden(w->script->recipe);
+  if (!*p->y) snprintf(p->y, sizeof p->y, "hidden + %zu", w->hidden);
+  text_append(out, "  const rows_op op%zu = {%zuUL, %zu, %zu, %zu, %zu, %zu, %d, %d, %s, %zuUL, %zuUL};\n", n,
+              p->matrix, p->stride, p->depth, p->columns, splits, p->skip, swap, p->backward, p->activation, p->extra,
+              p->keep);
   text_append(out, "  rows_ahead ahead%zu;\n  rows_fetch(memory, op%zu, &ahead%zu);\n", n, n, n);
   flush(w);
   text_append(out, "  rows_multiply(memory, op%zu, &ahead%zu, %s, partial);\n", n, n, p->x);
-  text_append(&w->waiting, "  rows_finish(memory, op%zu, &ahead%zu, partial, %s);\n", n, n, p->y);
+  text_append(&w->waiting, "  rows_finish(memory, op%zu, &ahead%zu, partial, %s, mailboxes);\n", n, n, p->y);
 }
 
 static void name_field(char name[32], const nn_recipe *recipe, int field) {
@@ -92,8 +122,7 @@ static void emit_forward(writer *w, const nn_pass *pass) {
                  .activation = gpu_activation_name(network, l),
                  .extra = script->learner->blocks[pass->model][target ? NN_TARGETS : NN_WEIGHTS] + layer->biases,
                  .keep = keeps ? kept->values[l] : 0,
-                 .x = "hidden",
-                 .y = "hidden"};
+                 .wide = is_wide(network, l)};
     if (l == 0) name_field(p.x, script->recipe, pass->from);
     if (l + 1 == network->layer_count) name_field(p.y, script->recipe, pass->to);
     emit_product(w, &p);
@@ -111,12 +140,11 @@ static void emit_backward(writer *w, const nn_pass *pass) {
                  .stride = layer->stride,
                  .depth = layer->outputs,
                  .backward = true,
-                 .activation = "NN_LINEAR",
-                 .x = "hidden",
-                 .y = "hidden"};
+                 .activation = "NN_LINEAR"};
     if (l + 1 == network->layer_count) name_field(p.x, recipe, pass->from);
     if (l > 0) {
       p.columns = layer->inputs;
+      p.wide = is_wide(network, l);
       p.activation = gpu_activation_name(network, l - 1);
       p.extra = kept->values[l - 1];
       p.keep = pass->kind == NN_LEARN ? kept->deltas[l - 1] : 0;
@@ -137,33 +165,60 @@ static void emit_sample(writer *w, const nn_pass *pass) {
   text_append(&w->waiting, "  LEVADA_BARRIER();\n");
 }
 
+// The optimiser step that is launched just before the phase from `first`.
+static const nn_pass *step_before(const nn_recipe *recipe, const nn_pass *first) {
+  if (first == recipe->passes)
+    while (first->kind != NN_END) first++;
+  return first - 1;
+}
+
+// Whether `pass` can run beside that step: it has no loss to report, and reads no network that the step moves.
+static bool runs_beside(const nn_recipe *recipe, const nn_pass *pass, const nn_pass *step) {
+  if (pass->kind == NN_SAMPLE) return pass->loss == NN_NO_LOSS;
+  if (pass->kind == NN_TARGET && recipe->models[pass->model].tau == 0) return true;
+  return pass->kind != NN_LEARN && pass->model != step->model;
+}
+
+static void emit_pass(writer *w, const nn_pass *first, const nn_pass *pass) {
+  const nn_recipe *recipe = w->script->recipe;
+  if (!w->joined && !runs_beside(recipe, pass, step_before(recipe, first))) {
+    flush(w);
+    text_append(&w->script->kernels, "  JOIN();\n");
+    w->joined = true;
+  }
+  if (pass->kind == NN_SAMPLE)
+    emit_sample(w, pass);
+  else if (pass->kind == NN_FORWARD || pass->kind == NN_TARGET)
+    emit_forward(w, pass);
+  else
+    emit_backward(w, pass);
+}
+
 static void emit_phase(gpu_script *script, const nn_pass *first, size_t threads) {
   text *out = &script->kernels;
-  bool opens = first == script->recipe->passes;
-  size_t groups = divide_up(script->recipe->batch_size, 4);
   writer w = {script, threads};
-  gpu_begin_kernel(script, groups, threads);
+  gpu_begin_early_kernel(script, script->copies * divide_up(script->recipe->batch_size, 4), threads,
+                         threads == FEW_THREADS ? 96 : 80, "PAIR_OF_BLOCKS");
   text_append(out, "  LEVADA_SHARED float fields[4 * SAMPLE_FLOATS];\n  LEVADA_SHARED float hidden[%zu];\n",
-              4 * widest_hidden(script->recipe));
+              4 * widest_hidden(script->recipe) * (2 * script->copies - 1));
+  text_append(out, "  LEVADA_SHARED levada_u64 mailboxes[2];\n  pair_open(mailboxes);\n");
   text_append(out, "  LEVADA_SHARED float partial[%zu];\n", partial_floats(threads));
-  if (opens) {
-    text_append(out, "  if (LEVADA_BLOCK == 0 && LEVADA_THREAD == ROWS_THREADS - 1)\n"
- "    nn_begin_update(STATUS, constants.schedule, HEADER.clock);\n");
-    text_append(&w.waiting, "  rows_load_batch(batch, fields);\n");
-  } else {
-    text_append(&w.waiting, "  rows_load_fields(memory + %zuUL, fields);\n", script->fields);
-  }
-  text_append(out, "  int index = 4 * LEVADA_BLOCK + LEVADA_THREAD;\n");
+  text_append(out, "  int index = LEVADA_BLOCK / ROWS_BLOCKS * 4 + LEVADA_THREAD;\n");
   text_append(out, "  nn_sample sample = make_sample(fields + LEVADA_THREAD %% 4, 4, constants);\n");
-  for (const nn_pass *pass = first, *last = nn_phase_end(first); pass <= last; pass++) {
-    if (pass->kind == NN_SAMPLE)
-      emit_sample(&w, pass);
-    else if (pass->kind == NN_FORWARD || pass->kind == NN_TARGET)
-      emit_forward(&w, pass);
-    else
-      emit_backward(&w, pass);
-  }
+  bool opens = first == script->recipe->passes;
+  if (opens)
+    text_append(&w.waiting, "  LEVADA_SHARED nn_update update;\n  if (ROWS_CLERK) update = next_update(memory, batch, "
+                            "constants);\n  rows_load_batch(batch, fields);\n");
+  else
+    text_append(&w.waiting, "  rows_load_fields(memory + %zuUL, fields);\n", script->fields);
+  // Targets keep nothing here, so a forward pass may move ahead of them and overlap the step before.
+  const nn_pass *last = nn_phase_end(first);
+  for (const nn_pass *pass = first; pass <= last; pass++)
+    if (pass->independent) emit_pass(&w, first, pass);
+  for (const nn_pass *pass = first; pass <= last; pass++)
+    if (!pass->independent) emit_pass(&w, first, pass);
   flush(&w);
+  if (opens) text_append(out, "  if (ROWS_CLERK) STATUS->current = update;\n");
   text_append(out, "  rows_keep_fields(memory + %zuUL, fields);\n", script->fields);
   gpu_end_kernel(script);
 }
@@ -183,16 +238,18 @@ static void reserve_model(gpu_script *script, size_t model, size_t samples) {
   kept->target_mirror = nn_learner_reserve(script->learner, kept->mirror_floats);
 }
 
-void gpu_emit_rows(gpu_script *script, size_t threads) {
+void gpu_emit_rows(gpu_script *script) {
   const nn_recipe *recipe = script->recipe;
-  size_t samples = round_up(recipe->batch_size, 4);
+  script->copies = uses_pairs(script) ? 2 : 1;
+  // More threads keep more loads in flight, which a block needs when it reads a wide layer alone.
+  bool many = script->copies == 1 && widest_hidden(recipe) > 128 && fits(recipe, script->device, MANY_THREADS, 1);
+  size_t threads = many ? MANY_THREADS : FEW_THREADS;
+  size_t samples = script->copies * round_up(recipe->batch_size, 4);
+  text_append(&script->defines, "#define ROWS_BLOCKS %zu\n", script->copies);
   script->fields = nn_learner_reserve(script->learner, samples * nn_sample_floats(recipe));
   for (size_t m = 0; m < recipe->model_count; m++) reserve_model(script, m, samples);
   text_append(&script->defines, "#define NN_SAMPLE_MEMORY LEVADA_LOCAL\n#define ROWS_THREADS %zu\n", threads);
   text_append(&script->defines, "#define ROWS_EXTRAS %zu\n", divide_up(4 * most_columns(recipe), threads));
-  text_append(&script->defines, "#define ROWS_AHEAD %zu\n#define ROWS_SKIP %zu\n", TUNE("T_AHEAD", 8),
-              TUNE("T_SKIP", 0));
-  text_append(&script->defines, "enum { ROWS_UNROLL = %zu };\n", TUNE("T_UNROLL", 1));
   for (const nn_pass *first = recipe->passes; first->kind != NN_END; first = nn_phase_end(first) + 1) {
     emit_phase(script, first, threads);
     gpu_emit_step(script, first);

@@ -1,12 +1,18 @@
 // Small networks: one launch takes a whole phase. A block carries four samples through every layer of every pass, with
 // their activations in shared memory, one float4 for each unit, while the weights stream by from the L2 cache.
 
+#define ROWS_AHEAD 8 // Loads that a thread keeps in flight.
+
+// The thread that works out the update's schedule.
+#define ROWS_CLERK (LEVADA_BLOCK == 0 && LEVADA_THREAD == ROWS_THREADS - 1)
+
 // One product, forward or backward: y[column] = sum of x[k] * matrix[k][column].
 typedef struct rows_op {
   levada_u64 matrix;
   int stride, depth, columns;
   int splits; // Threads that share a group of four columns, each taking every `splits`th k.
   int skip;   // Leading columns that are computed only to keep the loads aligned.
+  int swap;   // Which of its launch's swaps follows, if a pair of blocks shares the product; or else -1.
   int backward, activation;
   levada_u64 extra; // Forward: the biases. Backward: the activations that the forward pass kept.
   levada_u64 keep;  // Where y is also stored, as [block][column][4]; 0 for nowhere.
@@ -18,10 +24,20 @@ typedef struct rows_ahead {
   float extras[ROWS_EXTRAS];
 } rows_ahead;
 
-LEVADA_FUNCTION int rows_groups(rows_op op) { return (op.columns + 3) / 4; }
+// A block computes this many groups of four columns, in this half of them.
+LEVADA_FUNCTION int rows_groups(rows_op op) { return op.swap < 0 ? (op.columns + 3) / 4 : (op.columns + 7) / 8; }
+LEVADA_FUNCTION int rows_half(rows_op op) { return op.swap < 0 ? 0 : LEVADA_BLOCK % 2; }
+
+// Whether the thread finishes an `e`th value of y.
+LEVADA_FUNCTION bool rows_finishes(rows_op op, int e) {
+  int share = 16 * rows_groups(op), own = LEVADA_THREAD + e * ROWS_THREADS;
+  return e * ROWS_THREADS < share && own < share &&
+         (op.columns % 8 == 0 || rows_half(op) * share + own < 4 * op.columns);
+}
 
 LEVADA_FUNCTION float4 rows_weights(LEVADA_GLOBAL const float *memory, rows_op op, int k) {
-  return GLOBAL_FLOAT4(memory + op.matrix)[k * (op.stride / 4) + LEVADA_THREAD % rows_groups(op)];
+  int group = min(rows_half(op) * rows_groups(op) + LEVADA_THREAD % rows_groups(op), (op.columns - 1) / 4);
+  return READ_FRESH(GLOBAL_FLOAT4(memory + op.matrix)[k * (op.stride / 4) + group]);
 }
 
 LEVADA_FUNCTION bool rows_active(rows_op op) {
@@ -31,7 +47,8 @@ LEVADA_FUNCTION bool rows_active(rows_op op) {
 // Whether an active thread has work at its step `step`. Mostly known when compiling.
 LEVADA_FUNCTION bool rows_has(rows_op op, int step) {
   if (step < op.depth / op.splits) return true;
-  return op.depth % op.splits != 0 && step == op.depth / op.splits && LEVADA_THREAD / rows_groups(op) < op.depth % op.splits;
+  return op.depth % op.splits != 0 && step == op.depth / op.splits &&
+         LEVADA_THREAD / rows_groups(op) < op.depth % op.splits;
 }
 
 LEVADA_FUNCTION void rows_fetch(LEVADA_GLOBAL const float *memory, rows_op op, rows_ahead *ahead) {
@@ -43,9 +60,10 @@ LEVADA_FUNCTION void rows_fetch(LEVADA_GLOBAL const float *memory, rows_op op, r
   }
 #pragma unroll
   for (int e = 0; e < ROWS_EXTRAS; e++) {
-    int i = LEVADA_THREAD + e * ROWS_THREADS;
-    bool wanted = e * ROWS_THREADS < 4 * op.columns && i < 4 * op.columns && op.extra != 0;
-    ahead->extras[e] = wanted ? memory[op.extra + (op.backward ? LEVADA_BLOCK * 4 * op.columns + i : i / 4)] : 0.0f;
+    int i = rows_half(op) * 16 * rows_groups(op) + LEVADA_THREAD + e * ROWS_THREADS;
+    bool wanted = rows_finishes(op, e) && op.extra != 0;
+    ahead->extras[e] =
+        wanted ? READ_FRESH(memory[op.extra + (op.backward ? LEVADA_BLOCK * 4 * op.columns + i : i / 4)]) : 0.0f;
   }
 }
 
@@ -60,7 +78,7 @@ LEVADA_FUNCTION void rows_multiply(LEVADA_GLOBAL const float *memory, rows_op op
   if (!rows_active(op)) return;
   int groups = rows_groups(op), split = LEVADA_THREAD / groups, steps = (op.depth + op.splits - 1) / op.splits;
   float4 a = ZERO4, b = ZERO4, c = ZERO4, d = ZERO4;
-#pragma unroll ROWS_UNROLL
+#pragma unroll 1
   for (int first = 0; first < steps; first += ROWS_AHEAD) {
 #pragma unroll
     for (int u = 0; u < ROWS_AHEAD; u++) {
@@ -68,11 +86,7 @@ LEVADA_FUNCTION void rows_multiply(LEVADA_GLOBAL const float *memory, rows_op op
       int k = split + (first + u) * op.splits, later = k + ROWS_AHEAD * op.splits;
       float4 weights = ahead->weights[u];
       if (steps > ROWS_AHEAD && rows_has(op, first + u + ROWS_AHEAD)) {
-#if ROWS_SKIP
-        float4 n = LOCAL_FLOAT4(x)[later];
-        if (n.x != 0.0f || n.y != 0.0f || n.z != 0.0f || n.w != 0.0f)
-#endif
-          ahead->weights[u] = rows_weights(memory, op, later);
+        ahead->weights[u] = rows_weights(memory, op, later);
       }
       float4 value = rows_has(op, first + u) ? LOCAL_FLOAT4(x)[k] : ZERO4;
       a = rows_add(a, value, weights.x), b = rows_add(b, value, weights.y);
@@ -85,22 +99,30 @@ LEVADA_FUNCTION void rows_multiply(LEVADA_GLOBAL const float *memory, rows_op op
 }
 
 LEVADA_FUNCTION void rows_finish(LEVADA_GLOBAL float *memory, rows_op op, const rows_ahead *ahead,
-                                 LEVADA_LOCAL const float *partial, LEVADA_LOCAL float *y) {
-  int pitch = rows_groups(op) + 2;
+                                 LEVADA_LOCAL const float *partial, LEVADA_LOCAL float *y,
+                                 LEVADA_LOCAL levada_u64 *mailboxes) {
+  int pitch = rows_groups(op) + 2, share = 16 * rows_groups(op), first = rows_half(op) * share;
+  LEVADA_GLOBAL float *kept = memory + op.keep + LEVADA_BLOCK * 4 * op.columns;
   LEVADA_BARRIER();
 #pragma unroll
   for (int e = 0; e < ROWS_EXTRAS; e++) {
-    int i = LEVADA_THREAD + e * ROWS_THREADS, column = i / 4;
-    if (e * ROWS_THREADS >= 4 * op.columns || column >= op.columns || column < op.skip) continue;
-    LEVADA_LOCAL const float *from = partial + ((column % 4) * pitch + column / 4) * 4 + i % 4;
+    int own = LEVADA_THREAD + e * ROWS_THREADS, i = first + own;
+    if (!rows_finishes(op, e) || i < 4 * op.skip) continue;
+    LEVADA_LOCAL const float *from = partial + (own / 4 % 4 * pitch + own / 16) * 4 + own % 4;
     float sums[4] = {0.0f, 0.0f, 0.0f, 0.0f};
 #pragma unroll
     for (int split = 0; split < 32; split++)
       if (split < op.splits) sums[split % 4] += from[split * 16 * pitch];
     float sum = (sums[0] + sums[1]) + (sums[2] + sums[3]), extra = ahead->extras[e];
     sum = op.backward ? deactivate(sum, extra, op.activation) : activate(sum + extra, op.activation);
+    if (op.swap >= 0) pair_send(mailboxes, op.swap, y + i, sum);
     y[i - 4 * op.skip] = sum;
-    if (op.keep != 0) memory[op.keep + LEVADA_BLOCK * 4 * op.columns + i] = sum;
+    if (op.keep != 0) kept[i] = sum;
+  }
+  if (op.swap >= 0) {
+    int other = share - first, floats = op.columns % 8 == 0 || first != 0 ? share : 4 * op.columns - share;
+    pair_receive(mailboxes, op.swap, floats);
+    for (int i = LEVADA_THREAD; op.keep != 0 && i < floats; i += ROWS_THREADS) kept[other + i] = y[other + i];
   }
   LEVADA_BARRIER();
 }
@@ -108,16 +130,16 @@ LEVADA_FUNCTION void rows_finish(LEVADA_GLOBAL float *memory, rows_op op, const 
 // Samples past the batch's end are zeros and never reach a function, so their gradients stay zero.
 LEVADA_FUNCTION void rows_load_batch(LEVADA_GLOBAL const float *batch, LEVADA_LOCAL float *fields) {
   for (int i = LEVADA_THREAD; i < 4 * SAMPLE_FLOATS; i += ROWS_THREADS) {
-    int sample = 4 * LEVADA_BLOCK + i % 4;
+    int sample = LEVADA_BLOCK / ROWS_BLOCKS * 4 + i % 4;
     bool real = sample < BATCH_SIZE && i / 4 < BATCH_WIDTH;
-    fields[i] = real ? batch[NN_HEADER_FLOATS + sample * BATCH_WIDTH + i / 4] : 0.0f;
+    fields[i] = real ? READ_FRESH(batch[NN_HEADER_FLOATS + sample * BATCH_WIDTH + i / 4]) : 0.0f;
   }
   LEVADA_BARRIER();
 }
 
 LEVADA_FUNCTION void rows_load_fields(LEVADA_GLOBAL const float *kept, LEVADA_LOCAL float *fields) {
   for (int i = LEVADA_THREAD; i < 4 * SAMPLE_FLOATS; i += ROWS_THREADS)
-    fields[i] = kept[LEVADA_BLOCK * 4 * SAMPLE_FLOATS + i];
+    fields[i] = READ_FRESH(kept[LEVADA_BLOCK * 4 * SAMPLE_FLOATS + i]);
   LEVADA_BARRIER();
 }
 

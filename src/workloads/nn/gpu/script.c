@@ -18,6 +18,15 @@ void gpu_begin_kernel(gpu_script *script, size_t blocks, size_t threads) {
   add_launch(script, (gpu_launch){blocks, threads});
 }
 
+void gpu_begin_early_kernel(gpu_script *script, size_t blocks, size_t threads, size_t registers,
+                            const char *attribute) {
+  text_append(&script->kernels,
+              "CAPPED_KERNEL(%zu, %zu) void %s learn_%zu(PARAMETERS) {\n  OPEN_PARAMETERS;\n  "
+              "ASSUME((unsigned)LEVADA_THREAD < %zu);\n",
+              threads, registers, attribute, script->launch_count, threads);
+  add_launch(script, (gpu_launch){blocks, threads, .early = script->kept[0].mirror != 0});
+}
+
 void gpu_end_kernel(gpu_script *script) { text_append(&script->kernels, "}\n\n"); }
 
 void gpu_add_product(gpu_script *script, device_product_shape shape, size_t a, size_t b, size_t bias, size_t c) {

@@ -10,6 +10,7 @@
 // A kernel, or a product if `blocks` is 0. Places count floats in the learner's buffer.
 typedef struct gpu_launch {
   size_t blocks, threads;
+  bool early; // It joins (common.cl), so it may overlap the launch before.
   device_product_shape shape;
   size_t a, b, bias, c;
   levada_kernel *kernel;
@@ -30,14 +31,15 @@ typedef struct gpu_script {
   text defines, kernels;
   gpu_launch *launches;
   size_t launch_count;
-  bool failed; // An allocation did.
-  size_t step_rows;
+  bool failed;   // An allocation did.
+  size_t copies; // Of what the small-network kernels keep: one for each block that carries the same samples.
   size_t fields, losses[NN_MAX_LOSSES];
   gpu_kept kept[NN_MAX_MODELS];
 } gpu_script;
 
 // Opens the next kernel. The caller appends its body to `kernels` and closes it.
 void gpu_begin_kernel(gpu_script *script, size_t blocks, size_t threads);
+void gpu_begin_early_kernel(gpu_script *script, size_t blocks, size_t threads, size_t registers, const char *attribute);
 void gpu_end_kernel(gpu_script *script);
 void gpu_add_product(gpu_script *script, device_product_shape shape, size_t a, size_t b, size_t bias, size_t c);
 
@@ -46,9 +48,9 @@ void gpu_emit_call(const gpu_script *script, text *out, const nn_pass *pass);
 
 const char *gpu_activation_name(const nn_network *network, size_t layer);
 
-// The two ways to run the passes. `rows_threads` is 0 when the recipe is too large for rows.cl.
-size_t gpu_rows_threads(const nn_recipe *recipe, const device_info *device);
-void gpu_emit_rows(gpu_script *script, size_t threads);
+// The two ways to run the passes: rows.cl for recipes that are small enough, and layers.cl for any.
+bool gpu_suits_rows(const gpu_script *script);
+void gpu_emit_rows(gpu_script *script);
 void gpu_emit_layers(gpu_script *script);
 
 // The optimiser step that ends the phase from `first`. Its gradient comes from `kept` if the model has a mirror, and

@@ -2,14 +2,16 @@
 #include "engine/base/sizes.h"
 #include "workloads/nn/gpu/script.h"
 
-static size_t layer_tiles(const gpu_script *script, const nn_layer *layer) {
-  return divide_up(layer->outputs, script->step_rows) * divide_up(layer->inputs, 32);
+enum { STEP_ROWS = 16, STEP_REGISTERS = 80 }; // The rows are as in step.cl.
+
+static size_t layer_tiles(const nn_layer *layer) {
+  return divide_up(layer->outputs, STEP_ROWS) * divide_up(layer->inputs, 32);
 }
 
 static size_t model_tiles(const gpu_script *script, size_t model) {
   const nn_network *network = &script->recipe->models[model].network;
   size_t tiles = 0;
-  for (size_t l = 0; l < network->layer_count; l++) tiles += layer_tiles(script, &network->layers[l]);
+  for (size_t l = 0; l < network->layer_count; l++) tiles += layer_tiles(&network->layers[l]);
   return tiles;
 }
 
@@ -26,28 +28,30 @@ static void emit_locate(gpu_script *script, const nn_pass *learn) {
   text_append(out, "  step_layer layer;\n");
   size_t inputs = script->fields + 4 * nn_field_start(recipe, nn_forward_of(learn)->from);
   size_t outputs = script->fields + 4 * nn_field_start(recipe, learn->from);
-  for (size_t l = 0, tile = 0; l < model->network.layer_count; l++) {
+  // The first layer's tiles, which are mostly thin, come last: the last blocks are those that share a multiprocessor.
+  for (size_t i = 1, tile = 0; i <= model->network.layer_count; i++) {
+    size_t l = i % model->network.layer_count;
     const nn_layer *layer = &model->network.layers[l];
     bool last = l + 1 == model->network.layer_count;
-    text_append(out,
-                "  const step_layer layer%zu = {%zu, %zu, %zu, %zu, %zuUL, %zuUL, %zuUL, %zuUL, %zuUL, %zu, %zu};\n", l,
+    text_append(out, "  const step_layer layer%zu = {%zu, %zu, %zu, %zu, %zuU, %zuU, %zuU, %zuU, %zuU, %zu, %zu};\n", l,
                 tile, layer->inputs, layer->outputs, layer->stride, layer->weights, layer->biases,
                 kept->layer_mirrors[l], l == 0 ? inputs : kept->values[l - 1], last ? outputs : kept->deltas[l],
-                l == 0 ? nn_sample_floats(recipe) : layer->inputs, last ? nn_sample_floats(recipe) : layer->outputs);
+                script->copies * (l == 0 ? nn_sample_floats(recipe) : layer->inputs),
+                script->copies * (last ? nn_sample_floats(recipe) : layer->outputs));
     text_append(out, "  if (LEVADA_BLOCK >= %zu) layer = layer%zu;\n", tile, l);
-    tile += layer_tiles(script, layer);
+    tile += layer_tiles(layer);
   }
   text_append(out, "  step_thread self;\n  step_locate(layer, &self);\n");
 }
 
 static void begin_kernel(gpu_script *script, size_t blocks, bool computes_gradient) {
-  gpu_begin_kernel(script, blocks, 16 * script->step_rows);
+  gpu_begin_early_kernel(script, blocks, 16 * (size_t)STEP_ROWS, STEP_REGISTERS, "");
   text_append(&script->kernels, "  LEVADA_SHARED float sums[STEP_THREADS + 32];\n");
-  if (computes_gradient) text_append(&script->kernels, "  LEVADA_SHARED float shared[STEP_SHARED];\n");
+  if (computes_gradient) text_append(&script->kernels, "  LEVADA_SHARED float shared[GRADIENT_SHARED];\n");
 }
 
 static void emit_gradient(gpu_script *script, bool computes) {
-  text_append(&script->kernels, computes ? "  step_compute_gradient(memory, layer, &self, shared);\n"
+  text_append(&script->kernels, computes ? "  gradient_compute(memory, layer, &self, shared);\n"
                                          : "  step_load_gradient(memory, model, &self);\n");
 }
 
@@ -59,7 +63,8 @@ static void emit_bookkeeping(gpu_script *script, const nn_pass *first, size_t bl
   for (; pass->kind != NN_LEARN; pass++)
     if (pass->kind == NN_SAMPLE && pass->loss != NN_NO_LOSS)
       text_append(out, "    step_add_loss(memory, %zuUL, %d);\n", script->losses[pass->loss], pass->loss);
-  if (pass[1].kind == NN_END) text_append(out, "    if (LEVADA_THREAD == 0) STATUS->updates = STATUS->current;\n");
+  if (pass[1].kind == NN_END)
+    text_append(out, "    if (LEVADA_THREAD == 0) STATUS->updates = STATUS->current.number;\n");
   text_append(out, "  }\n");
 }
 
@@ -72,6 +77,7 @@ void gpu_emit_step(gpu_script *script, const nn_pass *first) {
   if (clips) {
     begin_kernel(script, tiles, computes);
     emit_locate(script, learn);
+    text_append(out, "  JOIN();\n");
     emit_gradient(script, computes);
     if (computes) text_append(out, "  step_store_gradient(memory, model, &self);\n");
     text_append(out, "  step_store_squares(memory + %zuUL, &self, sums);\n", squares);
@@ -79,15 +85,20 @@ void gpu_emit_step(gpu_script *script, const nn_pass *first) {
     computes = false;
   }
   begin_kernel(script, tiles + 1, computes);
-  emit_bookkeeping(script, first, tiles);
+  text_append(out, "  LEVADA_SHARED float turned[STEP_TURNED];\n");
+  // The kernel before has joined, so the next phase may already begin with what neither of the two touches.
+  if (clips) text_append(out, "  START_NEXT();\n");
   emit_locate(script, learn);
-  text_append(out, "  step_load_state(memory, model, &self);\n");
+  text_append(out, "  step_load_state(memory, model, &self);\n  JOIN();\n");
+  emit_bookkeeping(script, first, tiles);
+  text_append(out, "  step_load_status(memory, &self);\n");
   emit_gradient(script, computes);
   text_append(out, "  float scale = 1.0f;\n");
   if (clips)
     text_append(out, "  scale = step_clip_scale(step_list_sum(memory + %zuUL, %zu, sums), constants.max_norm[%zu]);\n",
                 squares, tiles, learn->model);
-  text_append(out, "  step_apply(memory, model, layer, &self, scale, constants.tau[%zu]);\n", learn->model);
+  text_append(out, "  step_apply(memory, model, &self, scale, constants.tau[%zu]);\n", learn->model);
+  if (script->kept[learn->model].mirror) text_append(out, "  step_mirror(memory, model, layer, &self, turned);\n");
   gpu_end_kernel(script);
 }
 

@@ -42,7 +42,7 @@ static void ddpg_init(nn_recipe *recipe, const rl_config *config, const rl_sizes
       {NN_TARGET, ACTOR, RL_NEXT_OBSERVATION, DDPG_NEXT_ACTION},
       {NN_CALL(ddpg_squash_next_action, NN_NO_LOSS)},
       {NN_TARGET, CRITIC, RL_NEXT_OBSERVATION, DDPG_NEXT_VALUE},
-      {NN_FORWARD, CRITIC, RL_OBSERVATION, DDPG_VALUE},
+      {NN_FORWARD, CRITIC, RL_OBSERVATION, DDPG_VALUE, .independent = true},
       {NN_CALL(ddpg_critic_loss, 0)},
       {NN_LEARN, CRITIC, DDPG_VALUE_GRADIENT},
 

@@ -106,7 +106,6 @@ levada_status rl_trainer_advance(rl_trainer *trainer, rl_progress *out_progress,
   levada_status read = read_losses(trainer, status == LEVADA_OK ? error : NULL);
   if (status == LEVADA_OK) status = read;
   progress->env_steps = *trainer->env.steps;
-  progress->exploration_rate = rl_exploration_rate(agent, progress->env_steps);
   progress->learning_rate = nn_learning_rate(agent->recipe.schedule, progress->env_steps);
   progress->done = status == LEVADA_OK && progress->env_steps >= agent->config.n_timesteps;
   *out_progress = *progress;

@@ -1,5 +1,5 @@
 # DDPG's presets, in the format of RL Baselines3 Zoo. An environment without one gets Stable-Baselines3's defaults.
-# The figures start from the zoo's (https://github.com/DLR-RM/rl-baselines3-zoo; MIT, copyright 2019 Antonin Raffin).
+# The figures are the zoo's (https://github.com/DLR-RM/rl-baselines3-zoo; MIT, copyright 2019 Antonin Raffin).
 
 Pendulum-v1:
   n_timesteps: 20000

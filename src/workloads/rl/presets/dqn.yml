@@ -1,19 +1,22 @@
 # DQN's presets, in the format of RL Baselines3 Zoo. An environment without one gets Stable-Baselines3's defaults.
-# The figures start from the zoo's (https://github.com/DLR-RM/rl-baselines3-zoo; MIT, copyright 2019 Antonin Raffin).
+# Acrobot's and MountainCar's figures are the zoo's (https://github.com/DLR-RM/rl-baselines3-zoo; MIT, copyright 2019 Antonin Raffin).
 
+# Our own, from a search for reliability. The buffer holds only the last few episodes and the rate falls to zero, so the
+# run ends on a settled policy.
 CartPole-v1:
-  n_timesteps: 50000
-  net_arch: [256, 256]
-  learning_rate: 0.0023
-  batch_size: 64
+  n_timesteps: 60000
+  net_arch: [32, 256]
+  activation_fn: tanh
+  learning_rate: lin_0.016
+  batch_size: 96
   gamma: 0.99
-  buffer_size: 100000
+  buffer_size: 800
   learning_starts: 1000
-  train_freq: 256
-  gradient_steps: 128
-  target_update_interval: 10
-  exploration_fraction: 0.16
-  exploration_final_eps: 0.04
+  train_freq: 6
+  gradient_steps: 1
+  target_update_interval: 60
+  exploration_fraction: 0.08
+  exploration_final_eps: 0.01
 
 Acrobot-v1:
   n_timesteps: 100000
