@@ -15,7 +15,7 @@ test)
   ;;
 # Debian 12 and Ubuntu 24.04 both have version 14, and other versions format differently.
 lint) packages+=(clang-format-14 clang-tidy-14 libcmocka-dev g++ libtbb-dev) ;;
-bench) packages+=(g++ libtbb-dev) ;;
+bench) packages+=(g++ libtbb-dev time) ;;
 *)
   echo "usage: $0 build|test|lint|bench" >&2
   exit 2

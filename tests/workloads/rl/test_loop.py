@@ -42,7 +42,11 @@ LOOPS = {
     "dqn-every-step": ("dqn", 1, GREEDY | {"train_freq": 1, "target_update_interval": 5}),
     "dqn-bursts": ("dqn", 1, GREEDY | {"train_freq": 8, "gradient_steps": 3, "target_update_interval": 3, "tau": 0.3}),
     "dqn-envs": ("dqn", 3, GREEDY | {"train_freq": 2, "gradient_steps": -1, "target_update_interval": 14}),
-    "dqn-episodes": ("dqn", 1, GREEDY | {"train_freq": (2, "episode"), "gradient_steps": 4, "target_update_interval": 9}),
+    "dqn-episodes": (
+        "dqn",
+        1,
+        GREEDY | {"train_freq": (2, "episode"), "gradient_steps": 4, "target_update_interval": 9},
+    ),
     "ddpg-every-step": ("ddpg", 1, {"tau": 0.1}),
     "ddpg-envs": ("ddpg", 12, {"train_freq": 1, "gradient_steps": 5, "gamma": 0.9}),
     "ddpg-episodes": ("ddpg", 1, {"train_freq": (1, "episode"), "gradient_steps": -1}),

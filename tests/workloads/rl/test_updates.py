@@ -116,7 +116,9 @@ def make_model(case):
 
 def make_batch(case, random):
     size = case.batch_size
-    actions = random.integers(0, case.choices, (size, 1)) if case.choices else random.uniform(-1, 1, (size, case.action))
+    actions = (
+        random.integers(0, case.choices, (size, 1)) if case.choices else random.uniform(-1, 1, (size, case.action))
+    )
     observations, next_observations = random.normal(size=(2, size, case.observation))
     rewards = 1.5 * random.normal(size=(size, 1)) + observations[:, :1]
     fields = [observations, actions, rewards, random.random((size, 1)) < 0.2, next_observations]
@@ -162,7 +164,12 @@ def run_probe(command, folder, case, before, tokens, device, isa=""):
     for key, value in dataclasses.asdict(case).items():
         settings.append(f"{key}={','.join(map(str, value)) if isinstance(value, tuple) else value + 0}")
     result = subprocess.run(
-        [*command, folder, *settings], env=os.environ | {"LEVADA_ISA": isa}, capture_output=True, text=True, check=False, timeout=300
+        [*command, folder, *settings],
+        env=os.environ | {"LEVADA_ISA": isa},
+        capture_output=True,
+        text=True,
+        check=False,
+        timeout=300,
     )
     assert result.stdout, result.stderr
     after = {name: np.fromfile(folder / f"{name}.out", np.float32).reshape(before[name].shape) for name in before}

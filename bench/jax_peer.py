@@ -1,0 +1,123 @@
+"""DQN and DDPG updates in JAX, with the replay buffer on the device and a round of updates compiled as one loop."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+Tree = Any
+GAMMA, TAU = 0.99, 0.005
+
+
+def make_network(key: jax.Array, sizes: list[int]) -> Tree:
+    layers = []
+    for index, (inputs, outputs) in enumerate(zip(sizes, sizes[1:], strict=False)):
+        weights_key, biases_key = jax.random.split(jax.random.fold_in(key, index))
+        bound = inputs**-0.5
+        weights = jax.random.uniform(weights_key, (inputs, outputs), minval=-bound, maxval=bound)
+        layers.append((weights, jax.random.uniform(biases_key, (outputs,), minval=-bound, maxval=bound)))
+    zeros = jax.tree.map(jnp.zeros_like, layers)
+    return {"weights": layers, "target": layers, "mean": zeros, "square": zeros}
+
+
+def forward(layers: Tree, x: jax.Array) -> jax.Array:
+    for weights, biases in layers[:-1]:
+        x = jax.nn.relu(x @ weights + biases)
+    result: jax.Array = x @ layers[-1][0] + layers[-1][1]
+    return result
+
+
+def adam(model: Tree, gradient: Tree, count: jax.Array, rate: float) -> Tree:
+    mean = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, model["mean"], gradient)
+    square = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, model["square"], gradient)
+    step, root = rate / (1 - 0.9**count), (1 - 0.999**count) ** -0.5
+    weights = jax.tree.map(lambda w, m, v: w - step * m / (jnp.sqrt(v) * root + 1e-8), model["weights"], mean, square)
+    return model | {"weights": weights, "mean": mean, "square": square}
+
+
+def follow(model: Tree) -> Tree:
+    return model | {"target": jax.tree.map(lambda t, w: t + TAU * (w - t), model["target"], model["weights"])}
+
+
+def dqn_update(models: Tree, batch: list[jax.Array], count: jax.Array) -> tuple[Tree, jax.Array]:
+    observation, action, reward, done, next_observation = batch
+    (q,) = models
+    goal = reward + (1 - done) * GAMMA * forward(q["target"], next_observation).max(axis=1, keepdims=True)
+
+    def huber(weights: Tree) -> jax.Array:
+        values = forward(weights, observation)
+        error = jnp.abs((values * (action == jnp.arange(values.shape[1]))).sum(axis=1, keepdims=True) - goal)
+        return jnp.where(error < 1, 0.5 * error**2, error - 0.5).mean()
+
+    loss, gradient = jax.value_and_grad(huber)(q["weights"])
+    norm = jnp.sqrt(sum((g * g).sum() for g in jax.tree.leaves(gradient)))
+    gradient = jax.tree.map(lambda g: g * jnp.minimum(1, 10 / (norm + 1e-6)), gradient)
+    return [adam(q, gradient, count, 1e-4)], loss
+
+
+def ddpg_update(models: Tree, batch: list[jax.Array], count: jax.Array) -> tuple[Tree, jax.Array]:
+    observation, action, reward, done, next_observation = batch
+    actor, critic = models
+
+    def value(critic_weights: Tree, actor_weights: Tree, x: jax.Array) -> jax.Array:
+        return forward(critic_weights, jnp.hstack([x, jnp.tanh(forward(actor_weights, x))]))
+
+    goal = reward + (1 - done) * GAMMA * value(critic["target"], actor["target"], next_observation)
+    loss, gradient = jax.value_and_grad(lambda w: ((forward(w, jnp.hstack([observation, action])) - goal) ** 2).mean())(
+        critic["weights"]
+    )
+    critic = adam(critic, gradient, count, 1e-3)
+    gradient = jax.grad(lambda w: -value(critic["weights"], w, observation).mean())(actor["weights"])
+    return [follow(adam(actor, gradient, count, 1e-3)), follow(critic)], loss
+
+
+def make_buffer(key: jax.Array, rows: int, observations: int, actions: int, discrete: bool) -> jax.Array:
+    """Noise of unit variance, as Synthetic-v0 makes."""
+    keys = jax.random.split(key, 4)
+
+    def noise(index: int, width: int, bound: float) -> jax.Array:
+        return jax.random.uniform(keys[index], (rows, width), minval=-bound, maxval=bound)
+
+    action = jax.random.randint(keys[1], (rows, 1), 0, actions) * 1.0 if discrete else noise(1, actions, 1)
+    ends = jnp.zeros((rows, 1))
+    return jnp.hstack(
+        [noise(0, observations, 3**0.5), action, noise(2, 1, 3**0.5), ends, noise(3, observations, 3**0.5)]
+    )
+
+
+def prepare(
+    algorithm: str, sizes: tuple[int, int], width: int, batch_size: int, rows: int, updates: int, unroll: int
+) -> Callable[[int], tuple[float, float]]:
+    """Compiles a round. The result runs some rounds, and gives the seconds an update and the last mean loss."""
+    (observations, actions), discrete = sizes, algorithm == "dqn"
+    keys = jax.random.split(jax.random.key(0), 4)
+    buffer = make_buffer(keys[0], rows, observations, actions, discrete)
+    models = [make_network(keys[1], [observations, width, width, actions])]
+    if not discrete:
+        models.append(make_network(keys[2], [observations + actions, width, width, 1]))
+    action_end = observations + (1 if discrete else actions)
+    cuts = [observations, action_end, action_end + 1, action_end + 2]
+
+    def body(models: Tree, item: tuple[jax.Array, jax.Array]) -> tuple[Tree, jax.Array]:
+        return (dqn_update if discrete else ddpg_update)(models, jnp.split(item[0], cuts, axis=1), item[1])
+
+    def one_round(models: Tree, buffer: jax.Array, number: int) -> tuple[Tree, jax.Array]:
+        # The round's batches are drawn at once, as Levada draws them.
+        batches = buffer[jax.random.randint(jax.random.fold_in(keys[3], number), (updates, batch_size), 0, rows)]
+        counts = number * updates + jnp.arange(1.0, updates + 1)
+        models, losses = jax.lax.scan(body, models, (batches, counts), unroll=unroll)
+        return models, losses.mean()
+
+    compiled = jax.jit(one_round)
+    jax.block_until_ready(compiled(models, buffer, 0))
+
+    def run(rounds: int) -> tuple[float, float]:
+        state, loss, start = models, jnp.zeros(()), time.perf_counter()
+        for number in range(rounds):
+            state, loss = compiled(state, buffer, number)
+        jax.block_until_ready(state)
+        return (time.perf_counter() - start) / (rounds * updates), float(loss)
+
+    return run

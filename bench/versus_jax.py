@@ -1,0 +1,74 @@
+"""Store and learn on a CUDA GPU, 200 updates a round, beside JAX."""
+
+import csv
+import os
+from functools import partial
+
+from harness import cuda_name, in_turns, print_row, print_table, require, train
+
+UPDATES, ROWS, ENVS = 200, 100_000, 100
+SIZES = {"dqn": (4, 2), "ddpg": (17, 6)}  # Observations and actions.
+# Algorithm, width, batch size, precision and rounds.
+JOBS = [
+    ("dqn", 256, 256, "fp32", 200),
+    ("ddpg", 256, 256, "fp32", 100),
+    ("dqn", 1024, 8192, "tf32", 10),
+    ("ddpg", 1024, 8192, "tf32", 5),
+]
+
+
+def run_levada(algorithm: str, width: int, batch_size: int, precision: str, rounds: int) -> tuple[float, float]:
+    """Seconds an update, and the last mean loss. The time includes filling the buffer, and one step a round."""
+    settings = {
+        "net_arch": [width, width],
+        "batch_size": batch_size,
+        "precision": precision,
+        "train_freq": 1,
+        "gradient_steps": UPDATES,
+        "n_envs": ENVS,
+        "buffer_size": ROWS,
+        "learning_starts": ROWS,
+        "env.observations": SIZES[algorithm][0],
+        "env.actions": SIZES[algorithm][1],
+        "eval_episodes": 0,
+    }
+    flags = ["--config", "none", "--device", "cuda", "--seed", 0, "--steps", ROWS + ENVS * rounds]
+    report = train(algorithm, "Synthetic-v0", settings, *flags)
+    require(report["updates"] == rounds * UPDATES, f"{report['updates']} updates were made")
+    last = list(csv.DictReader(report["progress"].splitlines()))[-1]
+    return 1 / report["per_second"], float(last["train/loss" if algorithm == "dqn" else "train/critic_loss"])
+
+
+def compare(algorithm: str, width: int, batch_size: int, precision: str, rounds: int, repeats: int) -> None:
+    import jax_peer  # Not before a GPU is known to be there.
+
+    peers = [
+        jax_peer.prepare(algorithm, SIZES[algorithm], width, batch_size, ROWS, UPDATES, unroll) for unroll in (1, 4)
+    ]
+    runs = [partial(run, rounds) for run in [partial(run_levada, algorithm, width, batch_size, precision), *peers]]
+    losses: list[float] = []
+
+    def seconds(index: int, _turn: int) -> float:
+        time, loss = runs[index]()
+        losses.append(loss)
+        return time
+
+    levada, *theirs = in_turns(repeats, *[partial(seconds, index) for index in range(len(runs))])
+    require(all(0.5 < loss / losses[0] < 2 for loss in losses), f"on like data, the losses differ: {losses}")
+    title = f"{algorithm.upper()} {width}-{width}, batch {batch_size}, {precision}"
+    print_row(title, *[f"{time * 1e6:,.1f}" for time in [levada, *theirs]], f"{min(theirs) / levada:.2f}")
+
+
+def main(repeats: int, quick: bool) -> None:
+    card = cuda_name()
+    if not card:
+        print("\nSkipped the GPU jobs: this machine has no CUDA device.")
+        return
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Or JAX takes most of the card's memory.
+    import jax
+
+    require(jax.default_backend() == "gpu", "this JAX has no CUDA support: pip install 'jax[cuda13]'")
+    title = f"Updates on the {card} beside JAX {jax.__version__} (TF32), in µs an update"
+    print_table(title, "Job", "Levada", "JAX", "JAX, unrolled 4 times", "Times faster")
+    for job in JOBS[:2] if quick else JOBS:
+        compare(*job, repeats)
