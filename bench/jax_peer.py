@@ -1,5 +1,6 @@
 """DQN and DDPG updates in JAX, with the replay buffer on the device and a round of updates compiled as one loop."""
 
+import itertools
 import time
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +14,7 @@ GAMMA, TAU = 0.99, 0.005
 
 def make_network(key: jax.Array, sizes: list[int]) -> Tree:
     layers = []
-    for index, (inputs, outputs) in enumerate(zip(sizes, sizes[1:], strict=False)):
+    for index, (inputs, outputs) in enumerate(itertools.pairwise(sizes)):
         weights_key, biases_key = jax.random.split(jax.random.fold_in(key, index))
         bound = inputs**-0.5
         weights = jax.random.uniform(weights_key, (inputs, outputs), minval=-bound, maxval=bound)

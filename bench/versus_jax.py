@@ -2,11 +2,12 @@
 
 import csv
 import os
+from collections.abc import Callable
 from functools import partial
 
 from harness import cuda_name, in_turns, print_row, print_table, require, train
 
-UPDATES, ROWS, ENVS = 200, 100_000, 100
+UPDATES, ROWS, ENVS = 200, 100_000, 10
 SIZES = {"dqn": (4, 2), "ddpg": (17, 6)}  # Observations and actions.
 # Algorithm, width, batch size, precision and rounds.
 JOBS = [
@@ -18,7 +19,7 @@ JOBS = [
 
 
 def run_levada(algorithm: str, width: int, batch_size: int, precision: str, rounds: int) -> tuple[float, float]:
-    """Seconds an update, and the last mean loss. The time includes filling the buffer, and one step a round."""
+    """Seconds an update, and the last mean loss. Filling the buffer is timed alone and left out."""
     settings = {
         "net_arch": [width, width],
         "batch_size": batch_size,
@@ -32,11 +33,13 @@ def run_levada(algorithm: str, width: int, batch_size: int, precision: str, roun
         "env.actions": SIZES[algorithm][1],
         "eval_episodes": 0,
     }
-    flags = ["--config", "none", "--device", "cuda", "--seed", 0, "--steps", ROWS + ENVS * rounds]
-    report = train(algorithm, "Synthetic-v0", settings, *flags)
+    flags = ["--config", "none", "--device", "cuda", "--seed", 0, "--steps"]
+    filling = train(algorithm, "Synthetic-v0", settings, *flags, ROWS)["train_seconds"]
+    report = train(algorithm, "Synthetic-v0", settings, *flags, ROWS + ENVS * rounds)
     require(report["updates"] == rounds * UPDATES, f"{report['updates']} updates were made")
     last = list(csv.DictReader(report["progress"].splitlines()))[-1]
-    return 1 / report["per_second"], float(last["train/loss" if algorithm == "dqn" else "train/critic_loss"])
+    seconds = (report["train_seconds"] - filling) / report["updates"]
+    return seconds, float(last["train/loss" if algorithm == "dqn" else "train/critic_loss"])
 
 
 def compare(algorithm: str, width: int, batch_size: int, precision: str, rounds: int, repeats: int) -> None:
@@ -45,11 +48,14 @@ def compare(algorithm: str, width: int, batch_size: int, precision: str, rounds:
     peers = [
         jax_peer.prepare(algorithm, SIZES[algorithm], width, batch_size, ROWS, UPDATES, unroll) for unroll in (1, 4)
     ]
-    runs = [partial(run, rounds) for run in [partial(run_levada, algorithm, width, batch_size, precision), *peers]]
+    runs: list[Callable[[int], tuple[float, float]]] = [
+        partial(run_levada, algorithm, width, batch_size, precision),
+        *peers,
+    ]
     losses: list[float] = []
 
     def seconds(index: int, _turn: int) -> float:
-        time, loss = runs[index]()
+        time, loss = runs[index](rounds)
         losses.append(loss)
         return time
 

@@ -1,8 +1,10 @@
 """Whole training runs on the CPU, beside Stable-Baselines3 with equal settings."""
 
 import csv
+import dataclasses
 import os
 import time
+from functools import partial
 
 import numpy as np
 import stable_baselines3 as sb3
@@ -28,8 +30,12 @@ def run_sb3(job: Job, steps: int, seed: int, threads: int) -> tuple[float, int, 
 
 def best_threads(job: Job) -> int:
     counts = sorted({1, len(os.sched_getaffinity(0))})
-    trial = Job(**vars(job) | {"settings": job.settings | {"learning_starts": 300}})
-    times = in_turns(3, *[lambda seed, n=n: run_sb3(trial, 500, seed, n)[0] for n in counts])  # type: ignore[misc]
+    trial = dataclasses.replace(job, settings=job.settings | {"learning_starts": 300})
+
+    def seconds(threads: int, seed: int) -> float:
+        return run_sb3(trial, 500, seed, threads)[0]
+
+    times = in_turns(3, *[partial(seconds, count) for count in counts])
     return counts[times.index(min(times))]
 
 

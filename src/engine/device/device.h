@@ -84,6 +84,7 @@ typedef struct device_product_shape {
   bool tf32;                           // The operands may be rounded to TF32.
   device_epilogue epilogue;            // The bias is [columns].
   size_t alignment_bytes;              // A power of two, at least 4, that divides the offset of every operand.
+  size_t stack;                        // So many products, whose As, Bs and Cs each lie back to back; 0 means 1.
 } device_product_shape;
 
 typedef struct device_product device_product;

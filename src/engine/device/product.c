@@ -72,6 +72,7 @@ levada_status device_product_create(levada_device *device, const device_product_
   device_product *product = malloc(sizeof *product);
   if (!product) return fail_memory(error, "a product");
   *product = (device_product){.device = device_retain(device), .shape = *shape};
+  product->shape.stack = size_max(shape->stack, 1);
   levada_status status = device->ops->products ? device->ops->products->create(product, error) : LEVADA_OK;
   if (status == LEVADA_OK && !product->native) status = create_tiled(product, error);
   if (status == LEVADA_OK)
@@ -90,8 +91,8 @@ void device_product_destroy(device_product *product) {
 }
 
 static levada_status check_operand(const device_product *product, levada_memory memory, product_extent matrix,
-                                   levada_error *error) {
-  size_t size_bytes = ((matrix.rows - 1) * matrix.stride + matrix.columns) * sizeof(float);
+                                   size_t stack, levada_error *error) {
+  size_t size_bytes = ((stack * matrix.rows - 1) * matrix.stride + matrix.columns) * sizeof(float);
   levada_status status = device_check_memory(product->device, memory, size_bytes, matrix.name, error);
   if (status != LEVADA_OK) return error ? levada_fail(error, status, "a product's %s", error->message) : status;
   if (memory.offset_bytes % product->shape.alignment_bytes == 0) return LEVADA_OK;
@@ -102,17 +103,23 @@ static levada_status check_operand(const device_product *product, levada_memory 
 levada_status device_product_run(device_product *product, levada_memory a, levada_memory b, levada_memory bias,
                                  levada_memory c, levada_error *error) {
   const device_product_shape *shape = &product->shape;
-  TRY(check_operand(product, a, product_extent_a(shape), error));
-  TRY(check_operand(product, b, product_extent_b(shape), error));
-  TRY(check_operand(product, c, product_extent_c(shape), error));
+  TRY(check_operand(product, a, product_extent_a(shape), shape->stack, error));
+  TRY(check_operand(product, b, product_extent_b(shape), shape->stack, error));
+  TRY(check_operand(product, c, product_extent_c(shape), shape->stack, error));
   if (shape->epilogue == EPILOGUE_NONE)
     bias = (levada_memory){0};
   else
-    TRY(check_operand(product, bias, (product_extent){"bias", 1, shape->columns, shape->columns}, error));
+    TRY(check_operand(product, bias, (product_extent){"bias", 1, shape->columns, shape->columns}, 1, error));
   if (product->native) return product->device->ops->products->run(product, &(device_operands){a, b, bias, c}, error);
 
   levada_argument arguments[] = {{.memory = a}, {.memory = b}, {.memory = bias}, {.memory = c}};
   size_t side = block_side(product->device);
-  return levada_kernel_launch(product->kernel, divide_up(shape->rows, TILE) * divide_up(shape->columns, TILE),
-                              side * side, arguments, COUNT_OF(arguments), error);
+  const product_extent extents[] = {product_extent_a(shape), product_extent_b(shape), {0}, product_extent_c(shape)};
+  for (size_t done = 0; done < shape->stack; done++) {
+    TRY(levada_kernel_launch(product->kernel, divide_up(shape->rows, TILE) * divide_up(shape->columns, TILE),
+                             side * side, arguments, COUNT_OF(arguments), error));
+    for (size_t i = 0; i < COUNT_OF(extents); i++)
+      arguments[i].memory.offset_bytes += extents[i].rows * extents[i].stride * sizeof(float);
+  }
+  return LEVADA_OK;
 }

@@ -111,6 +111,31 @@ static void check_product(device_product_shape shape) {
   free_operand(&direct);
 }
 
+// The parts of a long sum, as a weight gradient takes them.
+static void a_stack_is_its_products_one_by_one(void **state) {
+  (void)state;
+  enum { STACK = 3 };
+  device_product_shape shape = {20, 35, 48, 24, 36, 36, .transpose_a = true, .alignment_bytes = 16, .stack = STACK};
+  product_extent extents[] = {product_extent_a(&shape), product_extent_b(&shape), product_extent_c(&shape)};
+  operand whole[3];
+  for (size_t i = 0; i < 3; i++)
+    whole[i] = new_operand((product_extent){"", STACK * extents[i].rows, extents[i].columns, extents[i].stride}, 16,
+                           (i + 1) % 3);
+  device_product *product = new_product(&shape);
+  ASSERT_OK(run(product, whole, &whole[2]));
+  fetch(&whole[2]);
+  for (size_t part = 0; part < STACK; part++) {
+    operand one[3];
+    for (size_t i = 0; i < 3; i++)
+      one[i] = (operand){extents[i], whole[i].margin + part * extents[i].rows * extents[i].stride, .all = whole[i].all};
+    for (size_t i = 0; i < shape.rows * shape.columns; i++)
+      check_element(&shape, one, *element(&one[2], i / shape.columns, i % shape.columns), i / shape.columns,
+                    i % shape.columns);
+  }
+  device_product_destroy(product);
+  for (size_t i = 0; i < 3; i++) free_operand(&whole[i]);
+}
+
 typedef struct product_size {
   size_t rows, columns, depth, padding, alignment_bytes;
 } product_size;
@@ -185,6 +210,7 @@ static void bad_operands_are_refused(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {DEVICE_TEST(products_match_float64), DEVICE_TEST(only_cuda_uses_a_library),
+                                     DEVICE_TEST(a_stack_is_its_products_one_by_one),
                                      DEVICE_TEST(bad_shapes_are_refused), DEVICE_TEST(bad_operands_are_refused)};
   return run_conformance(tests, COUNT_OF(tests), true);
 }

@@ -45,9 +45,17 @@ void cuda_products_close(cuda_queue *queue) {
   if (queue->workspace) cuda.MemFree(queue->workspace);
 }
 
-static levada_status create_layout(cublasLtMatrixLayout_t *out_layout, product_extent matrix, levada_error *error) {
-  return CUBLAS_CALL(error, MatrixLayoutCreate, out_layout, CUDA_R_32F, matrix.columns, matrix.rows,
-                     (int64_t)matrix.stride);
+static levada_status create_layout(cublasLtMatrixLayout_t *out_layout, product_extent matrix, size_t stack,
+                                   levada_error *error) {
+  TRY(CUBLAS_CALL(error, MatrixLayoutCreate, out_layout, CUDA_R_32F, matrix.columns, matrix.rows,
+                  (int64_t)matrix.stride));
+  if (stack == 1) return LEVADA_OK;
+  const int32_t count = (int32_t)stack;
+  const int64_t offset = (int64_t)(matrix.rows * matrix.stride);
+  TRY(CUBLAS_CALL(error, MatrixLayoutSetAttribute, *out_layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &count,
+                  sizeof count));
+  return CUBLAS_CALL(error, MatrixLayoutSetAttribute, *out_layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &offset,
+                     sizeof offset);
 }
 
 static levada_status set_bias(const cuda_product *own, const void *bias, levada_error *error) {
@@ -67,9 +75,9 @@ static levada_status describe_operation(cuda_product *own, const device_product_
   for (size_t i = 0; i < COUNT_OF(attributes); i++)
     TRY(CUBLAS_CALL(error, MatmulDescSetAttribute, own->operation, attributes[i][0], &attributes[i][1],
                     sizeof(uint32_t)));
-  TRY(create_layout(&own->a, product_extent_a(shape), error));
-  TRY(create_layout(&own->b, product_extent_b(shape), error));
-  return create_layout(&own->c, product_extent_c(shape), error);
+  TRY(create_layout(&own->a, product_extent_a(shape), shape->stack, error));
+  TRY(create_layout(&own->b, product_extent_b(shape), shape->stack, error));
+  return create_layout(&own->c, product_extent_c(shape), shape->stack, error);
 }
 
 static levada_status describe_preference(cuda_product *own, uint32_t alignment_bytes, levada_error *error) {

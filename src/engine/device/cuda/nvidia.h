@@ -8,7 +8,8 @@
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr;
 typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUstreamCaptureMode, nvrtcResult, cublasStatus_t,
-    cublasComputeType_t, cudaDataType_t, cublasLtMatmulDescAttributes_t, cublasLtMatmulPreferenceAttributes_t;
+    cublasComputeType_t, cudaDataType_t, cublasLtMatmulDescAttributes_t, cublasLtMatmulPreferenceAttributes_t,
+    cublasLtMatrixLayoutAttribute_t;
 
 typedef struct cuda_context *CUcontext;
 typedef struct cuda_event *CUevent;

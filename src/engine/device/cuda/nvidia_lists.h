@@ -72,6 +72,8 @@ typedef struct cuda_launch_config {
   X(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, 6) \
   X(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, 7) \
   X(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, 8) \
+  X(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, 5) \
+  X(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, 6) \
   X(CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE, 2) \
   X(CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE, 4)
 
@@ -159,7 +161,9 @@ typedef struct cuda_launch_config {
   X(cublasStatus_t, MatmulPreferenceSetAttribute, (cublasLtMatmulPreference_t, cublasLtMatmulPreferenceAttributes_t, \
                                                    const void *, size_t)) \
   X(cublasStatus_t, MatrixLayoutCreate, (cublasLtMatrixLayout_t *, cudaDataType_t, uint64_t, uint64_t, int64_t)) \
-  X(cublasStatus_t, MatrixLayoutDestroy, (cublasLtMatrixLayout_t))
+  X(cublasStatus_t, MatrixLayoutDestroy, (cublasLtMatrixLayout_t)) \
+  X(cublasStatus_t, MatrixLayoutSetAttribute, (cublasLtMatrixLayout_t, cublasLtMatrixLayoutAttribute_t, const void *, \
+                                               size_t))
 // clang-format on
 
 #endif

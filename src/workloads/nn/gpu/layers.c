@@ -2,8 +2,6 @@
 #include "engine/base/sizes.h"
 #include "workloads/nn/gpu/script.h"
 
-#include <stdio.h>
-
 enum { THREADS = 256, THIN_INPUTS = 32, THIN_OUTPUTS = 8 }; // As in layers.cl.
 
 typedef struct matrix {
@@ -99,10 +97,11 @@ static void emit_forward_layer(const writer *w, const nn_pass *pass, size_t l) {
 }
 
 // Reserves sums of [band][rows][columns], which end up in a gradient with the given strides.
-static size_t band_sums(writer *w, size_t rows, size_t columns, size_t to, size_t row_stride, size_t column_stride) {
-  size_t sums = nn_learner_reserve(w->script->learner, w->bands * rows * columns);
-  text_append(&w->gathers, "  layers_gather(memory, %zu, %zuUL, %zu, %zu, %zuUL, %zu, %zu);\n", w->gather_blocks, sums,
-              rows, columns, to, row_stride, column_stride);
+static size_t band_sums(writer *w, size_t bands, size_t rows, size_t columns, size_t to, size_t row_stride,
+                        size_t column_stride) {
+  size_t sums = nn_learner_reserve(w->script->learner, bands * rows * columns);
+  text_append(&w->gathers, "  layers_gather(memory, %zu, %zuUL, %zu, %zu, %zu, %zuUL, %zu, %zu);\n", w->gather_blocks,
+              sums, bands, rows, columns, to, row_stride, column_stride);
   w->gather_blocks += divide_up(rows * columns, THREADS);
   return sums;
 }
@@ -124,18 +123,18 @@ static void emit_sweep(writer *w, const nn_pass *pass, size_t l) {
   matrix values = outputs_of(w, pass, l, pass->from), none = {0}, next = none, next_weights = none, x = none;
   matrix gradient = last ? values : (matrix){w->scratch, values.stride, values.width};
   size_t sums[4] = {0};
-  if (learns) sums[0] = band_sums(w, 1, values.width, biases_of(w, pass, l, NN_GRADIENTS), 0, 1);
+  if (learns) sums[0] = band_sums(w, w->bands, 1, values.width, biases_of(w, pass, l, NN_GRADIENTS), 0, 1);
   if (learns && l == 0 && has_thin_inputs(w, pass)) {
     matrix to = weights_of(w, pass, 0, NN_GRADIENTS);
     x = inputs_of(w, nn_forward_of(pass), 0);
-    sums[1] = band_sums(w, x.width, values.width, to.start, 1, to.stride);
+    sums[1] = band_sums(w, w->bands, x.width, values.width, to.start, 1, to.stride);
   }
   if (l + 2 == network->layer_count && has_thin_outputs(w, pass)) {
     matrix to = weights_of(w, pass, l + 1, NN_GRADIENTS);
     next = outputs_of(w, pass, l + 1, pass->from);
     next_weights = weights_of(w, pass, l + 1, NN_WEIGHTS);
-    if (learns) sums[2] = band_sums(w, next.width, values.width, to.start, to.stride, 1);
-    if (learns) sums[3] = band_sums(w, 1, next.width, biases_of(w, pass, l + 1, NN_GRADIENTS), 0, 1);
+    if (learns) sums[2] = band_sums(w, w->bands, next.width, values.width, to.start, to.stride, 1);
+    if (learns) sums[3] = band_sums(w, w->bands, 1, next.width, biases_of(w, pass, l + 1, NN_GRADIENTS), 0, 1);
   }
   begin_sweep(w, values);
   declare(w, "values", values), declare(w, "gradient", gradient), declare(w, "x", x);
@@ -147,29 +146,44 @@ static void emit_sweep(writer *w, const nn_pass *pass, size_t l) {
   gpu_end_kernel(w->script);
 }
 
-// to = deltas times weights.
-static void add_backward_product(const writer *w, matrix deltas, matrix weights, matrix to) {
+// Rows of the transposed weights of `layer`, from input `first` on.
+static matrix mirror_of(const writer *w, const nn_pass *pass, size_t layer, size_t first) {
+  const gpu_kept *kept = &w->script->kept[pass->model];
+  size_t width = network_of(w, pass)->layers[layer].outputs, stride = round_up(width, 4);
+  return (matrix){kept->mirror + kept->layer_mirrors[layer] + first * stride, stride, width};
+}
+
+// Through the mirror, since the matrix units are fastest when both operands run along the depth.
+static void add_backward_product(const writer *w, matrix deltas, matrix mirror, matrix to) {
   size_t samples = w->script->recipe->batch_size;
   gpu_add_product(w->script,
-                  (device_product_shape){samples, to.width, deltas.width, deltas.stride, weights.stride, to.stride},
-                  deltas.start, weights.start, 0, to.start);
+                  (device_product_shape){samples, to.width, deltas.width, deltas.stride, mirror.stride, to.stride,
+                                         .transpose_b = true},
+                  deltas.start, mirror.start, 0, to.start);
+}
+
+// A weight gradient is a small matrix from a long sum, so the batch is cut into enough parts to fill the device.
+static void add_gradient_product(writer *w, matrix deltas, matrix x, matrix to) {
+  size_t samples = w->script->recipe->batch_size, parts = 1;
+  size_t tiles = divide_up(deltas.width, 128) * divide_up(x.width, 128);
+  while (2 * parts * tiles <= 2 * w->script->device->units && samples % (2 * parts) == 0 && samples / parts >= 512)
+    parts *= 2;
+  size_t c = parts == 1 ? to.start : band_sums(w, parts, deltas.width, to.stride, to.start, to.stride, 1);
+  gpu_add_product(w->script,
+                  (device_product_shape){deltas.width, x.width, samples / parts, deltas.stride, x.stride, to.stride,
+                                         .transpose_a = true, .stack = parts},
+                  deltas.start, x.start, 0, c);
 }
 
 static void emit_input_gradient(const writer *w, const nn_pass *pass) {
   const nn_recipe *recipe = w->script->recipe;
-  matrix deltas = outputs_of(w, pass, 0, pass->from), weights = weights_of(w, pass, 0, NN_WEIGHTS);
+  size_t first = nn_field_start(recipe, pass->input) - nn_field_start(recipe, nn_forward_of(pass)->from);
+  matrix deltas = outputs_of(w, pass, 0, pass->from), mirror = mirror_of(w, pass, 0, first);
   matrix to = field_matrix(w, pass->to, nn_field_width(recipe, pass->to));
-  weights.start += nn_field_start(recipe, pass->input) - nn_field_start(recipe, nn_forward_of(pass)->from);
-  if (to.width > THIN_OUTPUTS || network_of(w, pass)->layer_count == 1) {
-    add_backward_product(w, deltas, weights, to);
-    return;
-  }
-  matrix turned = {nn_learner_reserve(w->script->learner, to.width * deltas.stride), deltas.stride, deltas.width};
-  begin_flat_kernel(w, to.width * deltas.width);
-  text_append(&w->script->kernels, "  transpose(memory + %zuUL, %zu, %zu, %zu, memory + %zuUL, %zu);\n", weights.start,
-              weights.stride, deltas.width, to.width, turned.start, turned.stride);
-  gpu_end_kernel(w->script);
-  emit_contract(w, deltas, turned, 0, to);
+  if (to.width > THIN_OUTPUTS || network_of(w, pass)->layer_count == 1)
+    add_backward_product(w, deltas, mirror, to);
+  else
+    emit_contract(w, deltas, mirror, 0, to);
 }
 
 static void emit_backward(writer *w, const nn_pass *pass) {
@@ -179,15 +193,9 @@ static void emit_backward(writer *w, const nn_pass *pass) {
   for (size_t l = layers - has_thin_outputs(w, pass); l-- > 0;) {
     if (learns || l + 1 < layers) emit_sweep(w, pass, l);
     matrix deltas = outputs_of(w, pass, l, pass->from), x = inputs_of(w, nn_forward_of(pass), l);
-    if (learns && (l > 0 || !has_thin_inputs(w, pass))) {
-      matrix to = weights_of(w, pass, l, NN_GRADIENTS);
-      gpu_add_product(script,
-                      (device_product_shape){deltas.width, x.width, script->recipe->batch_size, deltas.stride, x.stride,
-                                             to.stride, .transpose_a = true},
-                      deltas.start, x.start, 0, to.start);
-    }
-    if (l > 0)
-      add_backward_product(w, deltas, weights_of(w, pass, l, NN_WEIGHTS), (matrix){w->scratch, x.stride, x.width});
+    if (learns && (l > 0 || !has_thin_inputs(w, pass)))
+      add_gradient_product(w, deltas, x, weights_of(w, pass, l, NN_GRADIENTS));
+    if (l > 0) add_backward_product(w, deltas, mirror_of(w, pass, l, 0), (matrix){w->scratch, x.stride, x.width});
   }
   if (!learns) {
     emit_input_gradient(w, pass);
@@ -224,6 +232,7 @@ static void reserve(writer *w) {
       script->kept[m].values[l] = nn_learner_reserve(script->learner, recipe->batch_size * stride);
       widest = size_max(widest, stride);
     }
+    gpu_reserve_mirror(script, m);
   }
   w->scratch = nn_learner_reserve(script->learner, recipe->batch_size * widest);
 }

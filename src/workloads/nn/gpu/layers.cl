@@ -176,13 +176,12 @@ LEVADA_FUNCTION void layers_back(LEVADA_GLOBAL float *memory, layers_sweep sweep
 }
 
 // Adds up [band][rows][columns] into a gradient, on the blocks from `first_block` on.
-LEVADA_FUNCTION void layers_gather(LEVADA_GLOBAL float *memory, int first_block, levada_u64 sums, int rows, int columns,
-                                   levada_u64 to, int row_stride, int column_stride) {
+LEVADA_FUNCTION void layers_gather(LEVADA_GLOBAL float *memory, int first_block, levada_u64 sums, int bands, int rows,
+                                   int columns, levada_u64 to, int row_stride, int column_stride) {
   int i = (LEVADA_BLOCK - first_block) * LAYERS_THREADS + LEVADA_THREAD;
   if (i < 0 || i >= rows * columns) return;
   float sum = 0.0f;
 #pragma unroll 32
-  for (int band = 0; band < (BATCH_SIZE + BAND_ROWS - 1) / BAND_ROWS; band++)
-    sum += memory[sums + (levada_u64)band * rows * columns + i];
+  for (int band = 0; band < bands; band++) sum += memory[sums + (levada_u64)band * rows * columns + i];
   memory[to + i / columns * row_stride + i % columns * column_stride] = sum;
 }

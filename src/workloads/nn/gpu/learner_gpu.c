@@ -41,7 +41,8 @@ static void write_script(gpu_learner *gpu) {
   for (size_t i = 0; i < NN_MAX_LOSSES; i++)
     script->losses[i] = nn_learner_reserve(script->learner, recipe->batch_size);
 
-  if (gpu_suits_rows(script))
+  script->small = gpu_suits_rows(script);
+  if (script->small)
     gpu_emit_rows(script);
   else
     gpu_emit_layers(script);
@@ -76,8 +77,8 @@ static levada_status compile(gpu_learner *gpu, levada_device *device, levada_err
                                  embedded_constants_cl,
                                  embedded_common_cl,
                                  embedded_frame_cl,
-                                 script->kept[0].mirror ? embedded_pair_cl : "",
-                                 script->kept[0].mirror ? embedded_rows_cl : embedded_layers_cl,
+                                 script->small ? embedded_pair_cl : "",
+                                 script->small ? embedded_rows_cl : embedded_layers_cl,
                                  embedded_step_cl,
                                  embedded_gradient_cl,
                                  script->recipe->sources[0],

@@ -207,8 +207,9 @@ static void emit_phase(gpu_script *script, const nn_pass *first, size_t threads)
   text_append(out, "  nn_sample sample = make_sample(fields + LEVADA_THREAD %% 4, 4, constants);\n");
   bool opens = first == script->recipe->passes;
   if (opens)
-    text_append(&w.waiting, "  LEVADA_SHARED nn_update update;\n  if (ROWS_CLERK) update = next_update(memory, batch, "
-                            "constants);\n  rows_load_batch(batch, fields);\n");
+    text_append(&w.waiting,
+                "  LEVADA_SHARED nn_update update;\n  if (ROWS_CLERK) update = next_update(memory, batch, constants);\n"
+                "  rows_load_batch(batch, fields);\n");
   else
     text_append(&w.waiting, "  rows_load_fields(memory + %zuUL, fields);\n", script->fields);
   // Targets keep nothing here, so a forward pass may move ahead of them and overlap the step before.
@@ -226,15 +227,11 @@ static void emit_phase(gpu_script *script, const nn_pass *first, size_t threads)
 static void reserve_model(gpu_script *script, size_t model, size_t samples) {
   const nn_network *network = &script->recipe->models[model].network;
   gpu_kept *kept = &script->kept[model];
-  for (size_t l = 0; l < network->layer_count; l++) {
-    const nn_layer *layer = &network->layers[l];
-    kept->layer_mirrors[l] = kept->mirror_floats;
-    kept->mirror_floats += round_up(layer->inputs * round_up(layer->outputs, 4), 32);
-    if (l + 1 == network->layer_count) break;
-    kept->values[l] = nn_learner_reserve(script->learner, samples * layer->outputs);
-    kept->deltas[l] = nn_learner_reserve(script->learner, samples * layer->outputs);
+  for (size_t l = 0; l + 1 < network->layer_count; l++) {
+    kept->values[l] = nn_learner_reserve(script->learner, samples * network->layers[l].outputs);
+    kept->deltas[l] = nn_learner_reserve(script->learner, samples * network->layers[l].outputs);
   }
-  kept->mirror = nn_learner_reserve(script->learner, kept->mirror_floats);
+  gpu_reserve_mirror(script, model);
   kept->target_mirror = nn_learner_reserve(script->learner, kept->mirror_floats);
 }
 

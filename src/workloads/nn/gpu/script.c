@@ -1,5 +1,7 @@
 #include "workloads/nn/gpu/script.h"
 
+#include "engine/base/sizes.h"
+
 #include <stdlib.h>
 
 static void add_launch(gpu_script *script, gpu_launch launch) {
@@ -24,7 +26,7 @@ void gpu_begin_early_kernel(gpu_script *script, size_t blocks, size_t threads, s
               "CAPPED_KERNEL(%zu, %zu) void %s learn_%zu(PARAMETERS) {\n  OPEN_PARAMETERS;\n  "
               "ASSUME((unsigned)LEVADA_THREAD < %zu);\n",
               threads, registers, attribute, script->launch_count, threads);
-  add_launch(script, (gpu_launch){blocks, threads, .early = script->kept[0].mirror != 0});
+  add_launch(script, (gpu_launch){blocks, threads, .early = script->small});
 }
 
 void gpu_end_kernel(gpu_script *script) { text_append(&script->kernels, "}\n\n"); }
@@ -42,6 +44,16 @@ void gpu_emit_call(const gpu_script *script, text *out, const nn_pass *pass) {
   else
     text_append(out, "    keep_loss(memory, batch, %zuUL + index, %d, %s(&sample));\n", script->losses[pass->loss],
                 pass->loss, pass->function_name);
+}
+
+void gpu_reserve_mirror(gpu_script *script, size_t model) {
+  const nn_network *network = &script->recipe->models[model].network;
+  gpu_kept *kept = &script->kept[model];
+  for (size_t l = 0; l < network->layer_count; l++) {
+    kept->layer_mirrors[l] = kept->mirror_floats;
+    kept->mirror_floats += round_up(network->layers[l].inputs * round_up(network->layers[l].outputs, 4), 64);
+  }
+  kept->mirror = nn_learner_reserve(script->learner, kept->mirror_floats);
 }
 
 const char *gpu_activation_name(const nn_network *network, size_t layer) {

@@ -17,7 +17,7 @@ typedef struct gpu_launch {
   device_product *product;
 } gpu_launch;
 
-// Where the small-network kernels keep a model's data.
+// Where the kernels keep a model's data. A mirror is the weights transposed; 0 where there is none.
 typedef struct gpu_kept {
   size_t mirror, target_mirror, mirror_floats;
   size_t layer_mirrors[NN_MAX_LAYERS]; // Within a mirror.
@@ -32,6 +32,7 @@ typedef struct gpu_script {
   gpu_launch *launches;
   size_t launch_count;
   bool failed;   // An allocation did.
+  bool small;    // Whether it uses rows.cl, and not layers.cl.
   size_t copies; // Of what the small-network kernels keep: one for each block that carries the same samples.
   size_t fields, losses[NN_MAX_LOSSES];
   gpu_kept kept[NN_MAX_MODELS];
@@ -46,6 +47,9 @@ void gpu_add_product(gpu_script *script, device_product_shape shape, size_t a, s
 // Emits the call of an NN_SAMPLE pass, for the sample whose number and nn_sample are in `index` and `sample`.
 void gpu_emit_call(const gpu_script *script, text *out, const nn_pass *pass);
 
+// Reserves the mirror of a model's weights.
+void gpu_reserve_mirror(gpu_script *script, size_t model);
+
 const char *gpu_activation_name(const nn_network *network, size_t layer);
 
 // The two ways to run the passes: rows.cl for recipes that are small enough, and layers.cl for any.
@@ -53,8 +57,7 @@ bool gpu_suits_rows(const gpu_script *script);
 void gpu_emit_rows(gpu_script *script);
 void gpu_emit_layers(gpu_script *script);
 
-// The optimiser step that ends the phase from `first`. Its gradient comes from `kept` if the model has a mirror, and
-// from the gradient block otherwise.
+// The optimiser step that ends the phase from `first`. It computes a small script's gradient itself.
 void gpu_emit_step(gpu_script *script, const nn_pass *first);
 // One kernel each: moving the targets by the clock, and rebuilding the mirrors.
 void gpu_emit_follow(gpu_script *script);

@@ -72,7 +72,7 @@ static void emit_bookkeeping(gpu_script *script, const nn_pass *first, size_t bl
 void gpu_emit_step(gpu_script *script, const nn_pass *first) {
   const nn_pass *learn = nn_phase_end(first);
   text *out = &script->kernels;
-  bool clips = script->recipe->models[learn->model].clips, computes = script->kept[learn->model].mirror != 0;
+  bool clips = script->recipe->models[learn->model].clips, computes = script->small;
   size_t tiles = model_tiles(script, learn->model), squares = clips ? nn_learner_reserve(script->learner, tiles) : 0;
   if (clips) {
     begin_kernel(script, tiles, computes);
@@ -86,7 +86,7 @@ void gpu_emit_step(gpu_script *script, const nn_pass *first) {
   }
   begin_kernel(script, tiles + 1, computes);
   text_append(out, "  LEVADA_SHARED float turned[STEP_TURNED];\n");
-  // The kernel before has joined, so the next phase may already begin with what neither of the two touches.
+  // The launch before has joined, so the next phase may already begin with what neither of the two touches.
   if (clips) text_append(out, "  START_NEXT();\n");
   emit_locate(script, learn);
   text_append(out, "  step_load_state(memory, model, &self);\n  JOIN();\n");
@@ -98,7 +98,7 @@ void gpu_emit_step(gpu_script *script, const nn_pass *first) {
     text_append(out, "  scale = step_clip_scale(step_list_sum(memory + %zuUL, %zu, sums), constants.max_norm[%zu]);\n",
                 squares, tiles, learn->model);
   text_append(out, "  step_apply(memory, model, &self, scale, constants.tau[%zu]);\n", learn->model);
-  if (script->kept[learn->model].mirror) text_append(out, "  step_mirror(memory, model, layer, &self, turned);\n");
+  text_append(out, "  step_mirror(memory, model, layer, &self, turned);\n");
   gpu_end_kernel(script);
 }
 
@@ -112,7 +112,7 @@ void gpu_emit_follow(gpu_script *script) {
     const gpu_kept *kept = &script->kept[m];
     const char *const format = "  step_follow(memory + %zuUL, memory + %zuUL, %zuUL, share);\n";
     text_append(out, format, blocks[NN_TARGETS], blocks[NN_WEIGHTS], script->recipe->models[m].network.floats);
-    if (kept->mirror) text_append(out, format, kept->target_mirror, kept->mirror, kept->mirror_floats);
+    if (kept->target_mirror) text_append(out, format, kept->target_mirror, kept->mirror, kept->mirror_floats);
   }
   gpu_end_kernel(script);
 }
@@ -122,7 +122,7 @@ void gpu_emit_mirrors(gpu_script *script) {
   for (size_t m = 0; m < script->recipe->model_count; m++) {
     const nn_network *network = &script->recipe->models[m].network;
     const gpu_kept *kept = &script->kept[m];
-    for (size_t i = 0; kept->mirror && i < 2 * network->layer_count; i++) {
+    for (size_t i = 0; i < 2 * network->layer_count; i += kept->target_mirror ? 1 : 2) {
       const nn_layer *layer = &network->layers[i / 2];
       text_append(&script->kernels, "  transpose(memory + %zuUL, %zu, %zu, %zu, memory + %zuUL, %zu);\n",
                   script->learner->blocks[m][i % 2 ? NN_TARGETS : NN_WEIGHTS] + layer->weights, layer->stride,

@@ -6,7 +6,7 @@
 
 typedef struct step_model {
   levada_u64 weights, targets, means, squares, gradients;
-  levada_u64 mirror, target_mirror; // Transposed weights, which rows.cl reads going forward; 0 when there are none.
+  levada_u64 mirror, target_mirror; // The same transposed; 0 for none.
   int number, moves_target;
 } step_model;
 
@@ -130,11 +130,12 @@ LEVADA_FUNCTION void step_apply(LEVADA_GLOBAL float *memory, step_model model, s
 #define STEP_TURNED (2 * 32 * (STEP_ROWS + 1))
 LEVADA_FUNCTION void step_mirror(LEVADA_GLOBAL float *memory, step_model model, step_layer layer,
                                  const step_thread *self, LEVADA_LOCAL float *turned) {
+  bool both = model.moves_target && model.target_mirror != 0;
 #pragma unroll
   for (int e = 0; e < 2; e++) {
     int place = LEVADA_THREAD % 32 * (STEP_ROWS + 1) + LEVADA_THREAD / 32 + e * (STEP_ROWS / 2);
     turned[place] = self->weight[e];
-    if (model.moves_target) turned[STEP_TURNED / 2 + place] = self->target[e];
+    if (both) turned[STEP_TURNED / 2 + place] = self->target[e];
   }
   LEVADA_BARRIER();
 #pragma unroll
@@ -144,7 +145,7 @@ LEVADA_FUNCTION void step_mirror(LEVADA_GLOBAL float *memory, step_model model, 
     if (self->row + row >= layer.outputs || self->column + column >= layer.inputs) continue;
     levada_u32 index = layer.mirror + (self->column + column) * ((layer.outputs + 3) / 4 * 4) + self->row + row;
     memory[model.mirror + index] = turned[place];
-    if (model.moves_target) memory[model.target_mirror + index] = turned[STEP_TURNED / 2 + place];
+    if (both) memory[model.target_mirror + index] = turned[STEP_TURNED / 2 + place];
   }
 }
 

@@ -146,12 +146,21 @@ static levada_outcome fire_on_cpu(levada_firing *firing) {
   return LEVADA_FIRED;
 }
 
+// A run that learns in rounds of steps only collects while all its actions are random.
+static bool warms_up(const levada_firing *firing) {
+  const rl_agent *agent = ((const act *)firing->state)->agent;
+  return firing->mode == MODE_COLLECT && agent->round_steps != 0 && agent->config.gradient_steps != 0;
+}
+
 static levada_status queue_step(const levada_firing *firing, size_t i) {
   const act *self = firing->state;
   size_t envs = self->agent->config.n_envs, row_floats = observation_floats(&self->agent->sizes);
-  levada_memory observations = floats_after(firing->ports[OBSERVATIONS].memory, i * envs * row_floats), outputs;
-  TRY(nn_gpu_predictor_run(self->gpu_predictor, floats_after(firing->ports[WEIGHTS].memory, weights_offset(firing, i)),
-                           observations, row_floats, &outputs, firing->error));
+  levada_memory observations = floats_after(firing->ports[OBSERVATIONS].memory, i * envs * row_floats);
+  levada_memory outputs = {self->noise}; // Unread unless the network runs.
+  if (!warms_up(firing))
+    TRY(nn_gpu_predictor_run(self->gpu_predictor,
+                             floats_after(firing->ports[WEIGHTS].memory, weights_offset(firing, i)), observations,
+                             row_floats, &outputs, firing->error));
   const levada_argument arguments[] = {
       {observations},
       {outputs},
