@@ -84,12 +84,12 @@ LEVADA_FUNCTION nn_update nn_update_after(levada_u64 previous, nn_schedule sched
   return update;
 }
 
-LEVADA_FUNCTION void nn_record_failure(LEVADA_GLOBAL nn_status *status, levada_u32 failure, levada_u64 update,
+LEVADA_FUNCTION void nn_record_failure(LEVADA_GLOBAL nn_status *status, levada_u32 cause, levada_u64 update,
                                        levada_u64 clock) {
   if (status->failure != 0) return;
   status->failed_update = update;
   status->failed_clock = clock;
-  status->failure = failure;
+  status->failure = cause;
 }
 
 // The factor that PyTorch's clip_grad_norm_ applies.

@@ -1,6 +1,7 @@
 // Updates on the CPU. Each tile of samples runs through all the passes of a phase while it is in cache.
 #include "engine/base/error.h"
 #include "engine/base/sizes.h"
+#include "workloads/nn/cpu/likeness.h"
 #include "workloads/nn/cpu/workspace.h"
 
 #include <stdlib.h>
@@ -8,10 +9,13 @@
 
 // Below this many multiply-adds in a forward pass, handing out tasks costs more than a second core saves.
 enum { TEAM_WORK = 500000 };
+// With more inputs than this, no one of them says much about which units wake.
+enum { ORDER_INPUTS = 32 };
 
 static void destroy(void *state) {
   cpu_workspace *work = state;
   for (size_t m = 0; m < NN_MAX_MODELS; m++) free(work->models[m].written);
+  free(work->order);
   free(work->every_unit);
   free(work->live_units);
   free(work->live_flags);
@@ -34,11 +38,12 @@ static levada_status allocate_lists(cpu_workspace *work, levada_error *error) {
     work->models[m].written = calloc(size_max(units, 1), 1);
     if (!work->models[m].written) return fail_memory(error, "the learner");
   }
+  work->order = nn_every_unit(recipe->batch_size);
   work->every_unit = nn_every_unit(most);
   work->live_units = calloc(most, sizeof *work->live_units);
   work->live_flags = calloc(most, 1);
   work->groups = calloc(most / work->kernels->rows + NN_MAX_LAYERS, sizeof *work->groups);
-  bool whole = work->every_unit && work->live_units && work->live_flags && work->groups;
+  bool whole = work->order && work->every_unit && work->live_units && work->live_flags && work->groups;
   return whole ? LEVADA_OK : fail_memory(error, "the learner");
 }
 
@@ -65,6 +70,9 @@ static levada_status lay_out(nn_learner *learner, levada_error *error) {
     panel_floats = size_max(panel_floats, start);
     work->uses_team |= network->floats * recipe->batch_size >= TEAM_WORK;
   }
+  const nn_network *first = &recipe->models[0].network; // Its inputs lead the sample.
+  if (work->uses_team && !first->tanh && nn_inputs(first) <= ORDER_INPUTS)
+    work->order_columns = size_min(nn_inputs(first), recipe->batch_width);
   work->tile_floats = used | 16; // An odd number of cache lines, so that one unit's tiles spread over the cache's sets.
   work->first_tile = nn_learner_reserve(learner, work->tiles * work->tile_floats);
   work->panels = nn_learner_reserve(learner, panel_floats);
@@ -91,10 +99,10 @@ static size_t tile_samples(const cpu_workspace *work, size_t index) {
 
 static void load_tile(const cpu_workspace *work, size_t index, const float *batch) {
   size_t width = work->learner->recipe->batch_width, lanes = work->kernels->tile, count = tile_samples(work, index);
-  const float *rows = batch + index * lanes * width;
+  const uint32_t *order = work->order + index * lanes;
   float *tile = cpu_tile(work, index);
   for (size_t i = 0; i < width; i++)
-    for (size_t lane = 0; lane < count; lane++) tile[i * lanes + lane] = rows[lane * width + i];
+    for (size_t lane = 0; lane < count; lane++) tile[i * lanes + lane] = batch[order[lane] * width + i];
 }
 
 static void call_function(const cpu_workspace *work, size_t index, const nn_pass *pass) {
@@ -185,6 +193,9 @@ static void update_once(cpu_workspace *work, const float *token) {
   memcpy(&header, token, sizeof header);
   float share = nn_follow_share(recipe->schedule, header);
   if (share > 0) follow(work, share);
+  if (work->order_columns)
+    nn_order_by_likeness(token + NN_HEADER_FLOATS, recipe->batch_size, recipe->batch_width, work->order_columns,
+                         work->order);
   status->current = nn_update_after(status->updates, recipe->schedule, header.clock);
   for (const nn_pass *first = recipe->passes; first->kind != NN_END; first = nn_phase_end(first) + 1) {
     uint32_t failure = run_phase(work, first, first == recipe->passes ? token + NN_HEADER_FLOATS : NULL);

@@ -27,6 +27,8 @@ typedef struct cpu_workspace {
   size_t tiles, first_tile, tile_floats, losses;
   size_t panels;
   cpu_model models[NN_MAX_MODELS];
+  uint32_t *order;      // The batch's samples, as the tiles take them.
+  size_t order_columns; // Of a sample, that the order goes by; 0 to keep the batch's own.
   uint32_t *every_unit;
   uint32_t *live_units;
   uint8_t *live_flags;
