@@ -32,4 +32,5 @@ sed -n 's/^\[  SKIPPED \] \([a-z_].*\)/  \1/p' build/Testing/Temporary/LastTest.
 "${fixed[@]}" ctest --test-dir build-thread "${ctest_options[@]}"
 
 LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest tests/cli -m "not slow"
+LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest tests/workloads/rl/test_updates.py -k "test_cpu and avx"
 LEVADA_BUILD=build "$python" -m pytest
