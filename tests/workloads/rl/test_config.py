@@ -174,6 +174,7 @@ def test_files_saved_on_windows_are_read(reader: Reader, encoding: str) -> None:
         ("buffer_size: 0", "buffer_size is '0'"),
         ("n_envs: 65537", "from 1 to 65536"),
         ("learning_rate: -1", "learning_rate is '-1'"),
+        ("learning_rate: lin_1e38", "from 0 to 1e30"),
         ("gradient_steps: 100001", "from -1 to 100000"),
         ("train_freq: 100001", "from 1 to 100000"),
         ("train_freq: [1, week]", "train_freq is '[1, week]'"),

@@ -13,6 +13,7 @@
 _Static_assert(sizeof(size_t) == sizeof(uint64_t), "whole-number fields are all copied as 64 bits");
 
 #define MOST_COUNT (0x1p53 - 1) // Whole numbers up to here are exact as doubles, and so in JSON.
+#define MOST_RATE 1e30          // Adam's first step is ten times the rate, and must leave the weights finite.
 
 enum { DQN = 1 << RL_DQN, DDPG = 1 << RL_DDPG, BOTH = DQN | DDPG };
 
@@ -142,7 +143,7 @@ static levada_status read_rate(rl_setup *setup, const key_row *row, const litera
   if (to_number(value->word + (config->learning_rate_falls ? 4 : 0), &config->learning_rate) &&
       config->learning_rate >= row->least && config->learning_rate <= row->most)
     return LEVADA_OK;
-  return rl_keys_refuse(row->name, value, "expected a number from 0 to 3e38, or lin_ and one for a falling rate",
+  return rl_keys_refuse(row->name, value, "expected a number from 0 to 1e30, or lin_ and one for a falling rate",
                         error);
 }
 
@@ -298,7 +299,7 @@ static const key_row rows[] = {
     {"seed", BOTH, read_whole, write_whole, FIELD(seed), 0, MOST_COUNT},
     {"n_timesteps", BOTH, read_steps, write_whole, FIELD(n_timesteps), 1, MOST_COUNT},
     {"n_envs", BOTH, read_whole, write_whole, FIELD(n_envs), 1, 65536},
-    {"learning_rate", BOTH, read_rate, write_rate, FIELD(learning_rate), 0, 3e38},
+    {"learning_rate", BOTH, read_rate, write_rate, FIELD(learning_rate), 0, MOST_RATE},
     {"buffer_size", BOTH, read_whole, write_whole, FIELD(buffer_size), 1, MOST_COUNT},
     {"learning_starts", BOTH, read_whole, write_whole, FIELD(learning_starts), 0, MOST_COUNT},
     {"batch_size", BOTH, read_whole, write_whole, FIELD(batch_size), 1, 1 << 20},
