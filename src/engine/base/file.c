@@ -48,6 +48,7 @@ levada_status file_read(const char *path, size_t limit_bytes, char **out_data, s
 
 levada_status file_writer_open(file_writer *writer, const char *path, levada_error *error) {
   *writer = (file_writer){0};
+  if (!*path) return levada_fail(error, LEVADA_IO, "cannot write a file whose name is empty");
   struct stat existing;
   if (stat(path, &existing) == 0 && !S_ISREG(existing.st_mode))
     return levada_fail(error, LEVADA_IO, "cannot write %s: it exists and is not a regular file", path);
