@@ -63,7 +63,7 @@ int print_json(json_t *object, int exit_status);
 
 // running.c
 
-// From here until running_to_end returns, SIGINT and SIGTERM stop `training`.
+// From here until running_to_end returns, SIGINT, SIGTERM and SIGHUP stop `training`.
 void running_catch_signals(levada_training *training);
 
 // Runs `training`, prints a failure, and returns the exit status.

@@ -22,9 +22,11 @@ static void stop_running(int number) {
 }
 
 static void handle_signals(void (*handler)(int)) {
-  struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
+  struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART}, hangup = {0};
   sigaction(SIGINT, &action, NULL);
   sigaction(SIGTERM, &action, NULL);
+  sigaction(SIGHUP, NULL, &hangup);
+  if (hangup.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, NULL); // Under nohup the run goes on.
 }
 
 void running_catch_signals(levada_training *training) {

@@ -12,7 +12,7 @@ typedef struct faulty {
 } faulty;
 
 static const levada_setting settings[] = {
-    {"fault", "none", "observation, reward, error, interrupt or terminate"},
+    {"fault", "none", "observation, reward, error, interrupt, terminate or hangup"},
     {"at", "1", "the step at which one copy fails"},
     {"copy", "0", "the index of that copy"},
     {0},
@@ -46,6 +46,7 @@ static levada_status step(levada_env *env) {
   if (strcmp(fault, "reward") == 0) env->reward = INFINITY;
   if (strcmp(fault, "interrupt") == 0) raise(SIGINT);
   if (strcmp(fault, "terminate") == 0) raise(SIGTERM);
+  if (strcmp(fault, "hangup") == 0) raise(SIGHUP);
   if (strcmp(fault, "error") == 0) return levada_fail(env->error, LEVADA_FAILED, "the simulator lost its licence");
   return LEVADA_OK;
 }

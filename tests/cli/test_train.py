@@ -204,6 +204,15 @@ def test_a_run_that_stops_early_keeps_its_policy(
     assert levada.json("eval", "run", *levada.load, *sets("env.fault=none"))["eval_return"] == 127.5
 
 
+@pytest.mark.parametrize(("inherited", "status"), [(signal.SIG_DFL, 130), (signal.SIG_IGN, 0)])
+def test_a_hangup_saves_the_run_and_stops_it_unless_ignored(
+    levada: Program, inherited: signal.Handlers, status: int
+) -> None:
+    words = ["train", "dqn", FAULTY, *levada.load, *SMALL, *sets("env.fault=hangup", "env.at=152"), "--out", "run"]
+    levada.run(*words, status=status, preexec_fn=lambda: signal.signal(signal.SIGHUP, inherited))
+    assert sorted(levada.contents("run")) == RUN_FILES
+
+
 def test_ctrl_c_stops_the_last_evaluation(levada: Program) -> None:
     faults = sets("env.fault=interrupt", "env.at=1000", "eval_episodes=1e9")
     result = levada.run("train", "dqn", FAULTY, *levada.load, *SMALL, *faults, "--out", "run", status=130)
