@@ -33,4 +33,4 @@ sed -n 's/^\[  SKIPPED \] \([a-z_].*\)/  \1/p' build/Testing/Temporary/LastTest.
 
 LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest tests/cli -m "not slow"
 LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest tests/workloads/rl/test_updates.py -k "test_cpu and avx"
-LEVADA_BUILD=build "$python" -m pytest
+LEVADA_BUILD=build "$python" -m pytest --numprocesses 2 --dist loadfile

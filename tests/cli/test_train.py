@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import pty
+import re
 import resource
 import signal
 import subprocess
@@ -224,6 +225,19 @@ def test_a_loss_that_is_not_finite_keeps_finite_weights(levada: Program) -> None
     words = ["train", "ddpg", "Pendulum-v1", *SMALL, *sets("learning_rate=1e30"), "--out", "run"]
     assert "run/policy.safetensors" in levada.json(*words, status=1)["error"]
     assert all(np.isfinite(weights).all() for weights in load_file(levada.folder / "run/policy.safetensors").values())
+
+
+def test_a_diverged_run_keeps_a_policy_that_plays(levada: Program) -> None:
+    words = ["train", "dqn", "CartPole-v1", *SMALL, *sets("learning_rate=1e30"), "--out", "run"]
+    assert "not finite in update 2" in levada.json(*words, status=1)["error"]
+    assert levada.json("eval", "run")["eval_return"] > 0
+
+
+def test_a_buffer_must_fit_beside_the_networks(levada: Program) -> None:
+    words = ["train", "dqn", "CartPole-v1", *SMALL]
+    message = levada.json(*words, *sets("buffer_size=1e13"), status=2)["error"]
+    most = re.search(r"at most (\d+) transitions", message).group(1)
+    assert "beside the networks" in levada.json(*words, *sets(f"buffer_size={most}"), status=2)["error"]
 
 
 def shown_on_a_terminal(levada: Program, *words: str) -> bytes:

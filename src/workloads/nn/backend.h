@@ -25,7 +25,7 @@ size_t nn_learner_reserve(nn_learner *learner, size_t floats);
 struct nn_backend {
   // Sets `state`, and reserves working memory.
   levada_status (*lay_out)(nn_learner *learner, levada_error *error);
-  // Called with the buffer made, and again whenever the host has written weights. May be null.
+  // Called with the buffer made, and again whenever the host has written weights.
   levada_status (*refresh)(nn_learner *learner, levada_error *error);
   levada_status (*update)(nn_learner *learner, const levada_span *batches, size_t count, bool clock_moves,
                           levada_error *error);

@@ -7,6 +7,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 size_t nn_learner_reserve(nn_learner *learner, size_t floats) {
   size_t start = learner->floats;
@@ -22,8 +23,9 @@ levada_memory nn_learner_weights(const nn_learner *learner, size_t model) {
   return block_memory(learner, model, NN_WEIGHTS);
 }
 
-static levada_status refresh(nn_learner *learner, levada_error *error) {
-  return learner->backend->refresh ? learner->backend->refresh(learner, error) : LEVADA_OK;
+size_t nn_learner_bytes(const nn_learner *learner, const char *device_id) {
+  bool there = strcmp(device_describe(levada_actor_device(learner->actor))->id, device_id) == 0;
+  return there ? learner->floats * sizeof(float) : 0;
 }
 
 static levada_status draw_weights(nn_learner *learner, size_t model, levada_random *random, levada_error *error) {
@@ -52,7 +54,7 @@ static levada_status build(nn_learner *learner, levada_random random, levada_err
           nn_learner_reserve(learner, round_up(recipe->models[model].network.floats, 1024) + 192);
   TRY(learner->backend->lay_out(learner, error));
 
-  size_t bytes = learner->floats * sizeof(float);
+  size_t bytes = nn_learner_bytes(learner, info->id);
   if (bytes > info->memory_bytes)
     return levada_fail(
         error, LEVADA_INVALID,
@@ -60,7 +62,7 @@ static levada_status build(nn_learner *learner, levada_random random, levada_err
         (double)bytes / 0x1p30, recipe->batch_size, info->id, (double)info->memory_bytes / 0x1p30);
   TRY(levada_buffer_create(device, bytes, &learner->buffer, error));
   for (size_t model = 0; model < recipe->model_count; model++) TRY(draw_weights(learner, model, &random, error));
-  return refresh(learner, error);
+  return learner->backend->refresh(learner, error);
 }
 
 levada_status nn_learner_create(const nn_recipe *recipe, levada_actor *actor, levada_random random,
@@ -126,18 +128,21 @@ static levada_status move_block(nn_learner *learner, size_t index, nn_block bloc
   return status;
 }
 
-static levada_status move_blocks(nn_learner *learner, levada_tensors *saved, const levada_tensors *loaded,
+static levada_status move_blocks(nn_learner *learner, nn_block end, levada_tensors *saved, const levada_tensors *loaded,
                                  levada_error *error) {
   for (size_t model = 0; model < learner->recipe->model_count; model++)
-    for (nn_block block = 0; block < NN_GRADIENTS; block++)
-      TRY(move_block(learner, model, block, saved, loaded, error));
+    for (nn_block block = 0; block < end; block++) TRY(move_block(learner, model, block, saved, loaded, error));
   return LEVADA_OK;
+}
+
+levada_status nn_learner_export(nn_learner *learner, levada_tensors *tensors, levada_error *error) {
+  return move_blocks(learner, NN_MEANS, tensors, NULL, error);
 }
 
 static const levada_shape counter_shape = {LEVADA_U64};
 
 levada_status nn_learner_save(nn_learner *learner, levada_tensors *tensors, levada_error *error) {
-  TRY(move_blocks(learner, tensors, NULL, error));
+  TRY(move_blocks(learner, NN_GRADIENTS, tensors, NULL, error));
   nn_status status;
   TRY(nn_learner_status(learner, &status, error));
   void *updates = NULL;
@@ -149,9 +154,9 @@ levada_status nn_learner_save(nn_learner *learner, levada_tensors *tensors, leva
 levada_status nn_learner_load(nn_learner *learner, const levada_tensors *tensors, levada_error *error) {
   const void *updates = NULL;
   TRY(levada_tensors_get(tensors, NN_OPTIMIZER_PREFIX "step", &counter_shape, &updates, error));
-  TRY(move_blocks(learner, NULL, tensors, error));
+  TRY(move_blocks(learner, NN_GRADIENTS, NULL, tensors, error));
   nn_status status = {.updates = *(const uint64_t *)updates};
   status.current.number = status.updates;
   TRY(levada_memory_write((levada_memory){learner->buffer, 0}, &status, sizeof status, error));
-  return refresh(learner, error);
+  return learner->backend->refresh(learner, error);
 }

@@ -22,12 +22,18 @@ levada_status nn_learner_update(nn_learner *learner, const levada_span *batches,
 // The block of one model's network.
 levada_memory nn_learner_weights(const nn_learner *learner, size_t model);
 
+// The memory that it holds on the device named `device_id`.
+size_t nn_learner_bytes(const nn_learner *learner, const char *device_id);
+
 // Waits for the device, and reads the counters and losses.
 levada_status nn_learner_status(nn_learner *learner, nn_status *out_status, levada_error *error);
 double nn_loss_sum(const nn_status *status, size_t loss);
 levada_status nn_learner_clear_losses(nn_learner *learner, levada_error *error);
 
-// The optimiser's tensors are the ones whose names start with NN_OPTIMIZER_PREFIX.
+// Adds the networks and their targets alone.
+levada_status nn_learner_export(nn_learner *learner, levada_tensors *tensors, levada_error *error);
+
+// These add the optimiser's tensors, whose names start with NN_OPTIMIZER_PREFIX.
 #define NN_OPTIMIZER_PREFIX "optimizer."
 levada_status nn_learner_save(nn_learner *learner, levada_tensors *tensors, levada_error *error);
 levada_status nn_learner_load(nn_learner *learner, const levada_tensors *tensors, levada_error *error);

@@ -35,7 +35,8 @@ void rl_trainer_destroy(rl_trainer *trainer);
 // also filled when the run fails or is interrupted.
 levada_status rl_trainer_advance(rl_trainer *trainer, rl_progress *out_progress, levada_error *error);
 
-// Adds the weights under the names of SB3's `policy.state_dict()`. After a failure these are the last good ones.
+// Adds the weights under the names of SB3's `policy.state_dict()`. After a loss that was not finite they
+// are an earlier copy.
 levada_status rl_trainer_policy(rl_trainer *trainer, levada_tensors *tensors, levada_error *error);
 
 levada_job *rl_trainer_job(rl_trainer *trainer);

@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 import pytest
 import stable_baselines3 as sb3
+import torch
 import yaml
 from safetensors.torch import load_file
 from scipy.stats import mannwhitneyu
@@ -24,10 +25,10 @@ SMALL_DDPG = {
 def score(algorithm, env_id, policy, episodes=50):
     """The mean return of greedy episodes, played side by side."""
     envs = [gymnasium.make(env_id) for _ in range(episodes)]
-    net_arch = yaml.safe_load(policy.with_name("config.yml").read_text())[env_id]["net_arch"]
-    model = getattr(sb3, algorithm.upper())(
-        "MlpPolicy", envs[0], buffer_size=1, policy_kwargs={"net_arch": net_arch}, device="cpu"
-    )
+    config = yaml.safe_load(policy.with_name("config.yml").read_text())
+    activation = torch.nn.Tanh if config["activation_fn"] == "tanh" else torch.nn.ReLU
+    network = {"net_arch": config["net_arch"], "activation_fn": activation}
+    model = getattr(sb3, algorithm.upper())("MlpPolicy", envs[0], buffer_size=1, policy_kwargs=network, device="cpu")
     model.policy.load_state_dict(load_file(policy))
     playing, total = {env: env.reset(seed=index)[0] for index, env in enumerate(envs)}, 0.0
     while playing:

@@ -32,10 +32,11 @@ LEVADA_FUNCTION void pair_receive(levada_u64 *mailboxes, int swap, int floats) {
   if (LEVADA_THREAD == 0)
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(mailbox), "r"(4 * floats) : "memory");
   while (!done)
-    asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
-                 : "=r"(done)
-                 : "r"(mailbox), "r"(swap / 2 % 2)
-                 : "memory");
+    asm volatile(
+        "{ .reg .pred p; mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+        : "=r"(done)
+        : "r"(mailbox), "r"(swap / 2 % 2)
+        : "memory");
 }
 #else
 #define PAIR_OF_BLOCKS

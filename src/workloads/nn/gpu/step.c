@@ -33,9 +33,10 @@ static void emit_locate(gpu_script *script, const nn_pass *learn) {
     size_t l = i % model->network.layer_count;
     const nn_layer *layer = &model->network.layers[l];
     bool last = l + 1 == model->network.layer_count;
+    size_t x = l == 0 ? inputs : kept->values[l - 1], deltas = last ? outputs : kept->deltas[l];
     text_append(out, "  const step_layer layer%zu = {%zu, %zu, %zu, %zu, %zuU, %zuU, %zuU, %zuU, %zuU, %zu, %zu};\n", l,
                 tile, layer->inputs, layer->outputs, layer->stride, layer->weights, layer->biases,
-                kept->layer_mirrors[l], l == 0 ? inputs : kept->values[l - 1], last ? outputs : kept->deltas[l],
+                kept->layer_mirrors[l], script->small ? x : 0, script->small ? deltas : 0,
                 script->copies * (l == 0 ? nn_sample_floats(recipe) : layer->inputs),
                 script->copies * (last ? nn_sample_floats(recipe) : layer->outputs));
     text_append(out, "  if (LEVADA_BLOCK >= %zu) layer = layer%zu;\n", tile, l);

@@ -24,6 +24,10 @@ double rl_exploration_rate(const rl_agent *agent, uint64_t env_steps);
 // The learner inside the state of a learn actor.
 nn_learner *rl_learn_learner(void *state);
 
+// Refuses a store actor whose full buffer would not fit its device, beside `learner` (which may be null) if that is
+// there too.
+levada_status rl_store_check_room(const void *state, const nn_learner *learner, levada_error *error);
+
 static inline levada_memory floats_after(levada_memory memory, size_t floats) {
   return (levada_memory){memory.buffer, memory.offset_bytes + floats * sizeof(float)};
 }

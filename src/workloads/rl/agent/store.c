@@ -25,7 +25,7 @@ typedef struct store {
   levada_buffer *counters, *slots;
   levada_program *program;
   levada_kernel *insert, *sample;
-  size_t most_blocks;
+  const device_info *device;
 } store;
 
 static levada_status describe(levada_actor *actor, levada_error *error) {
@@ -49,6 +49,19 @@ static void destroy(void *state) {
   free(self);
 }
 
+levada_status rl_store_check_room(const void *state, const nn_learner *learner, levada_error *error) {
+  const store *self = state;
+  uint64_t room = self->device->memory_bytes - (learner ? nn_learner_bytes(learner, self->device->id) : 0);
+  uint64_t row_bytes = (uint64_t)self->shape.width * sizeof(float);
+  if (self->shape.capacity <= room / row_bytes) return LEVADA_OK;
+  return levada_fail(error, LEVADA_INVALID,
+                     "buffer_size is %" PRIu64
+                     ", which needs %.1f GiB, and %s has %.1f GiB of memory%s: that holds at most %" PRIu64
+                     " transitions",
+                     self->agent->config.buffer_size, (double)self->shape.capacity * (double)row_bytes / 0x1p30,
+                     self->device->id, (double)room / 0x1p30, learner ? " beside the networks" : "", room / row_bytes);
+}
+
 static levada_status create(levada_actor *actor, void **out_state, levada_error *error) {
   store *self = *out_state = calloc(1, sizeof *self);
   if (!self) return fail_memory(error, "the store actor");
@@ -63,15 +76,8 @@ static levada_status create(levada_actor *actor, void **out_state, levada_error 
       .batch_size = (int)config->batch_size,
   };
   levada_device *device = levada_actor_device(actor);
-  const device_info *info = device_describe(device);
-  uint64_t most = info->memory_bytes / (width * sizeof(float));
-  if (self->shape.capacity > most)
-    return levada_fail(error, LEVADA_INVALID,
-                       "buffer_size is %" PRIu64 ", which needs %.1f GiB, and %s has %.1f GiB of memory: that holds at "
-                       "most %" PRIu64 " transitions",
-                       config->buffer_size, (double)self->shape.capacity * (double)(width * sizeof(float)) / 0x1p30,
-                       info->id, (double)info->memory_bytes / 0x1p30, most);
-  self->most_blocks = 32 * info->units;
+  self->device = device_describe(device);
+  TRY(rl_store_check_room(self, NULL, error));
   TRY(levada_buffer_create(device, sizeof(replay_counters), &self->counters, error));
   return levada_buffer_create(device, self->shape.capacity * width * sizeof(float), &self->slots, error);
 }
@@ -157,6 +163,8 @@ static levada_outcome fire_on_cpu(levada_firing *firing) {
   return LEVADA_FIRED;
 }
 
+static size_t most_blocks(const store *self) { return 32 * self->device->units; }
+
 #define VALUE(variable)                                                                                                \
   { .value = &(variable), .value_bytes = sizeof(variable) }
 
@@ -175,7 +183,7 @@ static levada_status queue_turn(const levada_firing *firing, size_t index, turn 
       floats ? floats_after(firing->ports[TRANSITIONS].memory, index * floats) : (levada_memory){self->slots};
   bool large = floats > ONE_BLOCK_FLOATS;
   if (large)
-    TRY(queue_insert(self, from, each.rows, each, size_min(divide_up(floats, THREADS), self->most_blocks),
+    TRY(queue_insert(self, from, each.rows, each, size_min(divide_up(floats, THREADS), most_blocks(self)),
                      firing->error));
   TRY(queue_insert(self, from, large ? 0 : each.rows, each, 1, firing->error));
   if (each.batches == 0) return LEVADA_OK;
@@ -184,7 +192,7 @@ static levada_status queue_turn(const levada_firing *firing, size_t index, turn 
                                        {floats_after(firing->ports[BATCHES].memory, index * self->shape.token_floats)},
                                        VALUE(self->shape),
                                        VALUE(each.batches)};
-  size_t blocks = size_min(divide_up(each.batches * self->shape.token_floats, THREADS), self->most_blocks);
+  size_t blocks = size_min(divide_up(each.batches * self->shape.token_floats, THREADS), most_blocks(self));
   return levada_kernel_launch(self->sample, blocks, THREADS, arguments, COUNT_OF(arguments), firing->error);
 }
 

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ADVANCE_STEPS = 64 };
+enum { ADVANCE_STEPS = 64, SNAPSHOT_UPDATES = 1000 };
 
 struct rl_trainer {
   rl_agent agent;
@@ -17,7 +17,22 @@ struct rl_trainer {
   levada_graph *graph;
   levada_job *job;
   rl_progress progress;
+  // Weights that gave a loss that is not finite are no good, though they are finite themselves. These are older ones.
+  levada_tensors *snapshot;
+  uint64_t snapshot_updates;
+  bool diverged;
 };
+
+static nn_learner *learner_of(const rl_trainer *trainer) {
+  return rl_learn_learner(job_actor_state(trainer->job, "learn"));
+}
+
+static levada_status take_snapshot(rl_trainer *trainer, levada_error *error) {
+  levada_tensors_destroy(trainer->snapshot);
+  trainer->snapshot_updates = trainer->progress.updates;
+  TRY(levada_tensors_create(&trainer->snapshot, error));
+  return nn_learner_export(learner_of(trainer), trainer->snapshot, error);
+}
 
 static levada_status build_graph(rl_trainer *trainer, levada_error *error) {
   TRY(levada_graph_create(MODE_COUNT, &trainer->graph, error));
@@ -47,6 +62,9 @@ levada_status rl_trainer_create(const rl_config *config, const rl_sizes *sizes, 
   levada_status status = build_graph(trainer, error);
   if (status == LEVADA_OK) status = levada_job_create(trainer->graph, options, &trainer->job, error);
   if (status == LEVADA_OK)
+    status = rl_store_check_room(job_actor_state(trainer->job, "store"), learner_of(trainer), error);
+  if (status == LEVADA_OK) status = take_snapshot(trainer, error);
+  if (status == LEVADA_OK)
     *out_trainer = trainer;
   else
     rl_trainer_destroy(trainer);
@@ -55,6 +73,7 @@ levada_status rl_trainer_create(const rl_config *config, const rl_sizes *sizes, 
 
 void rl_trainer_destroy(rl_trainer *trainer) {
   if (!trainer) return;
+  levada_tensors_destroy(trainer->snapshot);
   levada_job_destroy(trainer->job);
   levada_graph_destroy(trainer->graph);
   free(trainer);
@@ -85,9 +104,10 @@ static levada_status run_episodes(rl_trainer *trainer, levada_error *error) {
 }
 
 static levada_status read_losses(rl_trainer *trainer, levada_error *error) {
-  nn_learner *learner = rl_learn_learner(job_actor_state(trainer->job, "learn"));
+  nn_learner *learner = learner_of(trainer);
   nn_status status;
   TRY(nn_learner_status(learner, &status, error));
+  trainer->diverged = status.failure != 0;
   uint64_t updates = status.failure ? status.failed_update - 1 : status.updates;
   uint64_t made = updates - trainer->progress.updates;
   if (made == 0) return LEVADA_OK;
@@ -105,6 +125,8 @@ levada_status rl_trainer_advance(rl_trainer *trainer, rl_progress *out_progress,
     status = agent->config.train_freq_in_episodes ? run_episodes(trainer, error) : run_rounds(trainer, error);
   levada_status read = read_losses(trainer, status == LEVADA_OK ? error : NULL);
   if (status == LEVADA_OK) status = read;
+  if (status == LEVADA_OK && progress->updates >= trainer->snapshot_updates + SNAPSHOT_UPDATES)
+    status = take_snapshot(trainer, error);
   progress->env_steps = *trainer->env.steps;
   progress->learning_rate = nn_learning_rate(agent->recipe.schedule, progress->env_steps);
   progress->done = status == LEVADA_OK && progress->env_steps >= agent->config.n_timesteps;
@@ -112,22 +134,13 @@ levada_status rl_trainer_advance(rl_trainer *trainer, rl_progress *out_progress,
   return status;
 }
 
-static levada_status copy_policy(const levada_tensors *state, levada_tensors *tensors, levada_error *error) {
+levada_status rl_trainer_policy(rl_trainer *trainer, levada_tensors *tensors, levada_error *error) {
+  if (!trainer->diverged) return nn_learner_export(learner_of(trainer), tensors, error);
   const tensor *item = NULL;
-  for (size_t i = 0; (item = tensors_at(state, i)); i++) {
-    if (strncmp(item->name, NN_OPTIMIZER_PREFIX, strlen(NN_OPTIMIZER_PREFIX)) == 0) continue;
+  for (size_t i = 0; (item = tensors_at(trainer->snapshot, i)); i++) {
     void *data = NULL;
     TRY(levada_tensors_add(tensors, item->name, &item->shape, &data, error));
     memcpy(data, item->data, item->size_bytes);
   }
   return LEVADA_OK;
-}
-
-levada_status rl_trainer_policy(rl_trainer *trainer, levada_tensors *tensors, levada_error *error) {
-  levada_tensors *state = NULL;
-  TRY(levada_tensors_create(&state, error));
-  levada_status status = levada_job_save(trainer->job, "learn", state, error);
-  if (status == LEVADA_OK) status = copy_policy(state, tensors, error);
-  levada_tensors_destroy(state);
-  return status;
 }
