@@ -137,8 +137,8 @@ static levada_status run(int count, char **arguments, levada_error *error) {
   const nn_kernels *kernels = NULL;
   TRY(nn_learner_status(rl_learn_learner(job_actor_state(probe.job, "learn")), &counters, error));
   TRY(nn_kernels_choose(&kernels, error));
-  printf("{\"losses\": [%.9g, %.9g], \"micro_kernel\": [%zu, %zu]}\n", nn_loss_sum(&counters, 0), nn_loss_sum(&counters, 1),
-         kernels->rows, kernels->tile);
+  printf("{\"losses\": [%.9g, %.9g], \"micro_kernel\": [%zu, %zu]}\n", nn_loss_sum(&counters, 0),
+         nn_loss_sum(&counters, 1), kernels->rows, kernels->tile);
   return status;
 }
 

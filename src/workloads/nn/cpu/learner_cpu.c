@@ -31,7 +31,7 @@ static size_t count_units(const nn_network *network) {
 
 static levada_status allocate_lists(cpu_workspace *work, levada_error *error) {
   const nn_recipe *recipe = work->learner->recipe;
-  size_t most = size_max(nn_sample_floats(recipe), 1);
+  size_t most = nn_sample_floats(recipe);
   for (size_t m = 0; m < recipe->model_count; m++) {
     size_t units = count_units(&recipe->models[m].network);
     most = size_max(most, units);
@@ -40,8 +40,8 @@ static levada_status allocate_lists(cpu_workspace *work, levada_error *error) {
   }
   work->order = nn_every_unit(recipe->batch_size);
   work->every_unit = nn_every_unit(most);
-  work->live_units = calloc(most, sizeof *work->live_units);
-  work->live_flags = calloc(most, 1);
+  work->live_units = calloc(most + 1, sizeof *work->live_units);
+  work->live_flags = calloc(most + 1, 1);
   work->groups = calloc(most / work->kernels->rows + NN_MAX_LAYERS, sizeof *work->groups);
   bool whole = work->order && work->every_unit && work->live_units && work->live_flags && work->groups;
   return whole ? LEVADA_OK : fail_memory(error, "the learner");
