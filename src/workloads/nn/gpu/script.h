@@ -40,6 +40,7 @@ typedef struct gpu_script {
 
 // Opens the next kernel. The caller appends its body to `kernels` and closes it.
 void gpu_begin_kernel(gpu_script *script, size_t blocks, size_t threads);
+// The same for one that joins (common.cl), with at most `registers` a thread. `attribute` goes before its name.
 void gpu_begin_early_kernel(gpu_script *script, size_t blocks, size_t threads, size_t registers, const char *attribute);
 void gpu_end_kernel(gpu_script *script);
 void gpu_add_product(gpu_script *script, device_product_shape shape, size_t a, size_t b, size_t bias, size_t c);
