@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-enum { KEY_CONFIG = FIRST_COMMAND_KEY, KEY_STEPS, KEY_SEED, KEY_OUT, KEY_OVERWRITE };
+enum { KEY_CONFIG = FIRST_COMMAND_KEY, KEY_STEPS, KEY_SEED, KEY_LAG, KEY_OUT, KEY_OVERWRITE };
 
 static const struct argp_option options[] = {
     {"config", KEY_CONFIG, "FILE|none", 0,
@@ -10,6 +10,8 @@ static const struct argp_option options[] = {
      "Stable-Baselines3's defaults"},
     {"steps", KEY_STEPS, "N", 0, "Train for N environment steps (n_timesteps)"},
     {"seed", KEY_SEED, "S", 0, "Seed the run; by default a seed is picked and recorded"},
+    {"lag", KEY_LAG, "N", 0,
+     "Act with weights that are N rounds old, so that collecting overlaps learning; 0 by default"},
     {"out", KEY_OUT, "DIR", 0, "Write the run here; by default a new folder under runs/"},
     {"overwrite", KEY_OVERWRITE, NULL, 0, "Replace a run that is already in DIR"},
     {0},
@@ -30,6 +32,7 @@ static error_t parse(int key, char *value, struct argp_state *state) {
   case KEY_OUT: return flags_set(state, app->options, "out", value);
   case KEY_OVERWRITE: return flags_set(state, app->options, "overwrite", "true");
   case KEY_STEPS: return flags_set(state, app->settings, "n_timesteps", value);
+  case KEY_LAG: return flags_set(state, app->settings, "lag", value);
   case KEY_SEED: return flags_set(state, app->settings, "seed", value);
   default: return flags_take_words(key, value, state, 2, 2);
   }

@@ -16,8 +16,19 @@ const levada_variant *plan_variant(const levada_actor *actor, device_address dev
   return device.backend == DEVICE_CUDA ? type->cuda : device.backend == DEVICE_OPENCL ? type->opencl : type->cpu;
 }
 
+const char *transfer_name(transfer scheme) {
+  static const char *const names[TRANSFER_COUNT] = {"auto", "copy", "pinned", "shared"};
+  return names[scheme];
+}
+
+levada_status transfer_parse(const char *name, transfer *out_scheme, levada_error *error) {
+  for (*out_scheme = TRANSFER_AUTO; *out_scheme < TRANSFER_COUNT; (*out_scheme)++)
+    if (strcmp(name, transfer_name(*out_scheme)) == 0) return LEVADA_OK;
+  return levada_fail(error, LEVADA_INVALID, "unknown transfer '%.60s': expected auto, copy, pinned or shared", name);
+}
+
 static levada_status check_option(const char *key, levada_error *error) {
-  static const char *const known[] = {"device", "threads", "trace"};
+  static const char *const known[] = {"device", "threads", "transfer", "trace"};
   text_match match = {.word = key};
   for (size_t i = 0; i < COUNT_OF(known); i++) {
     if (strcmp(key, known[i]) == 0) return LEVADA_OK;
@@ -26,7 +37,7 @@ static levada_status check_option(const char *key, levada_error *error) {
   if (match.best)
     return levada_fail(error, LEVADA_INVALID, "a job has no option '%.80s'; did you mean '%s'?", key, match.best);
   return levada_fail(error, LEVADA_INVALID,
-                     "a job has no option '%.80s': expected device, place.ACTOR, threads or trace", key);
+                     "a job has no option '%.80s': expected device, place.ACTOR, threads, transfer or trace", key);
 }
 
 static levada_status choose_devices(plan *placed, const levada_graph *graph, const levada_settings *options,
@@ -89,13 +100,17 @@ static void share_cores(plan *placed, const levada_graph *graph, size_t spare) {
 levada_status plan_init(plan *out_plan, const levada_graph *graph, const levada_settings *options, size_t cores,
                         levada_error *error) {
   *out_plan = (plan){.actors = calloc(graph->actor_count, sizeof(plan_actor)),
-                     .ring_tokens = calloc(graph->channel_count + 1, sizeof(size_t))};
-  if (!out_plan->actors || !out_plan->ring_tokens) return fail_memory(error, "a plan");
+                     .ring_tokens = calloc(graph->channel_count + 1, sizeof(size_t)),
+                     .transfers = calloc(graph->channel_count + 1, sizeof(transfer))};
+  if (!out_plan->actors || !out_plan->ring_tokens || !out_plan->transfers) return fail_memory(error, "a plan");
+  const char *scheme = levada_settings_get(options, "transfer");
+  if (scheme) TRY(transfer_parse(scheme, out_plan->transfers, error));
+  for (size_t c = 1; c < graph->channel_count; c++) out_plan->transfers[c] = out_plan->transfers[0];
   TRY(choose_devices(out_plan, graph, options, error));
   int64_t asked = INT32_MAX;
   if (levada_settings_get(options, "threads"))
     TRY(levada_settings_integer(options, "threads", 1, INT32_MAX, &asked, error));
-  size_t threads = size_min((size_t)asked, cores);
+  size_t threads = out_plan->cores = size_min((size_t)asked, cores);
   size_t *scratch = calloc(2 * graph->actor_count, sizeof *scratch);
   if (!scratch) return fail_memory(error, "a plan");
   share_cores(out_plan, graph,
@@ -107,6 +122,7 @@ levada_status plan_init(plan *out_plan, const levada_graph *graph, const levada_
 void plan_deinit(plan *placed) {
   free(placed->actors);
   free(placed->ring_tokens);
+  free(placed->transfers);
   *placed = (plan){0};
 }
 

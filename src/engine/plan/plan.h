@@ -14,9 +14,21 @@ typedef struct plan_actor {
   size_t team;   // The most cores that one firing may use, its worker's included.
 } plan_actor;
 
+// How a channel's tokens cross between the host and an accelerator.
+typedef enum transfer {
+  TRANSFER_AUTO,   // The runtime picks by size.
+  TRANSFER_COPY,   // From and to ordinary host memory.
+  TRANSFER_PINNED, // Through page-locked host memory, while the host and the device go on.
+  TRANSFER_SHARED, // Kernels read and write host memory in place.
+  TRANSFER_COUNT
+} transfer;
+
 typedef struct plan {
   plan_actor *actors;       // [actor_count]
   size_t *ring_tokens;      // [channel_count]: the size of the channel if it is a ring, or 0 for the default.
+  transfer *transfers;      // [channel_count]: ignored for a channel that stays on one device.
+  size_t cores;             // The most threads that may be busy at once. At least the number of workers.
+  bool fixed;               // Every actor keeps its team, whatever the rates turn out to be.
   device_address requested; // It must exist, even if no actor can use it.
 } plan;
 
@@ -28,6 +40,10 @@ void plan_deinit(plan *placed);
 
 // Refuses a plan that breaks an actor's contract or a limit.
 levada_status plan_check(const plan *placed, const levada_graph *graph, levada_error *error);
+
+// "auto", "copy", "pinned" or "shared".
+const char *transfer_name(transfer scheme);
+levada_status transfer_parse(const char *name, transfer *out_scheme, levada_error *error);
 
 // Null when the actor has none for that device.
 const levada_variant *plan_variant(const levada_actor *actor, device_address device);

@@ -22,6 +22,7 @@ typedef struct rl_config {
   size_t train_freq;
   bool train_freq_in_episodes; // Needs n_envs == 1.
   int64_t gradient_steps;      // -1: one for each transition just collected.
+  size_t lag;                  // Rounds by which the acting weights trail the learner's.
   double learning_rate;
   bool learning_rate_falls; // Linearly to 0 over the run.
   double gamma, tau;

@@ -29,7 +29,8 @@ static inline accelerators need_accelerators(void) {
 // `places` has a row for each actor.
 static inline levada_status create_placed(levada_graph *graph, const plan_actor *places, const char *trace_path,
                                           levada_job **out_job) {
-  plan placed = {calloc(graph->actor_count, sizeof(plan_actor)), calloc(graph->channel_count + 1, sizeof(size_t))};
+  plan placed = {calloc(graph->actor_count, sizeof(plan_actor)), calloc(graph->channel_count + 1, sizeof(size_t)),
+                 calloc(graph->channel_count + 1, sizeof(transfer)), PLAN_MAX_TEAM};
   memcpy(placed.actors, places, graph->actor_count * sizeof *places);
   for (size_t a = 0; a < graph->actor_count; a++)
     if (!placed.actors[a].team) placed.actors[a].team = 1;

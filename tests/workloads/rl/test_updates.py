@@ -211,7 +211,7 @@ def neon_probe(build, tmp_path_factory):
     if not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")):
         pytest.skip("NEON needs aarch64-linux-gnu-gcc and qemu-aarch64")
     folders = ["src/engine", "src/workloads/nn", "src/workloads/rl/agent"]
-    sources = [path for folder in folders for path in (ROOT / folder).rglob("*.c") if path.name != "safetensors.c"]
+    sources = [path for folder in folders for path in (ROOT / folder).rglob("*.c")]
     program = tmp_path_factory.mktemp("neon") / "probe_updates"
     flags = "-O2 -std=gnu11 -Wall -Werror -ffp-contract=off -fno-math-errno -D_GNU_SOURCE -DXXH_INLINE_ALL"
     subprocess.run(
@@ -220,7 +220,8 @@ def neon_probe(build, tmp_path_factory):
             *sources,
             *(build / "embedded").glob("*.cl.c"),
             pathlib.Path(__file__).with_name("probe_updates.c"),
-            *["-lm", "-o", program],
+            # There is no Jansson or libyaml for that processor here, and the probe calls neither.
+            *["-static", "-Wl,--unresolved-symbols=ignore-all", "-lm", "-o", program],
         ],
         cwd=ROOT,
         check=True,

@@ -4,6 +4,7 @@
 
 #include "workloads/nn/learner.h"
 #include "workloads/rl/tokens.h"
+#include "workloads/rl/trainer.h"
 
 typedef struct rl_agent {
   rl_config config;
@@ -14,6 +15,9 @@ typedef struct rl_agent {
 } rl_agent;
 
 void rl_agent_init(rl_agent *agent, const rl_config *config, const rl_sizes *sizes);
+
+// `agent` and the context of `env` must outlive the graph. Destroy `*out_graph` also after a failure.
+levada_status rl_graph_create(rl_agent *agent, rl_env_actor env, levada_graph **out_graph, levada_error *error);
 
 // The context of an actor that is joining a graph; refused when there is none.
 levada_status rl_agent_of(const levada_actor *actor, const rl_agent **out_agent, levada_error *error);

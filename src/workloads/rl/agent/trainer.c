@@ -34,23 +34,6 @@ static levada_status take_snapshot(rl_trainer *trainer, levada_error *error) {
   return nn_learner_export(learner_of(trainer), trainer->snapshot, error);
 }
 
-static levada_status build_graph(rl_trainer *trainer, levada_error *error) {
-  TRY(levada_graph_create(MODE_COUNT, &trainer->graph, error));
-  levada_graph *graph = trainer->graph;
-  TRY(levada_graph_add(graph, "env", trainer->env.type, NULL, trainer->env.context, error));
-  TRY(levada_graph_add(graph, "act", &rl_act_type, NULL, &trainer->agent, error));
-  TRY(levada_graph_add(graph, "store", &rl_store_type, NULL, &trainer->agent, error));
-  TRY(levada_graph_add(graph, "learn", &rl_learn_type, NULL, &trainer->agent, error));
-  TRY(levada_graph_connect(graph, "env.observations", "act.observations", error));
-  TRY(levada_graph_connect(graph, "act.actions", "env.actions", error));
-  TRY(levada_graph_connect(graph, "env.transitions", "store.transitions", error));
-  TRY(levada_graph_connect(graph, "store.batches", "learn.batches", error));
-  TRY(levada_graph_connect(graph, "learn.weights", "act.weights", error));
-  TRY(levada_graph_prime(graph, "env.observations", NULL, 1, error));
-  // With one token, a round is collected with the weights of the round before, exactly as in SB3.
-  return levada_graph_prime(graph, "learn.weights", NULL, 1, error);
-}
-
 levada_status rl_trainer_create(const rl_config *config, const rl_sizes *sizes, rl_env_actor env,
                                 const levada_settings *options, rl_trainer **out_trainer, levada_error *error) {
   *out_trainer = NULL;
@@ -59,7 +42,7 @@ levada_status rl_trainer_create(const rl_config *config, const rl_sizes *sizes, 
   rl_agent_init(&trainer->agent, config, sizes);
   trainer->env = env;
   trainer->progress.losses[0] = trainer->progress.losses[1] = NAN;
-  levada_status status = build_graph(trainer, error);
+  levada_status status = rl_graph_create(&trainer->agent, env, &trainer->graph, error);
   if (status == LEVADA_OK) status = levada_job_create(trainer->graph, options, &trainer->job, error);
   if (status == LEVADA_OK)
     status = rl_store_check_room(job_actor_state(trainer->job, "store"), learner_of(trainer), error);

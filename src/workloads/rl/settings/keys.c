@@ -307,6 +307,7 @@ static const key_row rows[] = {
     {"gamma", BOTH, read_number, write_number, FIELD(gamma), 0, 1},
     {"train_freq", BOTH, read_frequency, write_frequency, 0, 1, RL_MAX_ROUND, .compound = true},
     {"gradient_steps", BOTH, read_whole, write_whole, FIELD(gradient_steps), -1, RL_MAX_ROUND},
+    {"lag", BOTH, read_whole, write_whole, FIELD(lag), 0, 64},
     {"target_update_interval", DQN, read_whole, write_whole, FIELD(target_update_interval), 1, MOST_COUNT},
     {"exploration_fraction", DQN, read_number, write_number, FIELD(exploration_fraction), 0, 1},
     {"exploration_initial_eps", DQN, read_number, write_number, FIELD(exploration_initial_eps), 0, 1},

@@ -2,7 +2,7 @@
 #ifndef LEVADA_RL_KEYS_H
 #define LEVADA_RL_KEYS_H
 
-#include "workloads/rl/settings/literal.h"
+#include "engine/base/literal.h"
 #include "workloads/rl/settings/setup.h"
 
 // Stable-Baselines3's defaults.

@@ -1,7 +1,7 @@
 // From YAML to literals, through libyaml, within limits that keep any file quick to read.
 #include "engine/base/error.h"
 #include "engine/base/file.h"
-#include "workloads/rl/settings/literal.h"
+#include "engine/base/literal.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 // A setting's value as a tree, whether it was written in YAML or as a Python literal.
-#ifndef LEVADA_RL_LITERAL_H
-#define LEVADA_RL_LITERAL_H
+#ifndef LEVADA_BASE_LITERAL_H
+#define LEVADA_BASE_LITERAL_H
 
 #include "engine/base/text.h"
 

@@ -1,4 +1,4 @@
-#include "workloads/rl/settings/literal.h"
+#include "engine/base/literal.h"
 
 #include "engine/base/error.h"
 
