@@ -23,6 +23,7 @@ typedef struct rl_config {
   bool train_freq_in_episodes; // Needs n_envs == 1.
   int64_t gradient_steps;      // -1: one for each transition just collected.
   size_t lag;                  // Rounds by which the acting weights trail the learner's.
+  size_t n_steps;              // Rewards in a return.
   double learning_rate;
   bool learning_rate_falls; // Linearly to 0 over the run.
   double gamma, tau;

@@ -113,6 +113,7 @@ levada_status rl_env_pool_create(const levada_env_type *type, const levada_setti
                         .count = config->n_envs,
                         .copies = calloc(config->n_envs, sizeof(rl_env_copy)),
                         .rests_while_learning = config->train_freq_in_episodes,
+                        .marks_time_limits = config->n_steps > 1,
                         .error = {.message = "it failed and gave no reason"}};
   levada_status status = pool->copies ? LEVADA_OK : fail_memory(error, type->name);
   while (status == LEVADA_OK && pool->created < pool->count)
@@ -215,10 +216,12 @@ static levada_status step_copy(rl_env_pool *pool, rl_env_copy *copy, const float
 
   float *outcome = out_transition + observed + pool->sizes.action;
   outcome[0] = (float)env->reward;
+  bool truncated = env->truncated || copy->episode.steps == pool->spaces.time_limit;
   outcome[1] = env->terminated ? 1 : 0;
+  if (truncated && !env->terminated && pool->marks_time_limits) outcome[1] = -1;
   memcpy(outcome + 2, env->observation, observed * sizeof(float));
   copy->episode.reward += env->reward;
-  if (!env->terminated && !env->truncated && copy->episode.steps != pool->spaces.time_limit) return LEVADA_OK;
+  if (!env->terminated && !truncated) return LEVADA_OK;
   pool->episodes++;
   if (pool->on_episode) pool->on_episode(pool->on_episode_context, &copy->episode, pool->steps);
   return reset_copy(pool, copy);

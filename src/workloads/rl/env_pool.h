@@ -31,7 +31,7 @@ typedef struct rl_env_pool {
   size_t created; // Copies that need the type's `destroy`.
   levada_spaces spaces;
   float *low, *high, *action;
-  bool rests_while_learning;
+  bool rests_while_learning, marks_time_limits;
   levada_error error;
 } rl_env_pool;
 

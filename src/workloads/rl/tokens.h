@@ -2,8 +2,8 @@
 //
 //   observations   the observation, then 1 if it is the first of its episode and 0 if not
 //   actions        a choice counted from 0, or values in [-1, 1] that the env actor maps to the bounds
-//   transitions    observation, action (as received), reward, terminated (0 at a time limit), next observation (the
-//                  episode's true last one, never the next episode's first)
+//   transitions    observation, action (as received), reward, terminated (at a time limit 0, or -1 with `n_steps` above
+//                  1), next observation (the episode's true last one, never the next episode's first)
 #ifndef LEVADA_RL_TOKENS_H
 #define LEVADA_RL_TOKENS_H
 
