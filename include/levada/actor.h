@@ -50,6 +50,7 @@ typedef enum levada_trait {
   LEVADA_CALLER_THREAD = 1 << 3, // Every call to it comes from the thread that called the job.
   LEVADA_TIMING = 1 << 4,        // Its results depend on when tokens arrive.
   LEVADA_TEAM = 1 << 5,          // Its CPU variant calls levada_actor_parallel.
+  LEVADA_DENORMALS = 1 << 6,     // With LEVADA_TEAM: denormal numbers are not flushed to zero.
 } levada_trait;
 
 // The tokens of one port, back to back and in place in the channel.

@@ -15,7 +15,8 @@ typedef struct levada_spaces {
   uint64_t time_limit;     // An episode is cut off after this many steps; 0 for never.
 } levada_spaces;
 
-// One copy of an environment. Levada owns it, and makes every call from the thread that called Levada.
+// One copy of an environment. Levada owns it. Unless its type is `independent`, every call comes from the thread that
+// called Levada.
 typedef struct levada_env {
   void *state;          // The type's `state_bytes`, which start as zeros.
   void *context;        // The type's `context`.
@@ -48,6 +49,9 @@ typedef struct levada_env_type {
   levada_status (*create)(levada_env *env, const levada_settings *settings, levada_spaces *spaces);
   // Optional; also called after a failed `create`. Without it, the state counts as plain data that Levada may save.
   void (*destroy)(levada_env *env);
+  // Copies share nothing and touch nothing outside their state, so Levada may step them on any thread, several at once,
+  // and may make scratch copies to time them.
+  bool independent;
 } levada_env_type;
 
 // These three are to environments what their namesakes in <levada/catalogue.h> are to actor types.

@@ -18,6 +18,11 @@ void governor_init(governor *state, size_t most) {
   while (state->top + 1 < GOVERNOR_LEVELS && (size_t)1 << state->top < most) state->top++;
 }
 
+void governor_fix(governor *state) {
+  state->level = state->settled = state->top;
+  state->top = 0;
+}
+
 size_t governor_size(const governor *state) { return size_min((size_t)1 << state->level, state->most); }
 
 static void enter(governor *state, size_t level) {

@@ -20,6 +20,9 @@ typedef struct governor {
 
 void governor_init(governor *state, size_t most);
 
+// Keeps the size at `most`.
+void governor_fix(governor *state);
+
 // The team size for the next call.
 size_t governor_size(const governor *state);
 

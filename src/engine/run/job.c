@@ -59,6 +59,7 @@ static levada_status init_instance(levada_job *job, levada_actor *actor, levada_
   bool teamwork = actor_has(actor, LEVADA_TEAM) || (actor->type->slice_region && place->team > 1);
   self->plain = !job->trace && (self->queue->accelerator || !teamwork);
   governor_init(&self->governor, teamwork ? place->team : 1);
+  if (job->plan.fixed) governor_fix(&self->governor);
   self->ports = calloc(actor->port_count + 1, sizeof *self->ports);
   // Written at every call, so no other worker's data may share its cache lines.
   size_t span_bytes = round_up(actor->port_count * sizeof *self->spans + 1, CACHE_LINE);

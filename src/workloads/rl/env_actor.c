@@ -45,7 +45,8 @@ static levada_outcome fire(levada_firing *firing) {
     float *tokens[PORT_COUNT];
     for (size_t port = 0; port < PORT_COUNT; port++)
       tokens[port] = (float *)firing->ports[port].data + i * pool->count * row_floats(pool, port);
-    if (rl_env_pool_step(pool, tokens[ACTIONS], tokens[OBSERVATIONS], tokens[TRANSITIONS], firing->error) != LEVADA_OK)
+    if (rl_env_pool_step_as(pool, firing->actor, tokens[ACTIONS], tokens[OBSERVATIONS], tokens[TRANSITIONS],
+                            firing->error) != LEVADA_OK)
       return LEVADA_ERROR;
   }
   return LEVADA_FIRED;
@@ -110,6 +111,7 @@ static levada_status load(void *state, const levada_tensors *tensors, levada_err
   }
   pool->steps = ((const uint64_t *)counters)[0];
   pool->episodes = ((const uint64_t *)counters)[1];
+  for (size_t i = 0; i < pool->count; i++) pool->copies[i].ended.steps = 0; // A failed step may have left some.
   for (size_t which = 0; which < PART_COUNT; which++)
     for (size_t i = 0; i < pool->count; i++) {
       part row = part_of(pool, i, which);
@@ -121,12 +123,24 @@ static levada_status load(void *state, const levada_tensors *tensors, levada_err
 static const levada_variant on_cpu = {
     .size = sizeof(levada_variant), .fire = fire, .prime = prime, .save = save, .load = load};
 
+static const char summary[] = "Steps the environments of a training job, and resets those whose episode ends.";
+
 const levada_actor_type rl_env_type = {
     .size = sizeof(levada_actor_type),
     .name = "env",
-    .summary = "Steps the environments of a training job, and resets those whose episode ends.",
+    .summary = summary,
     .ports = ports,
     .traits = LEVADA_STATEFUL | LEVADA_SIDE_EFFECTS | LEVADA_CALLER_THREAD,
+    .cpu = &on_cpu,
+    .describe = describe,
+};
+
+const levada_actor_type rl_independent_env_type = {
+    .size = sizeof(levada_actor_type),
+    .name = "env",
+    .summary = summary,
+    .ports = ports,
+    .traits = LEVADA_STATEFUL | LEVADA_TEAM | LEVADA_DENORMALS,
     .cpu = &on_cpu,
     .describe = describe,
 };

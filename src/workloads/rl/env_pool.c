@@ -11,7 +11,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_OBSERVATIONS = 1 << 20, MOST_ACTIONS = 65536 };
+enum { MOST_OBSERVATIONS = 1 << 20, MOST_ACTIONS = 65536, MOST_GROUPS = 64 };
+
+// Zeros on cache lines of their own.
+static void *allocate_apart(size_t size_bytes) {
+  size_bytes = round_up(size_bytes, RL_ENV_ALIGNMENT);
+  void *block = aligned_alloc(RL_ENV_ALIGNMENT, size_bytes);
+  return block ? memset(block, 0, size_bytes) : NULL;
+}
 
 static levada_status check_bounds(const char *name, const levada_spaces *spaces, levada_error *error) {
   if (!spaces->low || !spaces->high)
@@ -60,12 +67,15 @@ static levada_status adopt_spaces(rl_env_pool *pool, const levada_spaces *spaces
     return levada_fail(error, LEVADA_NO_MEMORY, "%zu copies of %s need %.1f GiB, more than there is: lower n_envs",
                        pool->count, pool->type->name, bytes / 0x1p30);
   if (pool->sizes.choices > 0) return LEVADA_OK;
-  pool->low = malloc(3 * spaces->actions * sizeof(float));
+  pool->low = malloc(2 * spaces->actions * sizeof(float));
   if (!pool->low) return fail_memory(error, "action bounds");
   pool->high = pool->low + spaces->actions;
-  pool->action = pool->high + spaces->actions;
   memcpy(pool->low, spaces->low, spaces->actions * sizeof(float));
   memcpy(pool->high, spaces->high, spaces->actions * sizeof(float));
+  for (rl_env_group *group = pool->groups; group < pool->groups + pool->group_count; group++) {
+    group->action = allocate_apart(spaces->actions * sizeof(float));
+    if (!group->action) return fail_memory(error, "actions");
+  }
   return LEVADA_OK;
 }
 
@@ -80,28 +90,46 @@ static bool same_spaces(const rl_env_pool *pool, const levada_spaces *spaces) {
   return true;
 }
 
-static levada_status create_copy(rl_env_pool *pool, const levada_settings *settings, const rl_config *config,
-                                 uint64_t first_stream, levada_error *error) {
+static levada_status create_copy(rl_env_pool *pool, rl_env_group *group, const levada_settings *settings,
+                                 const rl_config *config, uint64_t first_stream, levada_error *error) {
   const levada_env_type *type = pool->type;
   size_t index = pool->created;
   levada_env *env = &pool->copies[index].env;
-  *env = (levada_env){.state = calloc(1, size_max(type->state_bytes, 1)),
+  // A spare line keeps the next block away. Unlike allocate_apart, calloc does not touch a state too large to fit.
+  *env = (levada_env){.state = calloc(1, size_max(type->state_bytes, type->state_bytes + RL_ENV_ALIGNMENT)),
                       .context = type->context,
                       .index = index,
                       .random = levada_random_start(config->seed, first_stream + index),
-                      .error = &pool->error};
+                      .error = &group->error};
   if (!env->state) return fail_memory(error, type->name);
   pool->created++;
   levada_spaces spaces = type->spaces;
   levada_status status = type->create ? type->create(env, settings, &spaces) : LEVADA_OK;
-  if (status != LEVADA_OK) return levada_fail(error, status, "%s: %s", type->name, pool->error.message);
+  if (status != LEVADA_OK) return levada_fail(error, status, "%s: %s", type->name, group->error.message);
   TRY(check_spaces(type->name, &spaces, config->algorithm, error));
   if (index == 0) TRY(adopt_spaces(pool, &spaces, config->algorithm, error));
   if (!same_spaces(pool, &spaces))
     return levada_fail(error, LEVADA_INVALID, "copy %zu of %s has other spaces than copy 0", index, type->name);
-  env->action = pool->action;
-  env->observation = calloc(spaces.observations, sizeof(float));
+  env->action = group->action;
+  env->observation = allocate_apart(spaces.observations * sizeof(float));
   return env->observation ? LEVADA_OK : fail_memory(error, type->name);
+}
+
+static levada_status create_copies(rl_env_pool *pool, const levada_settings *settings, const rl_config *config,
+                                   uint64_t first_stream, levada_error *error) {
+  size_t groups = pool->independent ? size_min(pool->count, MOST_GROUPS) : 1;
+  pool->copies = allocate_apart(pool->count * sizeof *pool->copies);
+  pool->groups = allocate_apart(groups * sizeof *pool->groups);
+  if (!pool->copies || !pool->groups) return fail_memory(error, pool->type->name);
+  pool->group_count = groups;
+  for (size_t g = 0; g < groups; g++) {
+    rl_env_group *group = &pool->groups[g];
+    group->begin = g * pool->count / groups;
+    group->end = (g + 1) * pool->count / groups;
+    group->error = (levada_error){.message = "it failed and gave no reason"};
+    while (pool->created < group->end) TRY(create_copy(pool, group, settings, config, first_stream, error));
+  }
+  return LEVADA_OK;
 }
 
 levada_status rl_env_pool_create(const levada_env_type *type, const levada_settings *settings, const rl_config *config,
@@ -111,13 +139,10 @@ levada_status rl_env_pool_create(const levada_env_type *type, const levada_setti
   if (!pool) return fail_memory(error, type->name);
   *pool = (rl_env_pool){.type = type,
                         .count = config->n_envs,
-                        .copies = calloc(config->n_envs, sizeof(rl_env_copy)),
+                        .independent = type->size > offsetof(levada_env_type, independent) && type->independent,
                         .rests_while_learning = config->train_freq_in_episodes,
-                        .marks_time_limits = config->n_steps > 1,
-                        .error = {.message = "it failed and gave no reason"}};
-  levada_status status = pool->copies ? LEVADA_OK : fail_memory(error, type->name);
-  while (status == LEVADA_OK && pool->created < pool->count)
-    status = create_copy(pool, settings, config, first_stream, error);
+                        .marks_time_limits = config->n_steps > 1};
+  levada_status status = create_copies(pool, settings, config, first_stream, error);
   if (status == LEVADA_OK)
     *out_pool = pool;
   else
@@ -133,20 +158,22 @@ void rl_env_pool_destroy(rl_env_pool *pool) {
     free(env->state);
     free(env->observation);
   }
+  for (size_t g = 0; g < pool->group_count; g++) free(pool->groups[g].action);
+  free(pool->groups);
   free(pool->copies);
   free(pool->low);
   free(pool);
 }
 
-// Reports the pool's own error, with where it happened. Steps are counted from 1 for each copy.
+// Reports the copy's own error, with where it happened. Steps are counted from 1 for each copy.
 static levada_status fail_at(const rl_env_pool *pool, const rl_env_copy *copy, levada_status status,
                              levada_error *error) {
   uint64_t step = pool->steps / pool->count;
   if (copy->episode.steps == 0)
     return levada_fail(error, status, "%s, environment %zu, reset after step %" PRIu64 ": %s", pool->type->name,
-                       copy->env.index, step, pool->error.message);
+                       copy->env.index, step, copy->env.error->message);
   return levada_fail(error, status, "%s, environment %zu, step %" PRIu64 " (step %" PRIu64 " of its episode): %s",
-                     pool->type->name, copy->env.index, step, copy->episode.steps, pool->error.message);
+                     pool->type->name, copy->env.index, step, copy->episode.steps, copy->env.error->message);
 }
 
 static const char *describe_not_finite(double value) {
@@ -163,10 +190,10 @@ static levada_status check_finite(const float *values, size_t count, const char 
   return LEVADA_OK;
 }
 
-static levada_status reset_copy(rl_env_pool *pool, rl_env_copy *copy) {
+static levada_status reset_copy(const rl_env_pool *pool, rl_env_copy *copy) {
   copy->episode = (rl_episode){0};
   TRY(pool->type->reset(&copy->env));
-  return check_finite(copy->env.observation, pool->sizes.observation, "observation", &pool->error);
+  return check_finite(copy->env.observation, pool->sizes.observation, "observation", copy->env.error);
 }
 
 static void write_observation(const rl_env_pool *pool, const rl_env_copy *copy, float *out_row) {
@@ -183,11 +210,11 @@ levada_status rl_env_pool_reset(rl_env_pool *pool, float *out_observations, leva
   return LEVADA_OK;
 }
 
-static levada_status give_action(rl_env_pool *pool, levada_env *env, const float *action) {
-  TRY(check_finite(action, pool->sizes.action, "the agent's action", &pool->error));
+static levada_status give_action(const rl_env_pool *pool, rl_env_group *group, levada_env *env, const float *action) {
+  TRY(check_finite(action, pool->sizes.action, "the agent's action", env->error));
   if (pool->sizes.choices > 0) {
     if (action[0] < 0 || action[0] >= (float)pool->sizes.choices)
-      return levada_fail(&pool->error, LEVADA_INVALID, "the agent chose action %g of %zu", action[0],
+      return levada_fail(env->error, LEVADA_INVALID, "the agent chose action %g of %zu", action[0],
                          pool->sizes.choices);
     env->choice = pool->spaces.first_choice + (int64_t)action[0];
     return LEVADA_OK;
@@ -195,12 +222,13 @@ static levada_status give_action(rl_env_pool *pool, levada_env *env, const float
   for (size_t i = 0; i < pool->sizes.action; i++) {
     float low = pool->low[i], high = pool->high[i], value = low + 0.5F * (action[i] + 1) * (high - low);
     value = value < low ? low : value; // Rounding may carry it just outside.
-    pool->action[i] = value > high ? high : value;
+    group->action[i] = value > high ? high : value;
   }
   return LEVADA_OK;
 }
 
-static levada_status step_copy(rl_env_pool *pool, rl_env_copy *copy, const float *action, float *out_transition) {
+static levada_status step_copy(const rl_env_pool *pool, rl_env_group *group, rl_env_copy *copy, const float *action,
+                               float *out_transition) {
   levada_env *env = &copy->env;
   size_t observed = pool->sizes.observation;
   memcpy(out_transition, env->observation, observed * sizeof(float));
@@ -208,11 +236,11 @@ static levada_status step_copy(rl_env_pool *pool, rl_env_copy *copy, const float
   copy->episode.steps++;
   env->reward = 0;
   env->terminated = env->truncated = false;
-  TRY(give_action(pool, env, action));
+  TRY(give_action(pool, group, env, action));
   TRY(pool->type->step(env));
-  TRY(check_finite(env->observation, observed, "observation", &pool->error));
+  TRY(check_finite(env->observation, observed, "observation", env->error));
   if (!(fabs(env->reward) <= FLT_MAX))
-    return levada_fail(&pool->error, LEVADA_NOT_FINITE, "the reward is %s", describe_not_finite(env->reward));
+    return levada_fail(env->error, LEVADA_NOT_FINITE, "the reward is %s", describe_not_finite(env->reward));
 
   float *outcome = out_transition + observed + pool->sizes.action;
   outcome[0] = (float)env->reward;
@@ -222,21 +250,60 @@ static levada_status step_copy(rl_env_pool *pool, rl_env_copy *copy, const float
   memcpy(outcome + 2, env->observation, observed * sizeof(float));
   copy->episode.reward += env->reward;
   if (!env->terminated && !truncated) return LEVADA_OK;
-  pool->episodes++;
-  if (pool->on_episode) pool->on_episode(pool->on_episode_context, &copy->episode, pool->steps);
+  copy->ended = copy->episode;
+  group->any_ended = true;
   return reset_copy(pool, copy);
+}
+
+typedef struct stepping {
+  const rl_env_pool *pool;
+  const float *actions;
+  float *observations, *transitions;
+} stepping;
+
+static void step_group(void *context, size_t index) {
+  const stepping *work = context;
+  const rl_env_pool *pool = work->pool;
+  const rl_sizes *sizes = &pool->sizes;
+  rl_env_group *group = &pool->groups[index];
+  for (size_t i = group->begin; i < group->end; i++) {
+    rl_env_copy *copy = &pool->copies[i];
+    group->status = step_copy(pool, group, copy, work->actions + i * sizes->action,
+                              work->transitions + i * transition_floats(sizes));
+    if (group->status != LEVADA_OK) {
+      group->failed = copy;
+      return;
+    }
+    write_observation(pool, copy, work->observations + i * observation_floats(sizes));
+  }
+}
+
+static void report_episodes(rl_env_pool *pool, rl_env_group *group) {
+  group->any_ended = false;
+  for (rl_env_copy *copy = pool->copies + group->begin; copy < pool->copies + group->end; copy++) {
+    if (copy->ended.steps == 0) continue;
+    pool->episodes++;
+    if (pool->on_episode) pool->on_episode(pool->on_episode_context, &copy->ended, pool->steps);
+    copy->ended.steps = 0;
+  }
+}
+
+levada_status rl_env_pool_step_as(rl_env_pool *pool, levada_actor *actor, const float *actions, float *out_observations,
+                                  float *out_transitions, levada_error *error) {
+  stepping work = {pool, actions, out_observations, out_transitions};
+  pool->steps += pool->count;
+  if (actor && pool->group_count > 1)
+    levada_actor_parallel(actor, pool->group_count, step_group, &work);
+  else
+    for (size_t g = 0; g < pool->group_count; g++) step_group(&work, g);
+  for (rl_env_group *group = pool->groups; group < pool->groups + pool->group_count; group++) {
+    if (group->any_ended) report_episodes(pool, group);
+    if (group->status != LEVADA_OK) return fail_at(pool, group->failed, group->status, error);
+  }
+  return LEVADA_OK;
 }
 
 levada_status rl_env_pool_step(rl_env_pool *pool, const float *actions, float *out_observations, float *out_transitions,
                                levada_error *error) {
-  const rl_sizes *sizes = &pool->sizes;
-  pool->steps += pool->count;
-  for (size_t i = 0; i < pool->count; i++) {
-    rl_env_copy *copy = &pool->copies[i];
-    levada_status status =
-        step_copy(pool, copy, actions + i * sizes->action, out_transitions + i * transition_floats(sizes));
-    if (status != LEVADA_OK) return fail_at(pool, copy, status, error);
-    write_observation(pool, copy, out_observations + i * observation_floats(sizes));
-  }
-  return LEVADA_OK;
+  return rl_env_pool_step_as(pool, NULL, actions, out_observations, out_transitions, error);
 }

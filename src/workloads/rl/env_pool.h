@@ -1,4 +1,4 @@
-// Copies of one environment, stepped in order and reset as their episodes end; and the actor that steps them.
+// Copies of one environment, stepped together and reset as their episodes end; and the actor that steps them.
 #ifndef LEVADA_RL_ENV_POOL_H
 #define LEVADA_RL_ENV_POOL_H
 
@@ -11,10 +11,23 @@ typedef struct rl_episode {
   uint64_t steps;
 } rl_episode;
 
+enum { RL_ENV_ALIGNMENT = 64 }; // A cache line, which two threads must not write to.
+
 typedef struct rl_env_copy {
-  levada_env env;
+  _Alignas(RL_ENV_ALIGNMENT) levada_env env;
   rl_episode episode;
+  rl_episode ended; // In the latest step, and not yet reported; of 0 steps otherwise.
 } rl_env_copy;
+
+// A run of copies that one thread steps in order.
+typedef struct rl_env_group {
+  _Alignas(RL_ENV_ALIGNMENT) size_t begin, end;
+  bool any_ended;
+  levada_status status;      // Of the latest step,
+  const rl_env_copy *failed; // and where it stopped if that is a failure.
+  float *action;
+  levada_error error;
+} rl_env_group;
 
 typedef struct rl_env_pool {
   const levada_env_type *type;
@@ -30,9 +43,11 @@ typedef struct rl_env_pool {
   rl_env_copy *copies;
   size_t created; // Copies that need the type's `destroy`.
   levada_spaces spaces;
-  float *low, *high, *action;
+  float *low, *high;
+  rl_env_group *groups; // One, unless the copies are independent.
+  size_t group_count;
+  bool independent;
   bool rests_while_learning, marks_time_limits;
-  levada_error error;
 } rl_env_pool;
 
 // Makes `config->n_envs` copies, of which copy `i` draws from `first_stream + i`. `settings` must already hold the
@@ -46,11 +61,17 @@ levada_status rl_env_pool_reset(rl_env_pool *pool, float *out_observations, leva
 levada_status rl_env_pool_step(rl_env_pool *pool, const float *actions, float *out_observations, float *out_transitions,
                                levada_error *error);
 
-// Its context is a pool.
-extern const levada_actor_type rl_env_type;
+// As rl_env_pool_step, on the team of `actor`, which is firing. Episodes are reported, and a failure is chosen, in the
+// order of the copies.
+levada_status rl_env_pool_step_as(rl_env_pool *pool, levada_actor *actor, const float *actions, float *out_observations,
+                                  float *out_transitions, levada_error *error);
+
+// Their context is a pool. The second needs independent copies, and may run on any worker and use a team.
+extern const levada_actor_type rl_env_type, rl_independent_env_type;
 
 static inline rl_env_actor rl_env_pool_actor(rl_env_pool *pool) {
-  return (rl_env_actor){&rl_env_type, pool, &pool->steps, &pool->episodes};
+  return (rl_env_actor){pool->independent ? &rl_independent_env_type : &rl_env_type, pool, &pool->steps,
+                        &pool->episodes};
 }
 
 #endif

@@ -30,7 +30,7 @@ static inline accelerators need_accelerators(void) {
 static inline levada_status create_placed(levada_graph *graph, const plan_actor *places, const char *trace_path,
                                           levada_job **out_job) {
   plan placed = {calloc(graph->actor_count, sizeof(plan_actor)), calloc(graph->channel_count + 1, sizeof(size_t)),
-                 calloc(graph->channel_count + 1, sizeof(transfer)), PLAN_MAX_TEAM};
+                 calloc(graph->channel_count + 1, sizeof(transfer)), PLAN_MAX_TEAM, .fixed = true};
   memcpy(placed.actors, places, graph->actor_count * sizeof *places);
   for (size_t a = 0; a < graph->actor_count; a++)
     if (!placed.actors[a].team) placed.actors[a].team = 1;

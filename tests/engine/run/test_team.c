@@ -55,12 +55,6 @@ static levada_outcome note_mode(levada_firing *firing) {
   return LEVADA_FIRED;
 }
 
-static void use_whole_team(levada_job *job, size_t actor) {
-  governor *g = &job->instances[actor].governor;
-  g->level = g->settled = g->top;
-  g->top = 0;
-}
-
 static void only_team_actors_flush_denormals(void **state) {
   (void)state;
   const levada_actor_type host =
@@ -74,7 +68,6 @@ static void only_team_actors_flush_denormals(void **state) {
   add(graph, "other", &other, &other_flushed);
   join(graph, "host.out", "other.in");
   ASSERT_OK(create_placed(graph, (plan_actor[2]){{.team = 2}}, NULL, &job));
-  use_whole_team(job, 0);
   ASSERT_OK(levada_job_run(job, 0, 1, &failure));
   assert_true(both.flushed[0] && both.flushed[1]);
   assert_true(both.deaf[0] != both.deaf[1]);
@@ -120,9 +113,6 @@ static void slices_spread_over_the_team(void **state) {
   add(graph, "keeper", &keeper, row);
   join(graph, "painter.out", "keeper.in");
   ASSERT_OK(create_placed(graph, (plan_actor[2]){{.team = 3}}, NULL, &job));
-  ASSERT_OK(levada_job_run(job, 0, 1, &failure));
-  assert_string_equal(row, "0000000000");
-  use_whole_team(job, 0);
   ASSERT_OK(levada_job_run(job, 0, 1, &failure));
   assert_string_equal(row, "0001112222");
   failing = 2;

@@ -71,4 +71,5 @@ const levada_env_type rl_acrobot = {
     .state_bytes = VARIABLES * sizeof(double),
     .reset = reset,
     .step = step,
+    .independent = true,
 };

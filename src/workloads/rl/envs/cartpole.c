@@ -43,4 +43,5 @@ const levada_env_type rl_cartpole = {
     .state_bytes = VARIABLES * sizeof(double),
     .reset = reset,
     .step = step,
+    .independent = true,
 };

@@ -7,7 +7,7 @@
 static const char env_kind[] = "environment";
 
 levada_status levada_catalogue_add_env(levada_catalogue *catalogue, const levada_env_type *type, levada_error *error) {
-  if (!type || type->size != sizeof *type)
+  if (!type || (type->size != sizeof *type && type->size != offsetof(levada_env_type, independent)))
     return levada_fail(
         error, LEVADA_INVALID,
         "an environment type's size is %zu: set it to sizeof(levada_env_type), which is %zu in Levada %s",

@@ -49,6 +49,7 @@ const levada_env_type rl_mountain_car = {
     .state_bytes = VARIABLES * sizeof(double),
     .reset = reset,
     .step = step_with_gears,
+    .independent = true,
 };
 
 static const float full_reverse = -1, full_ahead = 1;
@@ -61,4 +62,5 @@ const levada_env_type rl_mountain_car_continuous = {
     .state_bytes = VARIABLES * sizeof(double),
     .reset = reset,
     .step = step_with_throttle,
+    .independent = true,
 };

@@ -41,4 +41,5 @@ const levada_env_type rl_pendulum = {
     .state_bytes = VARIABLES * sizeof(double),
     .reset = reset,
     .step = step,
+    .independent = true,
 };
