@@ -6,8 +6,15 @@
 #include "workloads/rl/run/evaluation.h"
 
 static levada_status add_builtins(levada_catalogue *catalogue, levada_error *error) {
-  const levada_actor_type *types[] = {&rl_env_type,   &rl_act_type,    &rl_store_type,
-                                      &rl_learn_type, &rl_greedy_type, NULL};
+  const levada_actor_type *types[] = {&rl_env_type,
+                                      &rl_act_type,
+                                      &rl_store_type,
+                                      &rl_learn_type,
+                                      &rl_priorities_type,
+                                      &rl_prioritized_store_type,
+                                      &rl_prioritized_learn_type,
+                                      &rl_greedy_type,
+                                      NULL};
   for (size_t i = 0; types[i]; i++) TRY(levada_catalogue_add_actor(catalogue, types[i], error));
   return rl_add_builtin_envs(catalogue, error);
 }

@@ -27,8 +27,8 @@ struct nn_backend {
   levada_status (*lay_out)(nn_learner *learner, levada_error *error);
   // Called with the buffer made, and again whenever the host has written weights.
   levada_status (*refresh)(nn_learner *learner, levada_error *error);
-  levada_status (*update)(nn_learner *learner, const levada_span *batches, size_t count, bool clock_moves,
-                          levada_error *error);
+  levada_status (*update)(nn_learner *learner, const levada_span *batches, const levada_span *results, size_t count,
+                          bool clock_moves, levada_error *error);
   void (*destroy)(void *state);
 };
 

@@ -87,9 +87,9 @@ void nn_learner_destroy(nn_learner *learner) {
   free(learner);
 }
 
-levada_status nn_learner_update(nn_learner *learner, const levada_span *batches, size_t count, bool clock_moves,
-                                levada_error *error) {
-  return learner->backend->update(learner, batches, count, clock_moves, error);
+levada_status nn_learner_update(nn_learner *learner, const levada_span *batches, const levada_span *results,
+                                size_t count, bool clock_moves, levada_error *error) {
+  return learner->backend->update(learner, batches, results, count, clock_moves, error);
 }
 
 levada_status nn_learner_status(nn_learner *learner, nn_status *out_status, levada_error *error) {
@@ -109,7 +109,7 @@ levada_status nn_learner_clear_losses(nn_learner *learner, levada_error *error) 
 }
 
 // Moves one block between the device and tensors: out of the device if `saved` is set, and else into it from `loaded`.
-static levada_status move_block(nn_learner *learner, size_t index, nn_block block, levada_tensors *saved,
+static levada_status move_block(nn_learner *learner, size_t index, nn_block block, bool folds, levada_tensors *saved,
                                 const levada_tensors *loaded, levada_error *error) {
   const nn_model *model = &learner->recipe->models[index];
   static const char *const kinds[] = {"", "", NN_OPTIMIZER_PREFIX "exp_avg.", NN_OPTIMIZER_PREFIX "exp_avg_sq."};
@@ -121,28 +121,32 @@ static levada_status move_block(nn_learner *learner, size_t index, nn_block bloc
   size_t bytes = model->network.floats * sizeof *values;
   levada_status status = saved ? levada_memory_read(values, memory, bytes, error)
                                : nn_network_import(&model->network, values, prefix, loaded, error);
+  nn_network network = model->network;
+  if (folds && model->duels) nn_network_fold_duel(&network, values);
   if (status == LEVADA_OK)
-    status = saved ? nn_network_export(&model->network, values, prefix, saved, error)
+    status = saved ? nn_network_export(&network, values, prefix, saved, error)
                    : levada_memory_write(memory, values, bytes, error);
   free(values);
   return status;
 }
 
-static levada_status move_blocks(nn_learner *learner, nn_block end, levada_tensors *saved, const levada_tensors *loaded,
+// The `whole` state has the optimiser too, and keeps a duelling network's heads apart.
+static levada_status move_blocks(nn_learner *learner, bool whole, levada_tensors *saved, const levada_tensors *loaded,
                                  levada_error *error) {
+  nn_block end = whole ? NN_GRADIENTS : NN_MEANS;
   for (size_t model = 0; model < learner->recipe->model_count; model++)
-    for (nn_block block = 0; block < end; block++) TRY(move_block(learner, model, block, saved, loaded, error));
+    for (nn_block block = 0; block < end; block++) TRY(move_block(learner, model, block, !whole, saved, loaded, error));
   return LEVADA_OK;
 }
 
 levada_status nn_learner_export(nn_learner *learner, levada_tensors *tensors, levada_error *error) {
-  return move_blocks(learner, NN_MEANS, tensors, NULL, error);
+  return move_blocks(learner, false, tensors, NULL, error);
 }
 
 static const levada_shape counter_shape = {LEVADA_U64};
 
 levada_status nn_learner_save(nn_learner *learner, levada_tensors *tensors, levada_error *error) {
-  TRY(move_blocks(learner, NN_GRADIENTS, tensors, NULL, error));
+  TRY(move_blocks(learner, true, tensors, NULL, error));
   nn_status status;
   TRY(nn_learner_status(learner, &status, error));
   void *updates = NULL;
@@ -154,7 +158,7 @@ levada_status nn_learner_save(nn_learner *learner, levada_tensors *tensors, leva
 levada_status nn_learner_load(nn_learner *learner, const levada_tensors *tensors, levada_error *error) {
   const void *updates = NULL;
   TRY(levada_tensors_get(tensors, NN_OPTIMIZER_PREFIX "step", &counter_shape, &updates, error));
-  TRY(move_blocks(learner, NN_GRADIENTS, NULL, tensors, error));
+  TRY(move_blocks(learner, true, NULL, tensors, error));
   nn_status status = {.updates = *(const uint64_t *)updates};
   status.current.number = status.updates;
   TRY(levada_memory_write((levada_memory){learner->buffer, 0}, &status, sizeof status, error));

@@ -15,9 +15,10 @@ levada_status nn_learner_create(const nn_recipe *recipe, levada_actor *actor, le
 void nn_learner_destroy(nn_learner *learner);
 
 // Makes one update from each of `count` batch tokens; an accelerator only queues them. The clock may differ from the
-// one before in the first batch alone, and only if `clock_moves`.
-levada_status nn_learner_update(nn_learner *learner, const levada_span *batches, size_t count, bool clock_moves,
-                                levada_error *error);
+// one before in the first batch alone, and only if `clock_moves`. If the recipe has a result, `results` takes a
+// float for each sample of each batch.
+levada_status nn_learner_update(nn_learner *learner, const levada_span *batches, const levada_span *results,
+                                size_t count, bool clock_moves, levada_error *error);
 
 // The block of one model's network.
 levada_memory nn_learner_weights(const nn_learner *learner, size_t model);
@@ -30,7 +31,7 @@ levada_status nn_learner_status(nn_learner *learner, nn_status *out_status, leva
 double nn_loss_sum(const nn_status *status, size_t loss);
 levada_status nn_learner_clear_losses(nn_learner *learner, levada_error *error);
 
-// Adds the networks and their targets alone.
+// Adds the networks and their targets alone, as plain networks.
 levada_status nn_learner_export(nn_learner *learner, levada_tensors *tensors, levada_error *error);
 
 // These add the optimiser's tensors, whose names start with NN_OPTIMIZER_PREFIX.

@@ -41,6 +41,20 @@ void nn_network_randomize(const nn_network *network, float *block, levada_random
   }
 }
 
+static void fold_column(float *column, size_t choices, size_t stride) {
+  double sum = 0;
+  for (size_t row = 0; row < choices; row++) sum += column[row * stride];
+  double baseline = column[choices * stride] - sum / (double)choices;
+  for (size_t row = 0; row < choices; row++) column[row * stride] = (float)(column[row * stride] + baseline);
+}
+
+void nn_network_fold_duel(nn_network *network, float *block) {
+  nn_layer *last = &network->layers[network->layer_count - 1];
+  last->outputs--;
+  for (size_t i = 0; i < last->inputs; i++) fold_column(block + last->weights + i, last->outputs, last->stride);
+  fold_column(block + last->biases, last->outputs, 1);
+}
+
 // One parameter tensor: `rows` runs of `columns` floats, `stride` apart in the block.
 typedef struct part {
   char name[128];

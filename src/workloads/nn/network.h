@@ -42,6 +42,10 @@ static inline nn_activation nn_layer_activation(const nn_network *network, size_
 // Draws a zeroed block as PyTorch's Linear does: uniform within 1 / sqrt(inputs).
 void nn_network_randomize(const nn_network *network, float *block, levada_random *random);
 
+// Turns a last layer of advantages and then a value into one that gives value + advantage - the mean advantage, with
+// one output fewer.
+void nn_network_fold_duel(nn_network *network, float *block);
+
 // Between a block and tensors named as in a PyTorch Sequential: PREFIX.0.weight, PREFIX.0.bias, PREFIX.2.weight...
 levada_status nn_network_export(const nn_network *network, const float *block, const char *prefix,
                                 levada_tensors *tensors, levada_error *error);

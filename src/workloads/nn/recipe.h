@@ -7,7 +7,7 @@
 
 #include "workloads/nn/update.cl"
 
-enum { NN_MAX_MODELS = 4, NN_NO_LOSS = -1 };
+enum { NN_MAX_MODELS = 4, NN_MAX_PASSES = 32, NN_NO_LOSS = -1, NN_NO_RESULT = -1 };
 
 // A network that learns, and its target.
 typedef struct nn_model {
@@ -15,7 +15,8 @@ typedef struct nn_model {
   const char *name, *target_name; // Prefixes of the saved tensors.
   bool clips;                     // Whether the gradient's norm is capped at `max_norm`.
   float max_norm;
-  float tau; // How far the target moves after each step.
+  float tau;  // How far the target moves after each step.
+  bool duels; // Its outputs are advantages and then a value, which an export folds into one layer of Q-values.
 } nn_model;
 
 // A model remembers its latest pass alone, which must be NN_FORWARD when a backward pass follows.
@@ -46,12 +47,13 @@ typedef struct nn_pass {
 typedef struct nn_recipe {
   nn_model models[NN_MAX_MODELS];
   size_t model_count;
-  const nn_pass *passes;  // Ends with NN_END.
-  const char *sources[2]; // The text of the passes' functions, for accelerators.
+  nn_pass passes[NN_MAX_PASSES]; // Ends with NN_END.
+  const char *sources[2];        // The text of the passes' functions, for accelerators.
   const char *loss_names[NN_MAX_LOSSES];
   size_t batch_size;
   size_t batch_width; // The first floats of a sample come from the batch, and the passes write the rest.
   size_t field_count;
+  int result;       // A field of one float that the function of loss 0 writes and an update hands out, or NN_NO_RESULT.
   nn_sample sample; // Its `starts`, `numbers` and `share`.
   nn_schedule schedule;
   bool tf32;

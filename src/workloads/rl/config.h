@@ -4,7 +4,7 @@
 
 #include <levada/status.h>
 
-enum { RL_MAX_HIDDEN_LAYERS = 64, RL_MAX_WIDTH = 65536 };
+enum { RL_MAX_HIDDEN_LAYERS = 64, RL_MAX_WIDTH = 65536, RL_MAX_PRIORITY_LAG = 64 };
 
 typedef enum rl_algorithm { RL_DQN, RL_DDPG } rl_algorithm;
 typedef enum rl_noise { RL_NOISE_NONE, RL_NOISE_NORMAL, RL_NOISE_ORNSTEIN_UHLENBECK } rl_noise;
@@ -33,8 +33,14 @@ typedef struct rl_config {
   bool tf32;
   uint64_t eval_episodes;
 
+  bool prioritized_replay; // Named as in SB3's forerunner, Stable Baselines.
+  double prioritized_replay_alpha, prioritized_replay_beta0, prioritized_replay_eps;
+  uint64_t prioritized_replay_beta_iters; // Steps in which beta reaches 1; 0 for the whole run.
+  size_t priority_lag;                    // Updates by which priorities come back late.
+
   uint64_t target_update_interval; // DQN
   double exploration_fraction, exploration_initial_eps, exploration_final_eps, max_grad_norm;
+  bool double_q, dueling;
 
   rl_noise noise_type; // DDPG
   double noise_std;

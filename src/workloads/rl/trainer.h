@@ -24,6 +24,7 @@ typedef struct rl_progress {
 typedef struct rl_trainer rl_trainer;
 
 extern const levada_actor_type rl_act_type, rl_store_type, rl_learn_type;
+extern const levada_actor_type rl_priorities_type, rl_prioritized_store_type, rl_prioritized_learn_type;
 
 // Copies `config` and `sizes`. Refuses a replay buffer or network larger than its device's memory. `options` are those
 // of levada_job_create.

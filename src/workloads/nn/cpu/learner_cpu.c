@@ -207,14 +207,25 @@ static void update_once(cpu_workspace *work, const float *token) {
   status->updates++;
 }
 
-static levada_status update(nn_learner *learner, const levada_span *batches, size_t count, bool clock_moves,
-                            levada_error *error) {
+static void write_results(const cpu_workspace *work, float *out_results) {
+  for (size_t t = 0; t < work->tiles; t++) {
+    const float *results = cpu_field(work, cpu_tile(work, t), work->learner->recipe->result);
+    const uint32_t *order = work->order + t * work->kernels->tile;
+    for (size_t lane = 0, count = tile_samples(work, t); lane < count; lane++) out_results[order[lane]] = results[lane];
+  }
+}
+
+static levada_status update(nn_learner *learner, const levada_span *batches, const levada_span *results, size_t count,
+                            bool clock_moves, levada_error *error) {
   (void)clock_moves, (void)error;
   cpu_workspace *work = learner->state;
   const nn_status *status = (const nn_status *)work->memory;
   size_t token_floats = nn_batch_floats(learner->recipe->batch_size, learner->recipe->batch_width);
-  for (size_t i = 0; i < count && !status->failure; i++)
+  for (size_t i = 0; i < count && !status->failure; i++) {
     update_once(work, (const float *)batches->data + i * token_floats);
+    if (learner->recipe->result != NN_NO_RESULT)
+      write_results(work, (float *)results->data + i * learner->recipe->batch_size);
+  }
   return LEVADA_OK;
 }
 

@@ -1,6 +1,12 @@
 // What every generated kernel of a learner has in common. The generator defines the capitals that are not defined here.
 
-#define PARAMETERS LEVADA_BUFFER(float, memory), LEVADA_BUFFER(const float, batch), nn_constants constants
+#ifdef HAS_RESULTS
+#define RESULTS_PARAMETER , LEVADA_BUFFER(float, results)
+#else
+#define RESULTS_PARAMETER
+#endif
+#define PARAMETERS                                                                                                     \
+  LEVADA_BUFFER(float, memory), LEVADA_BUFFER(const float, batch), nn_constants constants RESULTS_PARAMETER
 #define OPEN_PARAMETERS                                                                                                \
   LEVADA_OPEN(float, memory);                                                                                          \
   LEVADA_OPEN(const float, batch)

@@ -38,6 +38,7 @@ static void write_script(gpu_learner *gpu) {
   text_append(&script->defines, "#define FIELD_STARTS 0");
   for (size_t i = 1; i <= recipe->field_count; i++) text_append(&script->defines, ", %d", recipe->sample.starts[i]);
   text_append(&script->defines, "\n");
+  if (recipe->result != NN_NO_RESULT) text_append(&script->defines, "#define HAS_RESULTS\n");
   for (size_t i = 0; i < NN_MAX_LOSSES; i++)
     script->losses[i] = nn_learner_reserve(script->learner, recipe->batch_size);
 
@@ -97,7 +98,7 @@ static levada_status compile(gpu_learner *gpu, levada_device *device, levada_err
 }
 
 static levada_status queue(const gpu_learner *gpu, size_t index, bool follows_own, levada_memory batch,
-                           levada_error *error) {
+                           levada_memory results, levada_error *error) {
   const gpu_launch *launch = &gpu->script.launches[index];
   levada_buffer *buffer = gpu->script.learner->buffer;
   if (launch->product)
@@ -106,27 +107,31 @@ static levada_status queue(const gpu_learner *gpu, size_t index, bool follows_ow
                               (levada_memory){buffer, launch->bias * sizeof(float)},
                               (levada_memory){buffer, launch->c * sizeof(float)}, error);
   const levada_argument arguments[] = {
-      {{buffer, 0}}, {batch}, {.value = &gpu->constants, .value_bytes = sizeof gpu->constants}};
+      {{buffer, 0}}, {batch}, {.value = &gpu->constants, .value_bytes = sizeof gpu->constants}, {results}};
+  size_t count = COUNT_OF(arguments) - (gpu->script.recipe->result == NN_NO_RESULT);
   return (launch->early && follows_own ? device_launch_early : levada_kernel_launch)(
-      launch->kernel, launch->blocks, launch->threads, arguments, COUNT_OF(arguments), error);
+      launch->kernel, launch->blocks, launch->threads, arguments, count, error);
 }
 
 static levada_status refresh(nn_learner *learner, levada_error *error) {
   gpu_learner *gpu = learner->state;
   if (!gpu->program) TRY(compile(gpu, levada_actor_device(learner->actor), error));
-  return queue(gpu, gpu->update_launches + 1, false, (levada_memory){learner->buffer, 0}, error);
+  levada_memory unused = {learner->buffer, 0};
+  return queue(gpu, gpu->update_launches + 1, false, unused, unused, error);
 }
 
-static levada_status update(nn_learner *learner, const levada_span *batches, size_t count, bool clock_moves,
-                            levada_error *error) {
+static levada_status update(nn_learner *learner, const levada_span *batches, const levada_span *results, size_t count,
+                            bool clock_moves, levada_error *error) {
   const gpu_learner *gpu = learner->state;
   const nn_recipe *recipe = learner->recipe;
-  levada_memory batch = batches->memory;
-  if (clock_moves && recipe->schedule.follow_interval) TRY(queue(gpu, gpu->update_launches, false, batch, error));
+  levada_memory batch = batches->memory, result = results->memory;
+  if (clock_moves && recipe->schedule.follow_interval)
+    TRY(queue(gpu, gpu->update_launches, false, batch, result, error));
   for (size_t i = 0; i < count; i++) {
     for (size_t launch = 0; launch < gpu->update_launches; launch++)
-      TRY(queue(gpu, launch, i + launch > 0, batch, error));
+      TRY(queue(gpu, launch, i + launch > 0, batch, result, error));
     batch.offset_bytes += nn_batch_floats(recipe->batch_size, recipe->batch_width) * sizeof(float);
+    result.offset_bytes += recipe->batch_size * sizeof(float);
   }
   return LEVADA_OK;
 }

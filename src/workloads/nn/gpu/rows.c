@@ -160,9 +160,9 @@ static void emit_backward(writer *w, const nn_pass *pass) {
 }
 
 static void emit_sample(writer *w, const nn_pass *pass) {
-  text_append(&w->waiting, "  if (LEVADA_THREAD < 4 && index < BATCH_SIZE)\n");
+  text_append(&w->waiting, "  if (LEVADA_THREAD < 4 && index < BATCH_SIZE) {\n");
   gpu_emit_call(w->script, &w->waiting, pass);
-  text_append(&w->waiting, "  LEVADA_BARRIER();\n");
+  text_append(&w->waiting, "  }\n  LEVADA_BARRIER();\n");
 }
 
 // The optimiser step that is launched just before the phase from `first`.

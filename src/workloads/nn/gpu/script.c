@@ -44,6 +44,9 @@ void gpu_emit_call(const gpu_script *script, text *out, const nn_pass *pass) {
   else
     text_append(out, "    keep_loss(memory, batch, %zuUL + index, %d, %s(&sample));\n", script->losses[pass->loss],
                 pass->loss, pass->function_name);
+  if (pass->loss == 0 && script->recipe->result != NN_NO_RESULT)
+    text_append(out, "    LEVADA_OPEN(float, results);\n    results[index] = NN_AT(&sample, %d, 0);\n",
+                script->recipe->result);
 }
 
 void gpu_reserve_mirror(gpu_script *script, size_t model) {

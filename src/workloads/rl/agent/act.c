@@ -44,6 +44,7 @@ static explore_rules rules_of(const rl_agent *agent) {
       .observation = (int)agent->sizes.observation,
       .action = (int)agent->sizes.action,
       .choices = (int)agent->sizes.choices,
+      .outputs = (int)nn_outputs(&agent->recipe.models[0].network),
   };
 }
 

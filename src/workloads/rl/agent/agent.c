@@ -1,11 +1,13 @@
 #include "workloads/rl/agent/agent.h"
 
 #include "engine/base/error.h"
+#include "engine/base/sizes.h"
 #include "engine/base/tensors.h"
 #include "workloads/rl/agent/algorithm.h"
 
 void rl_agent_init(rl_agent *agent, const rl_config *config, const rl_sizes *sizes) {
   *agent = (rl_agent){*config, *sizes, .round_updates = 1};
+  agent->capacity = size_max(config->buffer_size / config->n_envs, 1) * config->n_envs; // As SB3 rounds it.
   rl_recipe_init(&agent->recipe, config, sizes);
   if (config->train_freq_in_episodes) return;
   agent->round_steps = config->train_freq;
@@ -18,6 +20,17 @@ levada_status rl_agent_of(const levada_actor *actor, const rl_agent **out_agent,
   if (*out_agent) return LEVADA_OK;
   levada_fail(error, LEVADA_INVALID, "this actor works only in the graph that training builds");
   return LEVADA_INVALID;
+}
+
+void rl_describe_transitions(levada_actor *actor, size_t port, const rl_agent *agent) {
+  levada_actor_set_shape(actor, port,
+                         &(levada_shape){LEVADA_F32, 2, {agent->config.n_envs, transition_floats(&agent->sizes)}});
+  levada_actor_set_rate(actor, port, MODE_LEARN, (levada_rate){agent->round_steps, agent->round_updates});
+}
+
+void rl_describe_each_update(levada_actor *actor, size_t port, levada_dtype dtype, size_t elements) {
+  levada_actor_set_shape(actor, port, &(levada_shape){dtype, 1, {elements}});
+  levada_actor_set_rate(actor, port, MODE_COLLECT, (levada_rate){0});
 }
 
 levada_status rl_save_memory(levada_memory memory, const char *name, levada_shape shape, levada_tensors *tensors,

@@ -1,4 +1,4 @@
-// The act, store and learn actors. Each takes an rl_agent as its context.
+// The act, store, priorities and learn actors. Each takes an rl_agent as its context.
 #ifndef LEVADA_RL_AGENT_AGENT_H
 #define LEVADA_RL_AGENT_AGENT_H
 
@@ -12,6 +12,7 @@ typedef struct rl_agent {
   nn_recipe recipe;
   // One iteration of MODE_LEARN: steps of the vector environment (0 when rounds go by episodes), and updates.
   size_t round_steps, round_updates;
+  size_t capacity; // Of the replay buffer, in transitions.
 } rl_agent;
 
 void rl_agent_init(rl_agent *agent, const rl_config *config, const rl_sizes *sizes);
@@ -22,15 +23,28 @@ levada_status rl_graph_create(rl_agent *agent, rl_env_actor env, levada_graph **
 // The context of an actor that is joining a graph; refused when there is none.
 levada_status rl_agent_of(const levada_actor *actor, const rl_agent **out_agent, levada_error *error);
 
+// For `describe`: the input that takes the environments' transitions, and a port that moves a token of `elements` for
+// each update.
+void rl_describe_transitions(levada_actor *actor, size_t port, const rl_agent *agent);
+void rl_describe_each_update(levada_actor *actor, size_t port, levada_dtype dtype, size_t elements);
+
 // The chance of a random action after `env_steps` steps.
 double rl_exploration_rate(const rl_agent *agent, uint64_t env_steps);
 
 // The learner inside the state of a learn actor.
 nn_learner *rl_learn_learner(void *state);
 
-// Refuses a store actor whose full buffer would not fit its device, beside `learner` (which may be null) if that is
-// there too.
-levada_status rl_store_check_room(const void *state, const nn_learner *learner, levada_error *error);
+// The memory that the state of a priorities actor, which may be null, holds on the device named `device_id`.
+size_t rl_priorities_bytes(const void *state, const char *device_id);
+
+// Refuses a store actor whose full buffer would not fit its device, beside `learner` and the state of the priorities
+// actor (either may be null) if those are there too.
+levada_status rl_store_check_room(const void *state, const nn_learner *learner, const void *priorities,
+                                  levada_error *error);
+
+// A kernel's argument.
+#define RL_VALUE(variable)                                                                                             \
+  { .value = &(variable), .value_bytes = sizeof(variable) }
 
 static inline levada_memory floats_after(levada_memory memory, size_t floats) {
   return (levada_memory){memory.buffer, memory.offset_bytes + floats * sizeof(float)};

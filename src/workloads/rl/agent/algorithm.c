@@ -7,6 +7,8 @@
 #include "workloads/rl/agent/ddpg.cl"
 #include "workloads/rl/agent/dqn.cl"
 
+#include <string.h>
+
 extern const char embedded_transition_cl[], embedded_dqn_cl[], embedded_ddpg_cl[];
 
 static void add_model(nn_recipe *recipe, nn_model model, const rl_config *config, size_t inputs,
@@ -16,21 +18,23 @@ static void add_model(nn_recipe *recipe, nn_model model, const rl_config *config
 }
 
 static void dqn_init(nn_recipe *recipe, const rl_config *config, const rl_sizes *sizes) {
-  static const nn_pass passes[] = {
-      {NN_TARGET, .from = RL_NEXT_OBSERVATION, .to = DQN_NEXT_VALUES},
-      {NN_FORWARD, .from = RL_OBSERVATION, .to = DQN_VALUES},
-      {NN_CALL(dqn_loss, 0)},
-      {NN_LEARN, .from = DQN_GRADIENT},
-      {NN_END},
-  };
-  size_t observation = sizes->observation, choices = sizes->choices;
-  const size_t widths[DQN_FIELDS] = {observation, 1, 1, 1, observation, choices, choices, choices};
+  nn_pass *pass = recipe->passes;
+  *pass++ = (nn_pass){NN_TARGET, .from = RL_NEXT_OBSERVATION, .to = DQN_NEXT_VALUES};
+  if (config->double_q) *pass++ = (nn_pass){NN_FORWARD, .from = RL_NEXT_OBSERVATION, .to = DQN_NEXT_CHOICES};
+  *pass++ = (nn_pass){NN_FORWARD, .from = RL_OBSERVATION, .to = DQN_VALUES};
+  *pass++ = config->dueling ? (nn_pass){NN_CALL(dqn_duelling_loss, 0)} : (nn_pass){NN_CALL(dqn_loss, 0)};
+  *pass = (nn_pass){NN_LEARN, .from = DQN_GRADIENT};
+  size_t observation = sizes->observation, outputs = sizes->choices + config->dueling;
+  size_t weighted = config->prioritized_replay, second = config->double_q ? outputs : 0;
+  const size_t widths[DQN_FIELDS] = {observation, 1,       1,       1,      weighted, observation,
+                                     outputs,     outputs, outputs, second, weighted};
   nn_recipe_set_fields(recipe, config->batch_size, widths, DQN_FIELDS, RL_TRANSITION_FIELDS);
-  recipe->passes = passes;
+  recipe->result = weighted ? DQN_ERROR : NN_NO_RESULT;
   recipe->sources[1] = embedded_dqn_cl;
   recipe->loss_names[0] = "the loss";
   nn_model q = {.name = "q_net.q_net", "q_net_target.q_net", .clips = true, (float)config->max_grad_norm};
-  add_model(recipe, q, config, observation, &config->policy_layers, choices);
+  q.duels = config->dueling;
+  add_model(recipe, q, config, observation, &config->policy_layers, outputs);
   // SB3 counts calls to the vector environment, and rounds the interval down to those.
   recipe->schedule.follow_interval = size_max(config->target_update_interval / config->n_envs, 1) * config->n_envs;
   recipe->schedule.follow_tau = (float)config->tau;
@@ -55,10 +59,12 @@ static void ddpg_init(nn_recipe *recipe, const rl_config *config, const rl_sizes
       {NN_LEARN, ACTOR, DDPG_ACTION_GRADIENT},
       {NN_END},
   };
-  size_t observation = sizes->observation, action = sizes->action;
-  const size_t widths[DDPG_FIELDS] = {observation, action, 1, 1, observation, action, 1, 1, 1, action};
+  size_t observation = sizes->observation, action = sizes->action, weighted = config->prioritized_replay;
+  const size_t widths[DDPG_FIELDS] = {observation, action, 1, 1, weighted, observation,
+                                      action,      1,      1, 1, action,   weighted};
   nn_recipe_set_fields(recipe, config->batch_size, widths, DDPG_FIELDS, RL_TRANSITION_FIELDS);
-  recipe->passes = passes;
+  memcpy(recipe->passes, passes, sizeof passes);
+  recipe->result = weighted ? DDPG_ERROR : NN_NO_RESULT;
   recipe->sources[1] = embedded_ddpg_cl;
   recipe->loss_names[0] = "the critic's loss";
   recipe->loss_names[1] = "the actor's loss";

@@ -5,6 +5,7 @@ enum {
   DDPG_VALUE,
   DDPG_VALUE_GRADIENT,
   DDPG_ACTION_GRADIENT,
+  DDPG_ERROR,
   DDPG_FIELDS
 };
 
@@ -19,8 +20,9 @@ LEVADA_FUNCTION float ddpg_squash_next_action(const nn_sample *sample) {
 
 LEVADA_FUNCTION float ddpg_critic_loss(const nn_sample *sample) {
   float error = NN_AT(sample, DDPG_VALUE, 0) - rl_bootstrap(sample, NN_AT(sample, DDPG_NEXT_VALUE, 0));
-  NN_AT(sample, DDPG_VALUE_GRADIENT, 0) = 2.0f * error * sample->share;
-  return error * error;
+  NN_AT(sample, DDPG_VALUE_GRADIENT, 0) = rl_weigh(sample, 2.0f * error * sample->share);
+  if (NN_WIDTH(sample, DDPG_ERROR) != 0) NN_AT(sample, DDPG_ERROR, 0) = error;
+  return rl_weigh(sample, error * error);
 }
 
 LEVADA_FUNCTION float ddpg_squash_action(const nn_sample *sample) {

@@ -10,6 +10,7 @@ typedef struct explore_rules {
   float noise_std;
   int noise_type;
   int envs, observation, action, choices;
+  int outputs; // Of the network. A duelling one has the state's value last, which changes no choice.
 } explore_rules;
 
 LEVADA_FUNCTION float explore_rate(explore_rules rules, levada_u64 env_steps) {
@@ -42,7 +43,7 @@ LEVADA_FUNCTION void explore_act(explore_rules rules, levada_u64 step, levada_u6
   levada_u64 key = random_bits(rules.key, step);
   if (rules.choices != 0) {
     actions[env] = at_random ? (float)random_below(random_bits(key, 1 + env), rules.choices)
-                             : (float)explore_best(outputs + env * rules.choices, rules.choices);
+                             : (float)explore_best(outputs + env * rules.outputs, rules.choices);
     return;
   }
   bool continues = rules.noise_type == EXPLORE_ORNSTEIN_UHLENBECK &&

@@ -2,18 +2,29 @@
 #include "engine/base/error.h"
 #include "workloads/rl/agent/agent.h"
 
+static levada_status add_priorities(rl_agent *agent, levada_graph *graph, levada_error *error) {
+  TRY(levada_graph_add(graph, "priorities", &rl_priorities_type, NULL, agent, error));
+  TRY(levada_graph_connect(graph, "env.transitions", "priorities.transitions", error));
+  TRY(levada_graph_connect(graph, "learn.errors", "priorities.errors", error));
+  TRY(levada_graph_connect(graph, "priorities.indices", "store.indices", error));
+  // These belong to no batch, and are ignored. With one, each batch is drawn knowing the errors of the one before.
+  return levada_graph_prime(graph, "learn.errors", NULL, agent->config.priority_lag + 1, error);
+}
+
 levada_status rl_graph_create(rl_agent *agent, rl_env_actor env, levada_graph **out_graph, levada_error *error) {
   TRY(levada_graph_create(MODE_COUNT, out_graph, error));
   levada_graph *graph = *out_graph;
+  bool prioritized = agent->config.prioritized_replay;
   TRY(levada_graph_add(graph, "env", env.type, NULL, env.context, error));
   TRY(levada_graph_add(graph, "act", &rl_act_type, NULL, agent, error));
-  TRY(levada_graph_add(graph, "store", &rl_store_type, NULL, agent, error));
-  TRY(levada_graph_add(graph, "learn", &rl_learn_type, NULL, agent, error));
+  TRY(levada_graph_add(graph, "store", prioritized ? &rl_prioritized_store_type : &rl_store_type, NULL, agent, error));
+  TRY(levada_graph_add(graph, "learn", prioritized ? &rl_prioritized_learn_type : &rl_learn_type, NULL, agent, error));
   TRY(levada_graph_connect(graph, "env.observations", "act.observations", error));
   TRY(levada_graph_connect(graph, "act.actions", "env.actions", error));
   TRY(levada_graph_connect(graph, "env.transitions", "store.transitions", error));
   TRY(levada_graph_connect(graph, "store.batches", "learn.batches", error));
   TRY(levada_graph_connect(graph, "learn.weights", "act.weights", error));
+  if (prioritized) TRY(add_priorities(agent, graph, error));
   TRY(levada_graph_prime(graph, "env.observations", NULL, 1, error));
   // With one token, a round is collected with the weights of the round before, exactly as in SB3.
   return levada_graph_prime(graph, "learn.weights", NULL, agent->config.lag + 1, error);

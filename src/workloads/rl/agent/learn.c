@@ -1,4 +1,5 @@
-// The learn actor: one update for each batch, and a view of the acting network after each round.
+// The learn actor: one update for each batch, and a view of the acting network after each round. Under prioritised
+// replay it also gives each sample's error.
 #include "engine/base/error.h"
 #include "workloads/rl/agent/agent.h"
 #include "workloads/rl/trainer.h"
@@ -6,7 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { BATCHES, WEIGHTS };
+enum { BATCHES, WEIGHTS, ERRORS };
 
 typedef struct learn {
   const rl_agent *agent;
@@ -19,10 +20,9 @@ static levada_status describe(levada_actor *actor, levada_error *error) {
   const rl_agent *agent = NULL;
   TRY(rl_agent_of(actor, &agent, error));
   const nn_recipe *recipe = &agent->recipe;
-  levada_actor_set_shape(actor, BATCHES,
-                         &(levada_shape){LEVADA_F32, 1, {nn_batch_floats(recipe->batch_size, recipe->batch_width)}});
+  rl_describe_each_update(actor, BATCHES, LEVADA_F32, nn_batch_floats(recipe->batch_size, recipe->batch_width));
+  if (agent->config.prioritized_replay) rl_describe_each_update(actor, ERRORS, LEVADA_F32, recipe->batch_size);
   levada_actor_set_shape(actor, WEIGHTS, &(levada_shape){LEVADA_F32, 1, {recipe->models[0].network.floats}});
-  levada_actor_set_rate(actor, BATCHES, MODE_COLLECT, (levada_rate){0});
   levada_actor_set_rate(actor, WEIGHTS, MODE_COLLECT, (levada_rate){0});
   levada_actor_set_rate(actor, WEIGHTS, MODE_LEARN, (levada_rate){1, agent->round_updates});
   return LEVADA_OK;
@@ -59,19 +59,25 @@ static levada_status check(void *state, levada_error *error) {
                      status.failed_update, status.failed_clock);
 }
 
+static void skip_floats(levada_span *span, size_t floats) {
+  span->memory = floats_after(span->memory, floats);
+  if (span->data) span->data = (float *)span->data + floats;
+}
+
 // Only a round's first batch follows new steps. A call spans several rounds only when each has one update.
 static levada_status update(const levada_firing *firing) {
   const learn *self = firing->state;
   const nn_recipe *recipe = &self->agent->recipe;
   size_t period = self->agent->round_updates;
   levada_span batches = firing->ports[BATCHES];
+  levada_span errors = self->agent->config.prioritized_replay ? firing->ports[ERRORS] : (levada_span){0};
   if (period > 1)
-    return nn_learner_update(self->learner, &batches, firing->count, firing->index % period == 0, firing->error);
+    return nn_learner_update(self->learner, &batches, &errors, firing->count, firing->index % period == 0,
+                             firing->error);
   for (size_t i = 0; i < firing->count; i++) {
-    size_t token_floats = nn_batch_floats(recipe->batch_size, recipe->batch_width);
-    TRY(nn_learner_update(self->learner, &batches, 1, true, firing->error));
-    batches.memory = floats_after(batches.memory, token_floats);
-    if (batches.data) batches.data = (float *)batches.data + token_floats;
+    TRY(nn_learner_update(self->learner, &batches, &errors, 1, true, firing->error));
+    skip_floats(&batches, nn_batch_floats(recipe->batch_size, recipe->batch_width));
+    skip_floats(&errors, recipe->batch_size);
   }
   return LEVADA_OK;
 }
@@ -101,6 +107,21 @@ const levada_actor_type rl_learn_type = {
     .summary = "Makes one update of the algorithm's networks from each batch.",
     .ports = (const levada_port[]){{"batches", LEVADA_INPUT, .rate = {1}},
                                    {"weights", LEVADA_OUTPUT, .rate = {1}, .kind = LEVADA_VIEW},
+                                   {0}},
+    .traits = LEVADA_STATEFUL | LEVADA_TEAM,
+    .cpu = &cpu,
+    .cuda = &gpu,
+    .opencl = &gpu,
+    .describe = describe,
+};
+
+const levada_actor_type rl_prioritized_learn_type = {
+    .size = sizeof rl_prioritized_learn_type,
+    .name = "prioritized-learn",
+    .summary = "Makes one update from each weighted batch, and gives each sample's error.",
+    .ports = (const levada_port[]){{"batches", LEVADA_INPUT, .rate = {1}},
+                                   {"weights", LEVADA_OUTPUT, .rate = {1}, .kind = LEVADA_VIEW},
+                                   {"errors", LEVADA_OUTPUT, .rate = {1}},
                                    {0}},
     .traits = LEVADA_STATEFUL | LEVADA_TEAM,
     .cpu = &cpu,

@@ -27,7 +27,9 @@ levada_status rl_policy_create(const rl_config *config, const rl_sizes *sizes, c
   *out_policy = NULL;
   rl_policy *policy = calloc(1, sizeof *policy);
   if (!policy) return fail_memory(error, "the policy");
-  rl_recipe_init(&policy->recipe, config, sizes);
+  rl_config exported = *config;
+  exported.dueling = false; // A policy's file has the heads folded.
+  rl_recipe_init(&policy->recipe, &exported, sizes);
   policy->discrete = sizes->choices != 0;
   levada_status status = build(policy, tensors, error);
   if (status == LEVADA_OK)

@@ -1,5 +1,5 @@
 // The store actor: the replay buffer. It inserts a round's transitions at the round's first firing, and draws one batch
-// at each firing.
+// at each firing: uniformly, or else from the slots that the priorities actor chose.
 #include "engine/base/error.h"
 #include "engine/base/random.h"
 #include "engine/base/sizes.h"
@@ -16,12 +16,13 @@
 
 extern const char embedded_update_cl[], embedded_replay_cl[], embedded_store_cl[];
 
-enum { TRANSITIONS, BATCHES };
+enum { TRANSITIONS, BATCHES, INDICES };
 enum { THREADS = 256, ONE_BLOCK_FLOATS = 4 * THREADS };
 
 typedef struct store {
   const rl_agent *agent;
   replay_shape shape;
+  bool weighted; // Whether it takes indices, and adds their weights to its batches.
   levada_buffer *counters, *slots;
   levada_program *program;
   levada_kernel *insert, *sample;
@@ -31,12 +32,10 @@ typedef struct store {
 static levada_status describe(levada_actor *actor, levada_error *error) {
   const rl_agent *agent = NULL;
   TRY(rl_agent_of(actor, &agent, error));
-  size_t width = transition_floats(&agent->sizes);
-  levada_actor_set_shape(actor, TRANSITIONS, &(levada_shape){LEVADA_F32, 2, {agent->config.n_envs, width}});
-  levada_actor_set_shape(actor, BATCHES,
-                         &(levada_shape){LEVADA_F32, 1, {nn_batch_floats(agent->config.batch_size, width)}});
-  levada_actor_set_rate(actor, TRANSITIONS, MODE_LEARN, (levada_rate){agent->round_steps, agent->round_updates});
-  levada_actor_set_rate(actor, BATCHES, MODE_COLLECT, (levada_rate){0});
+  size_t batch_size = agent->config.batch_size;
+  rl_describe_transitions(actor, TRANSITIONS, agent);
+  rl_describe_each_update(actor, BATCHES, LEVADA_F32, nn_batch_floats(batch_size, agent->recipe.batch_width));
+  if (agent->config.prioritized_replay) rl_describe_each_update(actor, INDICES, LEVADA_U32, indices_words(batch_size));
   return LEVADA_OK;
 }
 
@@ -49,17 +48,21 @@ static void destroy(void *state) {
   free(self);
 }
 
-levada_status rl_store_check_room(const void *state, const nn_learner *learner, levada_error *error) {
+levada_status rl_store_check_room(const void *state, const nn_learner *learner, const void *priorities,
+                                  levada_error *error) {
   const store *self = state;
   uint64_t room = self->device->memory_bytes - (learner ? nn_learner_bytes(learner, self->device->id) : 0);
-  uint64_t row_bytes = (uint64_t)self->shape.width * sizeof(float);
-  if (self->shape.capacity <= room / row_bytes) return LEVADA_OK;
-  return levada_fail(error, LEVADA_INVALID,
-                     "buffer_size is %" PRIu64
-                     ", which needs %.1f GiB, and %s has %.1f GiB of memory%s: that holds at most %" PRIu64
-                     " transitions",
-                     self->agent->config.buffer_size, (double)self->shape.capacity * (double)row_bytes / 0x1p30,
-                     self->device->id, (double)room / 0x1p30, learner ? " beside the networks" : "", room / row_bytes);
+  double tree_bytes = (double)rl_priorities_bytes(priorities, self->device->id),
+         capacity = (double)self->shape.capacity;
+  double row_bytes = (double)self->shape.width * sizeof(float) + tree_bytes / capacity;
+  uint64_t most = (uint64_t)((double)room / row_bytes);
+  if (self->shape.capacity <= most) return LEVADA_OK;
+  return levada_fail(
+      error, LEVADA_INVALID,
+      "buffer_size is %" PRIu64 ", which needs %.1f GiB%s, and %s has %.1f GiB of memory%s: that holds at most %" PRIu64
+      " transitions",
+      self->agent->config.buffer_size, capacity * row_bytes / 0x1p30, tree_bytes > 0 ? " with its priorities" : "",
+      self->device->id, (double)room / 0x1p30, learner ? " beside the networks" : "", most);
 }
 
 static levada_status create(levada_actor *actor, void **out_state, levada_error *error) {
@@ -70,29 +73,38 @@ static levada_status create(levada_actor *actor, void **out_state, levada_error 
   size_t width = transition_floats(&self->agent->sizes);
   self->shape = (replay_shape){
       .key = levada_random_start(config->seed, STREAM_STORE).key,
-      .capacity = size_max(config->buffer_size / config->n_envs, 1) * config->n_envs, // As SB3 rounds it.
-      .token_floats = nn_batch_floats(config->batch_size, width),
+      .capacity = self->agent->capacity,
+      .token_floats = nn_batch_floats(config->batch_size, self->agent->recipe.batch_width),
       .width = (int)width,
       .batch_size = (int)config->batch_size,
+      .reward = (int)(self->agent->sizes.observation + self->agent->sizes.action),
+      .envs = (int)config->n_envs,
+      .n_steps = (int)config->n_steps,
+      .gamma = (float)config->gamma,
   };
+  self->weighted = config->prioritized_replay;
   levada_device *device = levada_actor_device(actor);
   self->device = device_describe(device);
-  TRY(rl_store_check_room(self, NULL, error));
+  TRY(rl_store_check_room(self, NULL, NULL, error));
   TRY(levada_buffer_create(device, sizeof(replay_counters), &self->counters, error));
   return levada_buffer_create(device, self->shape.capacity * width * sizeof(float), &self->slots, error);
 }
 
+// Whether a batch's rows are the stored ones as they are.
+static bool copies_rows(const store *self) { return !self->weighted && self->shape.n_steps <= 1; }
+
 static levada_status create_on_gpu(levada_actor *actor, void **out_state, levada_error *error) {
   TRY(create(actor, out_state, error));
   store *self = *out_state;
-  char defines[64];
-  snprintf(defines, sizeof defines, "#define WIDTH %d\n#define BATCH_SIZE %d\n", self->shape.width,
-           self->shape.batch_size);
+  char defines[96];
+  snprintf(defines, sizeof defines, "#define WIDTH %d\n#define BATCH_SIZE %d\n#define WEIGHTED %d\n", self->shape.width,
+           self->shape.batch_size, self->weighted);
   const char *const sources[] = {defines, embedded_random_cl, embedded_update_cl, embedded_replay_cl, embedded_store_cl,
                                  NULL};
   TRY(levada_program_create(levada_actor_device(actor), sources, &self->program, error));
   TRY(levada_program_kernel(self->program, "store_insert", &self->insert, error));
-  return levada_program_kernel(self->program, "store_sample", &self->sample, error);
+  return levada_program_kernel(self->program, copies_rows(self) ? "store_sample" : "store_gather", &self->sample,
+                               error);
 }
 
 // A part of a call: insert `rows` transitions, and then draw `batches` batches.
@@ -116,6 +128,9 @@ static size_t turns_of(const levada_firing *firing, turn *out_turn) {
   return 1;
 }
 
+// The priorities actor counts the batches that it chooses, which spares an accelerator a launch for each.
+static uint64_t counted_batches(const store *self, turn each) { return self->weighted ? 0 : each.batches; }
+
 static void insert_on_cpu(const store *self, uint64_t inserted, const float *rows, size_t count) {
   float *slots = levada_buffer_data(self->slots);
   size_t width = (size_t)self->shape.width;
@@ -127,22 +142,45 @@ static void insert_on_cpu(const store *self, uint64_t inserted, const float *row
   }
 }
 
-static void sample_on_cpu(const store *self, replay_counters counters, size_t batch, float *token) {
+// Writes a batch's row from the transition in `slot`, leaving room for a weight. `head` is the slot written next.
+static void write_row(const store *self, const float *slots, size_t head, size_t slot, float *out_row) {
+  size_t width = (size_t)self->shape.width, reward = (size_t)self->shape.reward, next = reward + 2;
+  memcpy(out_row, slots + slot * width, next * sizeof *slots);
+  if (self->shape.n_steps > 1) {
+    replay_return found = replay_follow(self->shape, slots, head, slot);
+    out_row[reward] = found.reward;
+    out_row[reward + 1] = found.terminated;
+    slot = found.last;
+  }
+  memcpy(out_row + next + self->weighted, slots + slot * width + next, (width - next) * sizeof *slots);
+}
+
+// `indices` is null under uniform replay.
+static void sample_on_cpu(const store *self, replay_counters counters, size_t batch, const uint32_t *indices,
+                          float *token) {
   enum { AHEAD = 32 }; // Rows that are asked of memory before the first is copied.
   const float *slots = levada_buffer_data(self->slots);
   size_t width = (size_t)self->shape.width, batch_size = (size_t)self->shape.batch_size;
+  size_t head = counters.inserted % self->shape.capacity, row_floats = width + self->weighted;
   nn_header header = replay_header(counters, batch);
-  memcpy(token, &header, sizeof header);
+  memcpy(token, indices ? (const void *)indices : &header, sizeof header);
   for (size_t first = 0; first < batch_size; first += AHEAD) {
-    const float *rows[AHEAD];
-    size_t count = size_min(AHEAD, batch_size - first);
+    size_t chosen[AHEAD], count = size_min(AHEAD, batch_size - first);
     for (size_t i = 0; i < count; i++) {
-      rows[i] = slots + replay_draw(self->shape, counters, batch, first + i) * width;
-      __builtin_prefetch(rows[i]);
-      __builtin_prefetch(rows[i] + width - 1);
+      chosen[i] = indices ? replay_chosen(self->shape, indices, first + i)
+                          : replay_draw(self->shape, counters, batch, first + i);
+      __builtin_prefetch(slots + chosen[i] * width);
+      __builtin_prefetch(slots + chosen[i] * width + width - 1);
     }
-    for (size_t i = 0; i < count; i++)
-      memcpy(token + NN_HEADER_FLOATS + (first + i) * width, rows[i], width * sizeof *token);
+    for (size_t i = 0; i < count; i++) {
+      float *row = token + NN_HEADER_FLOATS + (first + i) * row_floats;
+      if (copies_rows(self))
+        memcpy(row, slots + chosen[i] * width, width * sizeof *row);
+      else
+        write_row(self, slots, head, chosen[i], row);
+      if (indices)
+        memcpy(row + self->shape.reward + 2, indices + INDICES_HEADER_WORDS + batch_size + first + i, sizeof *row);
+    }
   }
 }
 
@@ -155,9 +193,12 @@ static levada_outcome fire_on_cpu(levada_firing *firing) {
       insert_on_cpu(self, counters->inserted,
                     (const float *)firing->ports[TRANSITIONS].data + i * each.rows * (size_t)self->shape.width,
                     each.rows);
-    replay_advance(counters, each.rows, each.batches);
+    replay_advance(counters, each.rows, counted_batches(self, each));
     for (size_t batch = 0; batch < each.batches; batch++)
       sample_on_cpu(self, *counters, batch,
+                    self->weighted ? (const uint32_t *)firing->ports[INDICES].data +
+                                         (i + batch) * indices_words(self->agent->config.batch_size)
+                                   : NULL,
                     (float *)firing->ports[BATCHES].data + (i + batch) * self->shape.token_floats);
   }
   return LEVADA_FIRED;
@@ -165,14 +206,11 @@ static levada_outcome fire_on_cpu(levada_firing *firing) {
 
 static size_t most_blocks(const store *self) { return 32 * self->device->units; }
 
-#define VALUE(variable)                                                                                                \
-  { .value = &(variable), .value_bytes = sizeof(variable) }
-
 static levada_status queue_insert(const store *self, levada_memory from, uint64_t rows, turn counted, size_t blocks,
                                   levada_error *error) {
-  const levada_argument arguments[] = {{{self->counters}},    {{self->slots}}, {from},
-                                       VALUE(self->shape),    VALUE(rows),     VALUE(counted.rows),
-                                       VALUE(counted.batches)};
+  const levada_argument arguments[] = {{{self->counters}},       {{self->slots}}, {from},
+                                       RL_VALUE(self->shape),    RL_VALUE(rows),  RL_VALUE(counted.rows),
+                                       RL_VALUE(counted.batches)};
   return levada_kernel_launch(self->insert, blocks, THREADS, arguments, COUNT_OF(arguments), error);
 }
 
@@ -182,18 +220,24 @@ static levada_status queue_turn(const levada_firing *firing, size_t index, turn 
   levada_memory from =
       floats ? floats_after(firing->ports[TRANSITIONS].memory, index * floats) : (levada_memory){self->slots};
   bool large = floats > ONE_BLOCK_FLOATS;
+  turn counted = {each.rows, counted_batches(self, each)};
   if (large)
-    TRY(queue_insert(self, from, each.rows, each, size_min(divide_up(floats, THREADS), most_blocks(self)),
+    TRY(queue_insert(self, from, each.rows, counted, size_min(divide_up(floats, THREADS), most_blocks(self)),
                      firing->error));
-  TRY(queue_insert(self, from, large ? 0 : each.rows, each, 1, firing->error));
+  if (counted.rows || counted.batches) TRY(queue_insert(self, from, large ? 0 : each.rows, counted, 1, firing->error));
   if (each.batches == 0) return LEVADA_OK;
+  levada_memory indices = {self->slots}; // Unread.
+  if (self->weighted)
+    indices = floats_after(firing->ports[INDICES].memory, index * indices_words(self->agent->config.batch_size));
   const levada_argument arguments[] = {{{self->counters}},
                                        {{self->slots}},
                                        {floats_after(firing->ports[BATCHES].memory, index * self->shape.token_floats)},
-                                       VALUE(self->shape),
-                                       VALUE(each.batches)};
+                                       RL_VALUE(self->shape),
+                                       RL_VALUE(each.batches),
+                                       {indices}};
   size_t blocks = size_min(divide_up(each.batches * self->shape.token_floats, THREADS), most_blocks(self));
-  return levada_kernel_launch(self->sample, blocks, THREADS, arguments, COUNT_OF(arguments), firing->error);
+  return levada_kernel_launch(self->sample, blocks, THREADS, arguments, COUNT_OF(arguments) - copies_rows(self),
+                              firing->error);
 }
 
 static levada_outcome fire_on_gpu(levada_firing *firing) {
@@ -239,6 +283,21 @@ const levada_actor_type rl_store_type = {
     .summary = "Keeps the latest transitions, and draws batches from them uniformly.",
     .ports =
         (const levada_port[]){{"transitions", LEVADA_INPUT, .rate = {1}}, {"batches", LEVADA_OUTPUT, .rate = {1}}, {0}},
+    .traits = LEVADA_STATEFUL,
+    .cpu = &cpu,
+    .cuda = &gpu,
+    .opencl = &gpu,
+    .describe = describe,
+};
+
+const levada_actor_type rl_prioritized_store_type = {
+    .size = sizeof rl_prioritized_store_type,
+    .name = "prioritized-store",
+    .summary = "Keeps the latest transitions, and gathers batches from the slots that it is given.",
+    .ports = (const levada_port[]){{"transitions", LEVADA_INPUT, .rate = {1}},
+                                   {"batches", LEVADA_OUTPUT, .rate = {1}},
+                                   {"indices", LEVADA_INPUT, .rate = {1}},
+                                   {0}},
     .traits = LEVADA_STATEFUL,
     .cpu = &cpu,
     .cuda = &gpu,

@@ -29,3 +29,32 @@ LEVADA_KERNEL void store_sample(LEVADA_BUFFER(const replay_counters, counters), 
     if (within == 0) *(LEVADA_GLOBAL nn_header *)token = replay_header(now, batch);
   }
 }
+
+// The same for batches with importance weights or returns of several steps. Without weights, `indices` is not read.
+LEVADA_KERNEL void store_gather(LEVADA_BUFFER(const replay_counters, counters), LEVADA_BUFFER(const float, slots),
+                                LEVADA_BUFFER(float, batches), replay_shape shape, levada_u64 count,
+                                LEVADA_BUFFER(const levada_u32, indices)) {
+  LEVADA_OPEN(const replay_counters, counters);
+  LEVADA_OPEN(const float, slots);
+  LEVADA_OPEN(float, batches);
+  LEVADA_OPEN(const levada_u32, indices);
+  replay_counters now = *counters;
+  const levada_u64 width = WIDTH + WEIGHTED;
+  LEVADA_FOR_EACH (i, count * BATCH_SIZE * width) {
+    levada_u64 batch = i / (BATCH_SIZE * width), within = i % (BATCH_SIZE * width), sample = within / width;
+    int column = (int)(within % width), after_reward = column - shape.reward;
+    LEVADA_GLOBAL float *token = batches + batch * shape.token_floats;
+    LEVADA_GLOBAL const levada_u32 *chosen = indices + (WEIGHTED ? batch * indices_words(BATCH_SIZE) : 0);
+    levada_u64 slot = WEIGHTED ? replay_chosen(shape, chosen, sample) : replay_draw(shape, now, batch, sample);
+    replay_return found = {slot, 0.0f, 0.0f};
+    bool follows = shape.n_steps > 1 && after_reward >= 0;
+    if (follows) found = replay_follow(shape, slots, now.inserted % shape.capacity, slot);
+    float value = slots[found.last * WIDTH + column - (after_reward >= 2 ? WEIGHTED : 0)];
+    if (follows && after_reward < 2) value = after_reward == 0 ? found.reward : found.terminated;
+    if (WEIGHTED && after_reward == 2)
+      value = ((LEVADA_GLOBAL const float *)chosen)[INDICES_HEADER_WORDS + BATCH_SIZE + sample];
+    token[NN_HEADER_FLOATS + within] = value;
+    if (within == 0 && WEIGHTED) *(LEVADA_GLOBAL nn_header *)token = *(LEVADA_GLOBAL const nn_header *)chosen;
+    if (within == 0 && !WEIGHTED) *(LEVADA_GLOBAL nn_header *)token = replay_header(now, batch);
+  }
+}

@@ -45,7 +45,8 @@ levada_status rl_trainer_create(const rl_config *config, const rl_sizes *sizes, 
   levada_status status = rl_graph_create(&trainer->agent, env, &trainer->graph, error);
   if (status == LEVADA_OK) status = levada_job_create(trainer->graph, options, &trainer->job, error);
   if (status == LEVADA_OK)
-    status = rl_store_check_room(job_actor_state(trainer->job, "store"), learner_of(trainer), error);
+    status = rl_store_check_room(job_actor_state(trainer->job, "store"), learner_of(trainer),
+                                 job_actor_state(trainer->job, "priorities"), error);
   if (status == LEVADA_OK) status = take_snapshot(trainer, error);
   if (status == LEVADA_OK)
     *out_trainer = trainer;

@@ -25,7 +25,7 @@ struct key_row {
   const char *name;
   unsigned algorithms;
   key_reader *read;
-  key_writer *write; // Null for a key that only holds others.
+  key_writer *write; // Null for a key that only holds others, or is another's second spelling.
   size_t offset;
   double least, most;
   bool compound; // A word in its place is parsed as a Python literal.
@@ -42,12 +42,16 @@ rl_config rl_keys_defaults(rl_algorithm algorithm) {
                      .batch_size = dqn ? 32 : 256,
                      .train_freq = dqn ? 4 : 1,
                      .gradient_steps = 1,
+                     .n_steps = 1,
                      .learning_rate = dqn ? 1e-4 : 1e-3,
                      .gamma = 0.99,
                      .tau = dqn ? 1 : 0.005,
                      .policy_layers = layers,
                      .critic_layers = layers,
                      .eval_episodes = RL_EVAL_EPISODES,
+                     .prioritized_replay_alpha = 0.6,
+                     .prioritized_replay_beta0 = 0.4,
+                     .prioritized_replay_eps = 1e-6,
                      .target_update_interval = 10000,
                      .exploration_fraction = 0.1,
                      .exploration_initial_eps = 1,
@@ -97,6 +101,32 @@ static void write_whole(const rl_config *config, const key_row *row, text *out) 
   int64_t whole = 0;
   memcpy(&whole, (const char *)config + row->offset, sizeof whole);
   text_append(out, "%" PRId64, whole);
+}
+
+// For a whole number whose field holds 0 when there is none.
+static levada_status read_optional(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
+  if (!literal_is(value, "none")) return read_whole(setup, row, value, error);
+  memset((char *)&setup->config + row->offset, 0, sizeof(uint64_t));
+  return LEVADA_OK;
+}
+
+static void write_optional(const rl_config *config, const key_row *row, text *out) {
+  uint64_t whole = 0;
+  memcpy(&whole, (const char *)config + row->offset, sizeof whole);
+  if (whole)
+    write_whole(config, row, out);
+  else
+    text_append(out, "null");
+}
+
+static levada_status read_flag(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
+  if (!literal_is(value, "true|false")) return rl_keys_refuse(row->name, value, "expected true or false", error);
+  *(bool *)((char *)&setup->config + row->offset) = literal_is(value, "true");
+  return LEVADA_OK;
+}
+
+static void write_flag(const rl_config *config, const key_row *row, text *out) {
+  text_append(out, *(const bool *)((const char *)config + row->offset) ? "true" : "false");
 }
 
 // The zoo cuts the step count to an integer.
@@ -265,7 +295,7 @@ static levada_status set_env_key(rl_setup *setup, const char *key, const literal
 }
 
 static levada_status apply_member(rl_setup *setup, const char *group, const literal *item, levada_error *error) {
-  static const char *const of_policy[] = {"net_arch", "activation_fn"};
+  static const char *const of_policy[] = {"net_arch", "activation_fn", "dueling"};
   if (strcmp(group, "env_kwargs") == 0) return set_env_key(setup, item->key, item, error);
   text_match match = {.word = item->key};
   for (size_t i = 0; strcmp(group, "policy_kwargs") == 0 && i < COUNT_OF(of_policy); i++) {
@@ -308,6 +338,17 @@ static const key_row rows[] = {
     {"train_freq", BOTH, read_frequency, write_frequency, 0, 1, RL_MAX_ROUND, .compound = true},
     {"gradient_steps", BOTH, read_whole, write_whole, FIELD(gradient_steps), -1, RL_MAX_ROUND},
     {"lag", BOTH, read_whole, write_whole, FIELD(lag), 0, 64},
+    {"n_steps", BOTH, read_whole, write_whole, FIELD(n_steps), 1, 65536},
+    {"prioritized_replay", BOTH, read_flag, write_flag, FIELD(prioritized_replay)},
+    {"prioritized_replay_alpha", BOTH, read_number, write_number, FIELD(prioritized_replay_alpha), 0, 1},
+    {"prioritized_replay_beta0", BOTH, read_number, write_number, FIELD(prioritized_replay_beta0), 0, 1},
+    {"prioritized_replay_beta_iters", BOTH, read_optional, write_optional, FIELD(prioritized_replay_beta_iters), 1,
+     MOST_COUNT},
+    {"prioritized_replay_eps", BOTH, read_number, write_number, FIELD(prioritized_replay_eps), 0, 1e6},
+    {"priority_lag", BOTH, read_whole, write_whole, FIELD(priority_lag), 0, RL_MAX_PRIORITY_LAG},
+    {"double_q", DQN, read_flag, write_flag, FIELD(double_q)},
+    {"dueling", DQN, read_flag, write_flag, FIELD(dueling)},
+    {"duelling", DQN, read_flag, NULL, FIELD(dueling)},
     {"target_update_interval", DQN, read_whole, write_whole, FIELD(target_update_interval), 1, MOST_COUNT},
     {"exploration_fraction", DQN, read_number, write_number, FIELD(exploration_fraction), 0, 1},
     {"exploration_initial_eps", DQN, read_number, write_number, FIELD(exploration_initial_eps), 0, 1},

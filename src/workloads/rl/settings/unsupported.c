@@ -6,7 +6,7 @@
 static const char no_wrappers[] = "Levada runs no Python wrappers or callbacks";
 static const char no_sde[] = "Levada has no state-dependent exploration";
 static const char no_extractors[] = "Levada feeds observations straight to dense layers";
-static const char plain_replay[] = "Levada has only the plain replay buffer";
+static const char plain_replay[] = "Levada's replay buffer is set by n_steps and prioritized_replay";
 static const char only_adam[] = "Levada has only Adam, with PyTorch's defaults";
 static const char of_td3[] = "it belongs to td3, which this release lacks";
 static const char of_sac[] = "it belongs to sac, which this release lacks";
@@ -26,8 +26,6 @@ static const struct {
     {"optimize_memory_usage", "false", plain_replay},
     {"replay_buffer_class", "none|ReplayBuffer", plain_replay},
     {"handle_timeout_termination", "true", "Levada always bootstraps at a time limit"},
-    {"prioritized_replay", "false", plain_replay},
-    {"n_steps", "1", "Levada has only one-step returns"},
     {"action_noise", "none", "noise is set by noise_type and noise_std"},
     {"use_sde", "false", no_sde},
     {"use_sde_at_warmup", "false", no_sde},
