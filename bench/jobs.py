@@ -1,9 +1,10 @@
-"""The training jobs that are timed on the CPU, under Stable-Baselines3's names."""
+"""The training jobs that are timed, under Stable-Baselines3's names."""
 
+import csv
 from dataclasses import dataclass
 from typing import Any
 
-from harness import Report, train
+from harness import Report, require, train
 
 
 @dataclass(frozen=True)
@@ -17,10 +18,18 @@ class Job:
     settings: dict[str, Any]
     least_return: float  # Of the last 100 training episodes of a full run: well above a random policy's.
 
-    def run(self, steps: int, seed: int, *flags: object) -> Report:
+    def run(self, steps: int, seed: int, *flags: object, device: str = "cpu") -> Report:
         settings = self.settings | {"eval_episodes": 0}
-        common = ["--config", "none", "--device", "cpu", "--steps", steps, "--seed", seed]
+        common = ["--config", "none", "--device", device, "--steps", steps, "--seed", seed]
         return train(self.algorithm, self.env, settings, *common, *flags)
+
+    def require_learning(self, reports: list[Report]) -> None:
+        """One of these full runs did well in its second half. DQN may collapse afterwards, as it does in SB3."""
+        returns = []
+        for report in reports:
+            rows = list(csv.DictReader(report["progress"].splitlines()))
+            returns.append(max(float(row["rollout/ep_rew_mean"]) for row in rows[len(rows) // 2 :]))
+        require(max(returns) > self.least_return, f"{self.title}: Levada did not learn, returns {returns}")
 
 
 # The two "zoo" jobs have the settings of RL Baselines3 Zoo's entries for these environments.

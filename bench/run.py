@@ -12,6 +12,8 @@ MODULES = {
     "threads": "threads",
     "sb3": "versus_sb3",
     "jax": "versus_jax",
+    "rllib": "versus_rllib",
+    "portability": "portability",
     "presets": "presets",
 }
 

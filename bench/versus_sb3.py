@@ -5,6 +5,7 @@ import dataclasses
 import os
 import time
 from functools import partial
+from typing import Any
 
 import numpy as np
 import stable_baselines3 as sb3
@@ -14,14 +15,18 @@ from jobs import JOBS, Job
 from stable_baselines3.common.noise import NormalActionNoise
 
 
-def run_sb3(job: Job, steps: int, seed: int, threads: int) -> tuple[float, int, float]:
-    """Seconds in `learn`, updates, and the mean return of the last episodes."""
+def create_model(job: Job, seed: int, threads: int, device: str = "cpu") -> Any:
     torch.set_num_threads(threads)
     settings = dict(job.settings)
     settings["policy_kwargs"] = {"net_arch": settings.pop("net_arch")}
     if settings.pop("noise_type", None):
         settings["action_noise"] = NormalActionNoise(np.zeros(1), np.full(1, settings.pop("noise_std")))
-    model = getattr(sb3, job.algorithm.upper())("MlpPolicy", job.env, seed=seed, device="cpu", **settings)
+    return getattr(sb3, job.algorithm.upper())("MlpPolicy", job.env, seed=seed, device=device, **settings)
+
+
+def run_sb3(job: Job, steps: int, seed: int, threads: int) -> tuple[float, int, float]:
+    """Seconds in `learn`, updates, and the mean return of the last episodes."""
+    model = create_model(job, seed, threads)
     start = time.perf_counter()
     model.learn(steps)
     seconds = time.perf_counter() - start

@@ -45,6 +45,15 @@ install_system_packages() {
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
 }
 
+# The environment $venv/rllib borrows what it lacks from $venv, so PyTorch is installed once.
+install_rllib() {
+  local site='import sysconfig; print(sysconfig.get_path("purelib"))'
+  echo "Installing requirements/rllib.txt into $venv/rllib" >&2
+  "$venv/bin/python" -m venv "$venv/rllib"
+  "$venv/bin/python" -c "$site" >"$("$venv/rllib/bin/python" -c "$site")/levada.pth"
+  "$venv/rllib/bin/python" -m pip install --quiet --disable-pip-version-check -r requirements/rllib.txt
+}
+
 install_python_packages() {
   local stamp=$venv/levada-$job.stamp wanted
   wanted=$(cat requirements/*.txt | cksum)
@@ -52,6 +61,7 @@ install_python_packages() {
   echo "Installing requirements/$job.txt into $venv" >&2
   [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
   "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "requirements/$job.txt"
+  [[ $job != bench ]] || install_rllib
   echo "$wanted" >"$stamp"
 }
 
