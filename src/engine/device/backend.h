@@ -26,6 +26,7 @@ struct levada_buffer {
   levada_device *device;
   size_t size_bytes;
   bool mapped;
+  bool adopted; // It is mapped, and `host` is set before `allocate`.
   void *host;
   void *native;
 };
@@ -71,7 +72,8 @@ typedef struct device_launch {
   size_t blocks, threads;
   const levada_argument *arguments;
   size_t argument_count;
-  bool early; // See device_launch_early. A back end may ignore it.
+  bool early;     // See device_launch_early. A back end may ignore it.
+  void *prepared; // When set, it stands for the arguments.
 } device_launch;
 
 // An operand of a product, as it is stored.
@@ -95,6 +97,9 @@ typedef struct kernel_ops {
   void (*release)(levada_program *program);
   levada_status (*find)(levada_kernel *kernel, levada_error *error);
   levada_status (*launch)(const device_launch *launch, levada_error *error);
+  // For a back end without recordings: does all that can be done before a launch, and sets its `prepared`.
+  levada_status (*prepare)(device_launch *launch, levada_error *error);
+  void (*release_prepared)(void *prepared);
 } kernel_ops;
 
 typedef struct event_ops {
@@ -102,6 +107,7 @@ typedef struct event_ops {
   void (*release)(device_event *event);
   levada_status (*mark)(device_event *event, levada_error *error);
   levada_status (*wait)(device_event *event, levada_error *error);
+  levada_status (*passed)(device_event *event, bool *out_passed, levada_error *error);
   levada_status (*follow)(levada_device *device, device_event *event, levada_error *error);
   levada_status (*elapsed)(device_event *from, device_event *to, uint64_t *out_ns, levada_error *error);
 } event_ops;
@@ -140,7 +146,7 @@ struct device_ops {
 
   const kernel_ops *kernels;       // When null, programs are refused.
   const event_ops *events;         // When null, all work is done on return, and an event is a reading of the clock.
-  const recording_ops *recordings; // When null, the core keeps a list of checked launches and copies.
+  const recording_ops *recordings; // When null, the core keeps a list of prepared launches and copies.
   const product_ops *products;     // When null, the core runs product.cl.
 };
 
@@ -167,6 +173,10 @@ static inline bool recording_is_listed(const levada_device *device) {
 levada_status recording_add_launch(device_recording *recording, const device_launch *launch, levada_error *error);
 levada_status recording_add_copy(device_recording *recording, levada_memory to, levada_memory from, size_t size_bytes,
                                  levada_error *error);
+
+static inline bool buffer_in_reach(const levada_buffer *buffer) {
+  return !buffer->mapped || buffer->device->info.reach >= (buffer->adopted ? REACH_ADOPTED : REACH_MAPPED);
+}
 
 static inline char *memory_host(levada_memory memory) { return (char *)memory.buffer->host + memory.offset_bytes; }
 

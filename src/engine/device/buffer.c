@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static levada_status create(levada_device *device, size_t size_bytes, bool mapped, levada_buffer **out_buffer,
-                            levada_error *error) {
+static levada_status create(levada_device *device, size_t size_bytes, bool mapped, void *pages,
+                            levada_buffer **out_buffer, levada_error *error) {
   *out_buffer = NULL;
   TRY(device_check_running(device, "create a buffer", error));
   if (size_bytes > device->info.memory_bytes)
@@ -15,7 +15,11 @@ static levada_status create(levada_device *device, size_t size_bytes, bool mappe
                        size_bytes, device->info.id, device->info.memory_bytes);
   levada_buffer *buffer = malloc(sizeof *buffer);
   if (!buffer) return fail_memory(error, "a buffer");
-  *buffer = (levada_buffer){.device = device_retain(device), .size_bytes = size_bytes, .mapped = mapped};
+  *buffer = (levada_buffer){.device = device_retain(device),
+                            .size_bytes = size_bytes,
+                            .mapped = mapped,
+                            .adopted = pages != NULL,
+                            .host = pages};
   levada_status status = device->ops->allocate(buffer, error);
   if (status == LEVADA_OK) {
     *out_buffer = buffer;
@@ -28,12 +32,17 @@ static levada_status create(levada_device *device, size_t size_bytes, bool mappe
 
 levada_status levada_buffer_create(levada_device *device, size_t size_bytes, levada_buffer **out_buffer,
                                    levada_error *error) {
-  return create(device, size_bytes, false, out_buffer, error);
+  return create(device, size_bytes, false, NULL, out_buffer, error);
 }
 
 levada_status device_mapped_create(levada_device *device, size_t size_bytes, levada_buffer **out_buffer,
                                    levada_error *error) {
-  return create(device, size_bytes, true, out_buffer, error);
+  return create(device, size_bytes, true, NULL, out_buffer, error);
+}
+
+levada_status device_adopt(levada_device *device, void *pages, size_t size_bytes, levada_buffer **out_buffer,
+                           levada_error *error) {
+  return create(device, size_bytes, true, pages, out_buffer, error);
 }
 
 void levada_buffer_destroy(levada_buffer *buffer) {

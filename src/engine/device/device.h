@@ -17,6 +17,13 @@ typedef struct device_address {
 // Reads "cpu", "cuda[:N]" or "opencl[:N]". Loads no driver.
 levada_status device_parse(const char *id, device_address *out_address, levada_error *error);
 
+// The host memory that a device's kernels may take as an argument.
+typedef enum device_reach {
+  REACH_NONE,
+  REACH_MAPPED,  // That of device_mapped_create,
+  REACH_ADOPTED, // and that of device_adopt too.
+} device_reach;
+
 typedef struct device_info {
   device_address address;
   char id[24]; // "cpu", "cuda:0", "opencl:1"
@@ -27,6 +34,7 @@ typedef struct device_info {
   size_t block_threads;  // The most threads in a block; 0 on the CPU.
   size_t shared_bytes;   // The most that a kernel may declare with LEVADA_SHARED; 0 on the CPU.
   bool clusters;         // Blocks of a cluster can write to each other's shared memory, as on CUDA's sm_90.
+  device_reach reach;    // Known once the device is open, like `clusters`.
 } device_info;
 
 // A missing device is LEVADA_DEVICE, with the cause. Opening the CPU loads no driver and takes microseconds.
@@ -34,11 +42,16 @@ levada_status device_open(device_address address, levada_device **out_device, le
 void device_close(levada_device *device);
 const device_info *device_describe(const levada_device *device);
 
-// Host memory that the device reaches too: levada_buffer_data gives its address, kernels may take it as an argument,
-// and copies to and from it do not block the host. What the host wrote is seen by work queued later; what the device
-// wrote is seen once an event after it was waited for. Zeroed.
+// Page-locked host memory: levada_buffer_data gives its address, copies to and from it do not block the host, and
+// kernels may take it if the device's `reach` says so. What the host wrote is seen by work queued later; what the
+// device wrote is seen once an event after it is known to have passed. Zeroed.
 levada_status device_mapped_create(levada_device *device, size_t size_bytes, levada_buffer **out_buffer,
                                    levada_error *error);
+
+// Makes a mapped buffer of whole pages of the caller's, which must outlive it. What they held may be lost. A device
+// adopts a page only once. If several devices adopt it, none may use it after the first of their buffers is destroyed.
+levada_status device_adopt(levada_device *device, void *pages, size_t size_bytes, levada_buffer **out_buffer,
+                           levada_error *error);
 
 // Queues a copy between regions that do not overlap, each in a plain or mapped buffer of `device`.
 levada_status device_copy(levada_device *device, levada_memory to, levada_memory from, size_t size_bytes,
@@ -59,6 +72,8 @@ levada_status device_event_create(levada_device *device, bool timed, device_even
 void device_event_destroy(device_event *event);
 levada_status device_event_mark(device_event *event, levada_error *error);
 levada_status device_event_wait(device_event *event, levada_error *error);
+// Whether a wait would return at once.
+levada_status device_event_passed(device_event *event, bool *out_passed, levada_error *error);
 // Later work on `device` starts after `event`, which belongs to another queue of the same device.
 levada_status device_follow(levada_device *device, device_event *event, levada_error *error);
 // Between two timed events that were waited for.

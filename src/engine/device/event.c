@@ -41,6 +41,11 @@ levada_status device_event_wait(device_event *event, levada_error *error) {
   return is_marked(event) && event->native ? event->device->ops->events->wait(event, error) : LEVADA_OK;
 }
 
+levada_status device_event_passed(device_event *event, bool *out_passed, levada_error *error) {
+  *out_passed = true;
+  return is_marked(event) && event->native ? event->device->ops->events->passed(event, out_passed, error) : LEVADA_OK;
+}
+
 levada_status device_follow(levada_device *device, device_event *event, levada_error *error) {
   TRY(device_check_running(device, "follow an event", error));
   if (!device_same(device, event->device))

@@ -102,8 +102,11 @@ static levada_status check_launch(const device_launch *launch, levada_error *err
                        MAX_ARGUMENTS);
   for (size_t i = 0; i < launch->argument_count; i++) {
     const levada_argument *argument = &launch->arguments[i];
-    if (!argument->value && argument->memory.buffer)
-      TRY(device_check_memory(kernel->program->device, argument->memory, 0, "an argument", error));
+    if (argument->value || !argument->memory.buffer) continue;
+    TRY(device_check_memory(kernel->program->device, argument->memory, 0, "an argument", error));
+    if (!buffer_in_reach(argument->memory.buffer))
+      return levada_fail(error, LEVADA_INVALID, "argument %zu is in host memory that the device's kernels cannot reach",
+                         i);
   }
   return LEVADA_OK;
 }

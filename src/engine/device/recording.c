@@ -3,19 +3,17 @@
 #include "engine/device/backend.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-// A launch if `launch.kernel` is set, or else a copy. The bytes of the arguments' values follow `arguments`.
+// A launch if `launch.kernel` is set, or else a copy.
 typedef struct recorded_step {
   struct recorded_step *next;
   levada_memory to, from;
   size_t size_bytes;
   device_launch launch;
-  levada_argument arguments[];
 } recorded_step;
 
-static recorded_step *append_step(device_recording *recording, size_t extra_bytes) {
-  recorded_step *step = calloc(1, sizeof *step + extra_bytes);
+static recorded_step *append_step(device_recording *recording) {
+  recorded_step *step = calloc(1, sizeof *step);
   if (!step) return NULL;
   *(recording->last ? &recording->last->next : &recording->first) = step;
   recording->last = step;
@@ -24,7 +22,7 @@ static recorded_step *append_step(device_recording *recording, size_t extra_byte
 
 levada_status recording_add_copy(device_recording *recording, levada_memory to, levada_memory from, size_t size_bytes,
                                  levada_error *error) {
-  recorded_step *step = append_step(recording, 0);
+  recorded_step *step = append_step(recording);
   if (!step) return fail_memory(error, "a recorded copy");
   step->to = to;
   step->from = from;
@@ -33,20 +31,15 @@ levada_status recording_add_copy(device_recording *recording, levada_memory to, 
 }
 
 levada_status recording_add_launch(device_recording *recording, const device_launch *launch, levada_error *error) {
-  size_t count = launch->argument_count, extra_bytes = count * sizeof(levada_argument);
-  for (size_t i = 0; i < count; i++) extra_bytes += launch->arguments[i].value ? launch->arguments[i].value_bytes : 0;
-  recorded_step *step = append_step(recording, extra_bytes);
-  if (!step) return fail_memory(error, "a recorded launch");
-  step->launch = *launch;
-  step->launch.arguments = step->arguments;
-  char *values = (char *)(step->arguments + count);
-  for (size_t i = 0; i < count; i++) {
-    levada_argument *argument = &step->arguments[i];
-    *argument = launch->arguments[i];
-    if (!argument->value) continue;
-    argument->value = memcpy(values, argument->value, argument->value_bytes);
-    values += argument->value_bytes;
+  device_launch own = *launch;
+  const kernel_ops *kernels = recording->device->ops->kernels;
+  TRY(kernels->prepare(&own, error));
+  recorded_step *step = append_step(recording);
+  if (!step) {
+    kernels->release_prepared(own.prepared);
+    return fail_memory(error, "a recorded launch");
   }
+  step->launch = (device_launch){own.kernel, own.blocks, own.threads, .prepared = own.prepared};
   return LEVADA_OK;
 }
 
@@ -93,6 +86,7 @@ void device_recording_destroy(device_recording *recording) {
   while (recording->first) {
     recorded_step *step = recording->first;
     recording->first = step->next;
+    if (step->launch.prepared) recording->device->ops->kernels->release_prepared(step->launch.prepared);
     free(step);
   }
   device_close(recording->device);

@@ -10,6 +10,7 @@ enum {
   CPU_BUDGET_BYTES = 64 << 10, // A batch stays in a core's cache.
   ACCELERATOR_BUDGET_BYTES = 64 << 20,
   ACCELERATOR_RING_BYTES = 4 << 20,
+  STREAM_BYTES = 1 << 20, // In an iteration. With less, queuing its copies one by one costs more than overlap saves.
   PASS_GROWTH = 16,
 };
 
@@ -21,6 +22,7 @@ typedef struct builder {
   size_t *demands;                   // By channel: the most that one end needs for an iteration, or a dynamic firing.
   bool *aliased;                     // By channel.
   bool *loose;                       // By actor: it is a stage of its own, as a dynamic actor closes a loop around it.
+  bool *streaming;                   // By stage, before those are split.
   order orders[LEVADA_MAX_MODES];
   levada_error *error;
 } builder;
@@ -111,11 +113,63 @@ static levada_status split_loops(builder *b) {
   return solve_modes(b);
 }
 
-static levada_status form_stages(builder *b) {
+// Whether tokens that leave `from` reach `to`.
+static bool reaches(builder *b, size_t from, size_t to) {
+  memset(b->marks, 0, b->graph->actor_count * sizeof *b->marks);
+  b->marks[from] = true;
+  b->pending[0] = from;
+  for (size_t i = 0, count = 1; i < count; i++) {
+    const levada_actor *actor = b->graph->actors[b->pending[i]];
+    for (const graph_port *port = actor->ports; port < actor->ports + actor->port_count; port++)
+      for (size_t r = 0; !port->input && r < port->channel->reader_count; r++) {
+        size_t reader = port->channel->readers[r]->actor->id;
+        if (!b->marks[reader]) b->pending[count++] = reader;
+        b->marks[reader] = true;
+      }
+  }
+  return b->marks[to];
+}
+
+// A worker does the steps of a stage one after another. So where much data streams between the host and an accelerator,
+// and none of it comes back round, the two sides become stages of their own, and work at once.
+static bool streams(builder *b, size_t stage) {
+  const schedule *built = b->built;
+  bool large = false;
+  for (size_t c = 0; c < b->graph->channel_count; c++) {
+    const graph_channel *channel = b->graph->channels[c];
+    const levada_actor *writer = channel->writer->actor;
+    for (size_t r = 0; built->stage_of[writer->id] == stage && r < channel->reader_count; r++) {
+      const levada_actor *reader = channel->readers[r]->actor;
+      if (built->stage_of[reader->id] != stage ||
+          plan_on_accelerator(built->plan, reader) == plan_on_accelerator(built->plan, writer))
+        continue;
+      if (reaches(b, reader->id, writer->id)) return false;
+      large |= built->plan->transfers[c] != TRANSFER_COPY &&
+               b->demands[c] >= divide_up(STREAM_BYTES, channel->writer->token_bytes);
+    }
+  }
+  return large;
+}
+
+static size_t find_stages(builder *b) {
   schedule *built = b->built;
   size_t actors = b->graph->actor_count;
   for (size_t a = 0; a < actors; a++) b->marks[a] = b->regions[a] * PLAN_MAX_WORKERS + built->plan->actors[a].worker;
   size_t count = graph_components(b->graph, b->marks, built->stage_of);
+  // Beside a dynamic actor, only a region that is one stage is sure to stop between iterations.
+  for (size_t a = 0; a < actors; a++)
+    if (built->stage_of[a] == GRAPH_NONE) return count;
+  for (size_t s = 0; s < count; s++) b->streaming[s] = streams(b, s);
+  for (size_t a = 0; a < actors; a++) {
+    size_t stage = built->stage_of[a];
+    b->marks[a] = 2 * stage + (b->streaming[stage] && plan_on_accelerator(built->plan, b->graph->actors[a]));
+  }
+  return graph_components(b->graph, b->marks, built->stage_of);
+}
+
+static levada_status form_stages(builder *b) {
+  schedule *built = b->built;
+  size_t actors = b->graph->actor_count, count = find_stages(b);
   built->stages = calloc(count + 1, sizeof *built->stages);
   if (!built->stages) return fail_memory(b->error, "stages");
   built->stage_count = count;
@@ -182,8 +236,14 @@ static levada_status order_modes(builder *b) {
   return status == LEVADA_OK ? LEVADA_OK : levada_fail(error, status, "%s", attempt.message);
 }
 
-// Twice the least size lets the two ends work at once. Inside a region a ring is no larger, since a run can only stop
-// once its last stage has caught up with its first.
+// The calls' worth of tokens that a ring holds: one for each end, so that they work at once, and with an accelerator
+// one more being copied and one queued.
+static size_t ring_depth(const schedule *built, const graph_channel *channel) {
+  return schedule_leaves_cpu(built, channel) && built->plan->transfers[channel->id] != TRANSFER_COPY ? 4 : 2;
+}
+
+// Inside a region a ring is no larger than its depth asks, since a run can only stop once its last stage has caught up
+// with its first.
 static levada_status size_ring(builder *b, const graph_channel *channel) {
   size_t c = channel->id, least = 1, bytes = 0;
   for (size_t mode = 0; mode < b->graph->modes; mode++) least = size_max(least, b->orders[mode].peaks[c]);
@@ -195,7 +255,7 @@ static levada_status size_ring(builder *b, const graph_channel *channel) {
     bytes = schedule_leaves_cpu(b->built, channel) ? ACCELERATOR_RING_BYTES : CPU_BUDGET_BYTES;
   }
   size_t wanted = b->built->plan->ring_tokens[c];
-  if (!wanted) wanted = size_max(2 * least, bytes / channel->writer->token_bytes);
+  if (!wanted) wanted = size_max(ring_depth(b->built, channel) * least, bytes / channel->writer->token_bytes);
   b->built->channels[c].tokens = size_max(least, wanted);
   return schedule_check_size(channel, b->built->channels[c].tokens, b->error);
 }
@@ -210,7 +270,8 @@ static size_t largest_batch(const builder *b, size_t stage, size_t mode) {
     for (size_t p = 0; p < b->graph->actors[a]->port_count; p++) {
       const graph_port *port = &b->graph->actors[a]->ports[p];
       const schedule_channel *channel = &b->built->channels[port->channel->id];
-      size_t room = channel->storage == STORAGE_RING ? channel->tokens / 2 : b->budgets[port->channel->id];
+      size_t room = channel->storage == STORAGE_RING ? channel->tokens / ring_depth(b->built, port->channel)
+                                                     : b->budgets[port->channel->id];
       size_t tokens = rate_moved(port->rates[mode], 0, firings);
       if (tokens) most = size_min(most, room / tokens);
     }
@@ -274,7 +335,7 @@ levada_status schedule_init(schedule *out_schedule, const levada_graph *graph, c
   *out_schedule =
       (schedule){graph, placed, .stage_of = kept, .channels = calloc(channels + 1, sizeof(schedule_channel))};
   size_t *scratch = calloc(3 * actors + 2 * channels, sizeof *scratch);
-  bool *flags = calloc(actors + channels, sizeof *flags);
+  bool *flags = calloc(2 * actors + channels, sizeof *flags);
   levada_status status = LEVADA_OK;
   if (kept && out_schedule->channels && scratch && flags) {
     out_schedule->arena_bytes = kept + actors;
@@ -288,6 +349,7 @@ levada_status schedule_init(schedule *out_schedule, const levada_graph *graph, c
                  .demands = scratch + 3 * actors + channels,
                  .aliased = flags + actors,
                  .loose = flags,
+                 .streaming = flags + actors + channels,
                  .error = error};
     status = build(&b);
     for (size_t mode = 0; mode < graph->modes; mode++) order_deinit(&b.orders[mode]);

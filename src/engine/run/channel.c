@@ -1,6 +1,7 @@
 #include "engine/run/channel.h"
 
 #include "engine/base/error.h"
+#include "engine/run/crossing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -35,23 +36,41 @@ static levada_status ensure_site(channel *self, queue *lane, bool mapped, site *
   return LEVADA_OK;
 }
 
-// Tokens go from the writer's device to mapped memory, the hub, and from there to each other device.
-static levada_status spread(channel *self, queue *hub_queue, const schedule_channel *sizes, levada_error *error) {
+static levada_status add_plain_site(channel *self, site *source, size_t size_bytes, site **out_site,
+                                    levada_error *error) {
+  queue host = {0};
+  TRY(device_open(host.address, &host.device, error));
+  levada_status status = ensure_site(self, &host, false, source, size_bytes, out_site, error);
+  device_close(host.device);
+  return status;
+}
+
+static bool uses_in_place(const queue *lane, transfer scheme) {
+  return scheme == TRANSFER_SHARED && device_describe(lane->device)->reach;
+}
+
+// Tokens go from the writer's device to host memory, the hub, and from there to each other device.
+static levada_status spread(channel *self, queue *hub_queue, transfer scheme, const schedule_channel *sizes,
+                            levada_error *error) {
   const graph_channel *graph = self->graph;
   size_t size_bytes = sizes->tokens * graph->writer->token_bytes;
-  bool in_place = graph->writer->token_bytes <= IN_PLACE_TOKEN_BYTES && sizes->most_written <= IN_PLACE_CALL_BYTES;
+  bool small = graph->writer->token_bytes <= IN_PLACE_TOKEN_BYTES && sizes->most_written <= IN_PLACE_CALL_BYTES;
+  if (scheme == TRANSFER_AUTO) scheme = small ? TRANSFER_SHARED : TRANSFER_PINNED;
   bool needs_home = graph->writer->kind != LEVADA_VIEW; // A view is copied from the writer's own memory anyway.
   for (size_t r = 0; r < graph->reader_count; r++) needs_home |= queue_of(graph->readers[r]) == hub_queue;
   site *home = NULL, *hub = NULL;
-  if (queue_of(graph->writer) == hub_queue && needs_home && !in_place)
+  if (queue_of(graph->writer) == hub_queue && needs_home && !uses_in_place(hub_queue, scheme))
     TRY(ensure_site(self, hub_queue, false, NULL, size_bytes, &home, error));
-  TRY(ensure_site(self, hub_queue, true, home, size_bytes, &hub, error));
+  TRY(scheme == TRANSFER_COPY ? add_plain_site(self, home, size_bytes, &hub, error)
+                              : ensure_site(self, hub_queue, true, home, size_bytes, &hub, error));
   endpoint_of(graph->writer)->site = &self->sites[0];
   for (size_t r = 0; r < graph->reader_count; r++) {
     queue *lane = queue_of(graph->readers[r]);
     site *place = hub;
-    if (lane->accelerator) TRY(ensure_site(self, lane, true, hub, size_bytes, &place, error));
-    if (lane->accelerator && !in_place) TRY(ensure_site(self, lane, false, place, size_bytes, &place, error));
+    if (lane->accelerator && scheme != TRANSFER_COPY)
+      TRY(ensure_site(self, lane, true, hub, size_bytes, &place, error));
+    if (lane->accelerator && !uses_in_place(lane, scheme))
+      TRY(ensure_site(self, lane, false, place, size_bytes, &place, error));
     endpoint_of(graph->readers[r])->site = place;
     place->read = true;
   }
@@ -69,7 +88,7 @@ static levada_status init_sites(channel *self, levada_job *job, levada_error *er
     crosses |= queue_of(graph->readers[r]) != lane;
     if (!hub_queue->accelerator) hub_queue = queue_of(graph->readers[r]);
   }
-  if (crosses) return spread(self, hub_queue, sizes, error);
+  if (crosses) return spread(self, hub_queue, job->plan.transfers[graph->id], sizes, error);
   site *only = self->sites;
   if (self->storage == STORAGE_OWN) {
     TRY(ensure_site(self, lane, false, NULL, size_max(sizes->tokens, 1) * graph->writer->token_bytes, &only, error));
@@ -97,8 +116,7 @@ static levada_status init_ring(channel *self, levada_job *job, levada_error *err
     point->ring = self->ring;
     point->end = end ? &self->ring->readers[end - 1] : &self->ring->writer;
     owner->has_rings = true;
-    if (owner->queue->accelerator && port->kind != LEVADA_VIEW)
-      TRY(levada_buffer_create(owner->queue->device, tokens * token_bytes, &point->staging, error));
+    if (owner->queue->accelerator) TRY(crossing_create(point, error));
     instance *writer = graph->writer->actor->instance;
     if (owner->worker == writer->worker) continue;
     owner->peers |= (uint64_t)1 << (writer->worker - job->workers);
@@ -118,6 +136,7 @@ void channel_deinit(channel *self) {
   for (size_t i = 0; i < self->site_count; i++)
     if (self->sites[i].owned) levada_buffer_destroy(self->sites[i].memory.buffer);
   free(self->sites);
+  crossings_destroy(self->crossings);
   ring_destroy(self->ring);
 }
 
@@ -127,16 +146,12 @@ levada_status site_read(void *to, const site *from, size_t size_bytes, levada_er
   return LEVADA_OK;
 }
 
-static void forget_staged(const channel *self) {
-  for (size_t r = 0; r < self->graph->reader_count; r++) endpoint_of(self->graph->readers[r])->staged_count = 0;
-}
-
 levada_status channel_fill(channel *self, const void *tokens, size_t count, levada_error *error) {
   size_t size_bytes = count * self->graph->writer->token_bytes;
   if (self->ring) {
     if (count) memcpy(self->ring->data, tokens, size_bytes);
     ring_reset(self->ring, count);
-    forget_staged(self);
+    crossings_forget(self->crossings);
   }
   for (const site *place = self->sites; count && place < self->sites + self->site_count; place++) {
     if (!place->read || self->storage == STORAGE_ALIAS) continue;
@@ -204,7 +219,7 @@ levada_status channel_refresh_view(channel *self, levada_error *error) {
   size_t held = channel_held(self);
   if (!held || self->storage == STORAGE_ALIAS) return LEVADA_OK;
   if (self->ring) {
-    forget_staged(self);
+    crossings_forget(self->crossings);
     return repeat_view(self, oldest_token(self).host, held, error);
   }
   void *tokens = calloc(held, self->graph->writer->token_bytes);

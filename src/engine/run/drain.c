@@ -40,8 +40,7 @@ levada_status drain_account(const op *call, size_t fired, bool last) {
                        call->firing->count);
   count_tokens(call, fired);
   for (endpoint *point = self->ports; point < self->ports + self->actor->port_count; point++)
-    if (point->ring)
-      TRY(endpoint_move(self, point, rate_moved(point->port->rates[call->firing->mode], call->first, fired)));
+    if (point->ring) TRY(endpoint_move(point, rate_moved(point->port->rates[call->firing->mode], call->first, fired)));
   if (last) instance_finish(self);
   crew_wake(self->worker->job->crew, self->peers);
   return LEVADA_OK;
@@ -77,7 +76,7 @@ static levada_status fire_clipped(const op *call, size_t count) {
     bool ended = instance_finished(point->channel->graph->writer->actor->instance);
     if (point->ring) {
       available = endpoint_available(point, &ended);
-      TRY(endpoint_show(self, point, shown, &spans[p]));
+      TRY(endpoint_show(point, shown, &spans[p]));
     }
     spans[p].ended = point->port->input && ended && available == shown;
   }

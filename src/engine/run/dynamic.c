@@ -18,7 +18,7 @@ static survey look(instance *self) {
     levada_span *span = &self->spans[p];
     span->count = endpoint_available(point, &span->ended);
     span->moved = 0;
-    seen.sum += atomic_load_explicit(&point->end->position, memory_order_relaxed) + span->count + span->ended;
+    seen.sum += endpoint_position(point) + span->count + span->ended;
     seen.most = size_max(seen.most, point->ring->capacity);
     seen.has_inputs |= point->port->input;
     seen.inputs_ended &= !point->port->input || span->ended;
@@ -38,7 +38,7 @@ static levada_status fire_once(instance *self, levada_firing *firing, levada_out
   for (size_t p = 0; p < self->actor->port_count; p++) {
     if (self->spans[p].moved > self->spans[p].count) return refuse_overrun(self, p);
     *out_moved |= self->spans[p].moved > 0;
-    TRY(endpoint_move(self, &self->ports[p], self->spans[p].moved));
+    TRY(endpoint_move(&self->ports[p], self->spans[p].moved));
   }
   return LEVADA_OK;
 }
@@ -78,7 +78,7 @@ static levada_status fire(instance *self, size_t most, levada_outcome *out_outco
   bool in_place = !self->queue->accelerator;
   for (size_t p = 0; p < self->actor->port_count; p++) {
     in_place &= self->ports[p].port->kind != LEVADA_VIEW;
-    TRY(endpoint_show(self, &self->ports[p], self->spans[p].count, &self->spans[p]));
+    TRY(endpoint_show(&self->ports[p], self->spans[p].count, &self->spans[p]));
   }
   levada_firing firing = {.actor = self->actor,
                           .state = self->state,

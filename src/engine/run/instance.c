@@ -2,7 +2,6 @@
 
 #include "engine/base/error.h"
 #include "engine/device/cpu/cpu.h"
-#include "engine/run/channel.h"
 
 levada_device *levada_actor_device(const levada_actor *actor) {
   return actor->instance ? actor->instance->queue->device : NULL;
@@ -124,7 +123,7 @@ levada_status instance_refuse(const instance *self, levada_outcome outcome) {
 void instance_finish(instance *self) {
   atomic_store(&self->finished, true);
   for (size_t p = 0; p < self->actor->port_count; p++)
-    if (self->ports[p].ring) ring_close(self->ports[p].end);
+    if (self->ports[p].ring) endpoint_close(&self->ports[p]);
   crew_wake(self->worker->job->crew, self->peers);
 }
 
@@ -138,53 +137,4 @@ bool instance_unwanted(const instance *self) {
       read = true;
     }
   return read;
-}
-
-static levada_status upload(const instance *self, endpoint *point, size_t count) {
-  uint64_t position = atomic_load_explicit(&point->end->position, memory_order_relaxed);
-  size_t token_bytes = point->ring->token_bytes, known = position == point->staged_position ? point->staged_count : 0;
-  if (count <= known) return LEVADA_OK;
-  point->staged_position = position;
-  point->staged_count = count;
-  levada_error *error = &self->worker->error;
-  TRY(queue_time_begin(self->queue, error));
-  TRY(levada_memory_write((levada_memory){point->staging, known * token_bytes},
-                          ring_at(point->ring, point->end) + known * token_bytes, (count - known) * token_bytes,
-                          error));
-  return queue_time_end(self->queue, self->queue->link_track, point->channel->graph->writer->name, 0, error);
-}
-
-levada_status endpoint_show(const instance *self, endpoint *point, size_t count, levada_span *span) {
-  span->count = count;
-  if (point->port->kind == LEVADA_VIEW) {
-    span->data = point->channel->view.host;
-    span->memory = point->channel->view.memory;
-  } else if (point->staging) {
-    span->memory = (levada_memory){point->staging, 0};
-    if (point->port->input) return upload(self, point, count);
-  } else {
-    span->data = ring_at(point->ring, point->end);
-  }
-  return LEVADA_OK;
-}
-
-static levada_status fetch(const instance *self, const endpoint *point, size_t count) {
-  levada_error *error = &self->worker->error;
-  size_t token_bytes = point->ring->token_bytes;
-  char *tokens = ring_at(point->ring, point->end);
-  TRY(queue_time_begin(self->queue, error));
-  if (point->staging)
-    TRY(levada_memory_read(tokens, (levada_memory){point->staging, 0}, count * token_bytes, error));
-  else
-    for (size_t i = 0; i < count; i++)
-      TRY(site_read(tokens + i * token_bytes, &point->channel->view, token_bytes, error));
-  return queue_time_end(self->queue, self->queue->link_track, point->port->name, 0, error);
-}
-
-levada_status endpoint_move(const instance *self, endpoint *point, size_t count) {
-  if (!count) return LEVADA_OK;
-  bool elsewhere = point->staging || point->port->kind == LEVADA_VIEW;
-  if (elsewhere && !point->port->input && point->ring->reader_count) TRY(fetch(self, point, count));
-  ring_advance(point->ring, point->end, count);
-  return LEVADA_OK;
 }

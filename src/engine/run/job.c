@@ -218,7 +218,6 @@ levada_status levada_job_create(levada_graph *graph, const levada_settings *opti
 
 static void deinit_instance(instance *self) {
   if (self->created && self->variant->destroy) self->variant->destroy(self->state);
-  for (size_t p = 0; self->ports && p < self->actor->port_count; p++) levada_buffer_destroy(self->ports[p].staging);
   if (self->actor) self->actor->instance = NULL;
   free(self->ports);
   free(self->spans);

@@ -3,6 +3,7 @@
 #include "engine/base/error.h"
 #include "engine/graph/rates.h"
 #include "engine/run/channel.h"
+#include "engine/run/crossing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -66,8 +67,9 @@ static void touch(assembler *a, site *place) {
 static void add_copy(assembler *a, const channel *pipe, site *to, size_t to_offset, site *from, size_t from_offset,
                      size_t size_bytes) {
   // Tokens move within a mapped site on its device, so that the host need not wait in the middle of a segment.
-  bool on_host = to->host && from->host && !(to == from && to->queue && to->queue == a->open);
-  queue *lane = on_host ? NULL : to->queue;
+  bool stays = to == from && to->queue && to->queue == a->open && device_describe(to->queue->device)->reach;
+  bool on_host = to->host && from->host && !stays;
+  queue *lane = on_host || !from->queue ? NULL : to->queue; // Only the host copies from or to ordinary memory.
   turn_to(a, lane);
   touch(a, from);
   if (to != from) touch(a, to);
@@ -89,7 +91,7 @@ static void add_deliveries(assembler *a, channel *pipe, size_t offset, size_t si
 }
 
 static levada_span make_span(const instance *self, const endpoint *point, size_t offset, size_t count) {
-  levada_span span = {.count = count, .memory = {point->staging, 0}};
+  levada_span span = {.count = count, .memory = {point->crossing ? point->crossing->window : NULL, 0}};
   const site *place = point->site;
   if (point->port->kind == LEVADA_VIEW) {
     place = &point->channel->view;
@@ -122,6 +124,12 @@ static op make_call(assembler *a, instance *self, const pass_step *step, const s
               .first = step->first};
 }
 
+bool program_in_place(const instance *self) {
+  for (size_t p = 0; p < self->actor->port_count; p++)
+    if (crossing_in_place(self->ports[p].crossing)) return true;
+  return false;
+}
+
 static void add_call(assembler *a, const pass_step *step, const size_t *offsets, size_t earlier_firings) {
   instance *self = &a->job->instances[step->actor];
   const endpoint *end = self->ports + self->actor->port_count;
@@ -129,14 +137,16 @@ static void add_call(assembler *a, const pass_step *step, const size_t *offsets,
   call.first += earlier_firings;
   op ring_op = call;
   ring_op.queue = NULL;
-  // Within a period an accelerator's staged tokens stay as they are, so such calls can be recorded together.
+  // Within a period an accelerator's window stays as it is, so such calls can be recorded together.
   bool acquires = false, releases = false;
   for (const endpoint *point = self->ports; point < end; point++) {
     levada_rate rate = point->port->rates[a->mode];
     if (!point->ring || !rate_shown(rate, 1)) continue;
     bool moves = rate_moved(rate, step->first, step->count);
-    acquires |= !call.queue || (point->port->input ? step->first % rate.period == 0 : moves);
+    acquires |= !call.queue || crossing_in_place(point->crossing) ||
+                (point->port->input ? step->first % rate.period == 0 : moves);
     releases |= moves;
+    a->code->crosses |= moves && call.queue;
   }
   if (acquires) {
     turn_to(a, NULL);
@@ -182,6 +192,7 @@ levada_status program_init(program *out_program, worker *owner, size_t mode, con
   close_segment(&a);
   free(a.holds);
   for (size_t i = 0; i < out_program->op_count; i++) out_program->awaits |= out_program->ops[i].kind == OP_AWAIT;
+  out_program->awaits |= out_program->crosses && out_program->iterations == 1; // Few can be in flight.
   return a.failed ? fail_memory(error, "a stage's program") : LEVADA_OK;
 }
 
@@ -194,15 +205,21 @@ void program_deinit(program *code) {
   *code = (program){0};
 }
 
+static levada_status copy_with_device(const op *copy, levada_error *error) {
+  levada_memory to = site_memory(copy->to, copy->to_offset), from = site_memory(copy->from, copy->from_offset);
+  if (copy->queue) return device_copy(copy->queue->device, to, from, copy->size_bytes, error);
+  return copy->to->host ? levada_memory_read(copy->to->host + copy->to_offset, from, copy->size_bytes, error)
+                        : levada_memory_write(to, copy->from->host + copy->from_offset, copy->size_bytes, error);
+}
+
 levada_status program_copy(const op *copy, worker *owner) {
-  if (!copy->queue) {
+  if (!copy->queue && copy->to->host && copy->from->host) {
     memmove(copy->to->host + copy->to_offset, copy->from->host + copy->from_offset, copy->size_bytes);
     return LEVADA_OK;
   }
-  queue *lane = copy->queue;
+  queue *lane = copy->to->queue ? copy->to->queue : copy->from->queue;
   TRY(queue_time_begin(lane, &owner->error));
-  TRY(device_copy(lane->device, site_memory(copy->to, copy->to_offset), site_memory(copy->from, copy->from_offset),
-                  copy->size_bytes, &owner->error));
+  TRY(copy_with_device(copy, &owner->error));
   size_t track = copy->to->host || copy->from->host ? lane->link_track : lane->track;
   return queue_time_end(lane, track, copy->channel->graph->writer->name, 0, &owner->error);
 }

@@ -35,6 +35,7 @@ typedef struct op {
     struct {
       device_recording *recording;
       size_t skip;
+      bool spans_rings; // Some of those acquire or release.
     };
   };
 } op;
@@ -45,7 +46,8 @@ typedef struct program {
   size_t op_count;
   levada_firing *firings;
   levada_span *spans;
-  bool awaits; // The host waits for a device, so it cannot run far ahead of it.
+  bool awaits;  // The host waits for a device, so it cannot run far ahead of it.
+  bool crosses; // An accelerator moves tokens through a ring.
 } program;
 
 // Writes out `steps`, `repeats` times over. Call program_deinit also after a failure.
@@ -58,6 +60,9 @@ size_t program_weight(const program *code);
 
 // Records its runs of accelerator work, the longest first, while `*budget` of weight lasts.
 levada_status program_record(program *code, worker *owner, size_t *budget);
+
+// Whether kernels of the actor use a ring in place.
+bool program_in_place(const instance *self);
 
 // Performs an OP_COPY.
 levada_status program_copy(const op *copy, worker *owner);

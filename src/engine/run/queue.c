@@ -22,15 +22,15 @@ typedef struct queue_timer {
   size_t count;
 } queue_timer;
 
-static levada_status add_timer(queue *lane, size_t worker, trace *log, levada_error *error) {
+static levada_status add_timer(queue *lane, const char *side, trace *log, levada_error *error) {
   queue_timer *timer = lane->timer = calloc(1, sizeof *timer);
   if (!timer) return fail_memory(error, "a trace");
   timer->log = log;
   char name[80];
-  snprintf(name, sizeof name, "%s queue %zu", device_describe(lane->device)->id, worker);
-  lane->track = trace_track(log, name);
-  snprintf(name, sizeof name, "%s link %zu", device_describe(lane->device)->id, worker);
-  lane->link_track = trace_track(log, name);
+  snprintf(name, sizeof name, "%s %s %zu", device_describe(lane->device)->id, side ? side : "queue", lane->worker);
+  lane->track = lane->link_track = trace_track(log, name);
+  snprintf(name, sizeof name, "%s link %zu", device_describe(lane->device)->id, lane->worker);
+  if (!side) lane->link_track = trace_track(log, name);
   TRY(device_event_create(lane->device, true, &timer->origin, error));
   for (size_t i = 0; i < TIMED_SPANS; i++) {
     TRY(device_event_create(lane->device, true, &timer->spans[i].begin, error));
@@ -39,20 +39,22 @@ static levada_status add_timer(queue *lane, size_t worker, trace *log, levada_er
   return LEVADA_OK;
 }
 
-static levada_status open_queue(queue *lane, size_t worker, trace *log, levada_error *error) {
+static levada_status open_queue(queue *lane, const char *side, trace *log, levada_error *error) {
   TRY(device_open(lane->address, &lane->device, error));
   if (!lane->accelerator) return LEVADA_OK;
   for (size_t i = 0; i < QUEUE_EVENTS; i++) TRY(device_event_create(lane->device, false, &lane->events[i], error));
-  return log ? add_timer(lane, worker, log, error) : LEVADA_OK;
+  return log ? add_timer(lane, side, log, error) : LEVADA_OK;
 }
 
-levada_status queue_create(device_address address, size_t worker, trace *log, queue **out_queue, levada_error *error) {
+static levada_status create(device_address address, size_t worker, const char *side, trace *log, queue **out_queue,
+                            levada_error *error) {
   *out_queue = NULL;
   queue *lane = calloc(1, sizeof *lane);
   if (!lane) return fail_memory(error, "a queue");
   lane->address = address;
+  lane->worker = worker;
   lane->accelerator = address.backend != DEVICE_CPU;
-  levada_status status = open_queue(lane, worker, log, error);
+  levada_status status = open_queue(lane, side, log, error);
   if (status == LEVADA_OK)
     *out_queue = lane;
   else
@@ -60,8 +62,19 @@ levada_status queue_create(device_address address, size_t worker, trace *log, qu
   return status;
 }
 
+levada_status queue_create(device_address address, size_t worker, trace *log, queue **out_queue, levada_error *error) {
+  return create(address, worker, NULL, log, out_queue, error);
+}
+
+levada_status queue_open_side(queue *lane, bool upward, levada_error *error) {
+  if (lane->sides[upward]) return LEVADA_OK;
+  return create(lane->address, lane->worker, upward ? "uploads" : "downloads", lane->timer ? lane->timer->log : NULL,
+                &lane->sides[upward], error);
+}
+
 void queue_destroy(queue *lane) {
   if (!lane) return;
+  for (size_t i = 0; i < COUNT_OF(lane->sides); i++) queue_destroy(lane->sides[i]);
   for (size_t i = 0; lane->timer && i < TIMED_SPANS; i++) {
     device_event_destroy(lane->timer->spans[i].begin);
     device_event_destroy(lane->timer->spans[i].end);
@@ -77,12 +90,31 @@ levada_status queue_mark(queue *lane, levada_error *error) {
   return device_event_mark(lane->events[++lane->marked % QUEUE_EVENTS], error);
 }
 
+// The mark itself, or else the oldest that still has its event.
+static uint64_t stand_in(const queue *lane, uint64_t mark) {
+  return mark + QUEUE_EVENTS <= lane->marked ? lane->marked - QUEUE_EVENTS + 1 : mark;
+}
+
 levada_status queue_await(queue *lane, uint64_t mark, levada_error *error) {
   if (mark <= lane->done) return LEVADA_OK;
-  if (mark + QUEUE_EVENTS <= lane->marked) mark = lane->marked - QUEUE_EVENTS + 1; // The oldest that has its event.
+  mark = stand_in(lane, mark);
   TRY(device_event_wait(lane->events[mark % QUEUE_EVENTS], error));
   lane->done = mark;
   return LEVADA_OK;
+}
+
+levada_status queue_passed(queue *lane, uint64_t mark, bool *out_passed, levada_error *error) {
+  *out_passed = mark <= lane->done;
+  if (*out_passed) return LEVADA_OK;
+  mark = stand_in(lane, mark);
+  TRY(device_event_passed(lane->events[mark % QUEUE_EVENTS], out_passed, error));
+  if (*out_passed) lane->done = mark;
+  return LEVADA_OK;
+}
+
+levada_status queue_follow(queue *lane, queue *leader, levada_error *error) {
+  TRY(queue_mark(leader, error));
+  return device_follow(lane->device, leader->events[leader->marked % QUEUE_EVENTS], error);
 }
 
 static levada_status report_times(queue_timer *timer, levada_error *error) {
@@ -105,6 +137,8 @@ levada_status queue_finish(queue *lane, levada_error *error) {
   if (!lane->accelerator) return LEVADA_OK;
   TRY(device_wait(lane->device, error));
   lane->done = lane->marked;
+  for (size_t i = 0; i < COUNT_OF(lane->sides); i++)
+    if (lane->sides[i]) TRY(queue_finish(lane->sides[i], error));
   return lane->timer ? report_times(lane->timer, error) : LEVADA_OK;
 }
 

@@ -5,7 +5,7 @@
 #include "engine/device/device.h"
 #include "engine/run/trace.h"
 
-#define QUEUE_EVENTS 4
+#define QUEUE_EVENTS 32
 
 typedef struct queue {
   levada_device *device;
@@ -14,8 +14,11 @@ typedef struct queue {
   // Marks are numbered from 1, and take the events in turn.
   device_event *events[QUEUE_EVENTS];
   uint64_t marked, done;
+  uint64_t paced;            // The mark after the latest pass that kept pace.
   struct queue_timer *timer; // Only on an accelerator, while tracing.
   size_t track, link_track;
+  struct queue *sides[2]; // For large copies from and to the host, beside the kernels. Made on first use.
+  size_t worker;
   struct queue *next;
 } queue;
 
@@ -23,11 +26,19 @@ typedef struct queue {
 levada_status queue_create(device_address address, size_t worker, trace *log, queue **out_queue, levada_error *error);
 void queue_destroy(queue *lane);
 
+// Opens `lane->sides[upward]`, unless it is open.
+levada_status queue_open_side(queue *lane, bool upward, levada_error *error);
+
 // Marks the work queued so far as number `lane->marked`.
 levada_status queue_mark(queue *lane, levada_error *error);
 levada_status queue_await(queue *lane, uint64_t mark, levada_error *error);
+// Whether queue_await would return at once.
+levada_status queue_passed(queue *lane, uint64_t mark, bool *out_passed, levada_error *error);
 
-// Waits for all work, and passes its times to the trace.
+// Marks `leader`, and has later work on `lane` wait for that mark.
+levada_status queue_follow(queue *lane, queue *leader, levada_error *error);
+
+// Waits for all work, that of its sides too, and passes its times to the trace.
 levada_status queue_finish(queue *lane, levada_error *error);
 
 // Work queued between these two becomes an event of the trace, if there is one. `name` must outlive the queue.

@@ -12,6 +12,7 @@ enum {
 
 typedef struct segment {
   size_t begin, end, weight;
+  bool spans_rings;
   device_recording *recording;
 } segment;
 
@@ -27,18 +28,41 @@ size_t program_weight(const program *code) {
   return weight;
 }
 
+static bool is_recordable(const op *work) {
+  return op_weight(work) && (work->kind == OP_COPY || !program_in_place(work->instance));
+}
+
+// Whether a recording may span it. Finding room earlier and freeing inputs later holds nobody up for long, whereas an
+// input may depend on an output of the work before it.
+static bool can_shift(const op *work) {
+  if (work->kind != OP_ACQUIRE && work->kind != OP_RELEASE) return false;
+  const instance *self = work->instance;
+  for (const endpoint *point = self->ports; point < self->ports + self->actor->port_count; point++)
+    if (point->ring && (!point->crossing || point->port->input != (work->kind == OP_RELEASE))) return false;
+  return true;
+}
+
+// Whether the work at `index` can join the segment before it.
+static bool continues(const program *code, const segment *last, size_t index) {
+  if (code->ops[last->begin].queue != code->ops[index].queue || last->weight >= SEGMENT_WEIGHT) return false;
+  for (size_t i = last->end; i < index; i++)
+    if (!can_shift(&code->ops[i])) return false;
+  return true;
+}
+
 static size_t find_segments(const program *code, segment *segments) {
   size_t count = 0;
   for (size_t i = 0; i < code->op_count; i++) {
-    size_t weight = op_weight(&code->ops[i]);
-    if (!weight) continue;
+    if (!is_recordable(&code->ops[i])) continue;
     segment *last = count ? &segments[count - 1] : NULL;
-    if (!last || last->end != i || code->ops[i - 1].queue != code->ops[i].queue || last->weight >= SEGMENT_WEIGHT) {
+    if (last && continues(code, last, i)) {
+      last->spans_rings |= last->end != i;
+    } else {
       last = &segments[count++];
       last->begin = i;
     }
     last->end = i + 1;
-    last->weight += weight;
+    last->weight += op_weight(&code->ops[i]);
   }
   return count;
 }
@@ -63,7 +87,8 @@ static levada_status record(const program *code, segment *part, worker *owner) {
   levada_device *device = code->ops[part->begin].queue->device;
   TRY(device_record_begin(device, &owner->error));
   levada_status status = LEVADA_OK;
-  for (size_t i = part->begin; i < part->end && status == LEVADA_OK; i++) status = queue_work(&code->ops[i], owner);
+  for (size_t i = part->begin; i < part->end && status == LEVADA_OK; i++)
+    if (code->ops[i].queue) status = queue_work(&code->ops[i], owner);
   levada_status ended = device_record_end(device, &part->recording, status == LEVADA_OK ? &owner->error : NULL);
   return status == LEVADA_OK ? ended : status;
 }
@@ -77,7 +102,8 @@ static void insert_replays(program *code, const segment *segments, size_t count)
     const segment *part = &segments[s];
     if (!part->recording) continue;
     while (from > part->begin) code->ops[--to] = code->ops[--from];
-    code->ops[--to] = (op){OP_REPLAY, .recording = part->recording, .skip = part->end - part->begin};
+    code->ops[--to] = (op){OP_REPLAY, .recording = part->recording, .skip = part->end - part->begin,
+                           .spans_rings = part->spans_rings};
   }
 }
 

@@ -11,6 +11,7 @@
 
 typedef struct instance instance;
 typedef struct stage stage;
+typedef struct crossing crossing;
 
 // One copy of a channel's tokens.
 typedef struct site {
@@ -29,7 +30,8 @@ typedef struct channel {
   ring *ring;
   site *sites; // Without a ring. A source comes before the sites that it feeds.
   size_t site_count;
-  site view; // The writer's own memory.
+  site view;           // The writer's own memory.
+  crossing *crossings; // The ends of its ring that are on accelerators.
 } channel;
 
 // A port as it runs.
@@ -39,10 +41,9 @@ typedef struct endpoint {
   site *site;
   ring *ring;
   ring_end *end;
-  levada_buffer *staging; // An accelerator's window on the ring.
-  uint64_t staged_position;
-  size_t staged_count;
-  size_t waiting; // While its stage drains: the tokens for this input.
+  crossing *crossing; // For an accelerator at a ring.
+  size_t in_flight;   // Tokens that the actor has moved and the ring has not, since the device is not done with them.
+  size_t waiting;     // While its stage drains: the tokens for this input.
 } endpoint;
 
 // One thread's share of the job.
@@ -56,9 +57,11 @@ typedef struct worker {
     bool done;
   } * units;
   size_t unit_count;
-  size_t track;       // Those of its helpers follow.
-  const char *firing; // The actor that its team is helping.
-  levada_error error; // Its status is LEVADA_OK until something fails.
+  crossing *in_flight;       // Those of its ring ports that have tokens in flight.
+  uint64_t waiting_since_ns; // When it came to have nothing to do but wait for them; else 0.
+  size_t track;              // Those of its helpers follow.
+  const char *firing;        // The actor that its team is helping.
+  levada_error error;        // Its status is LEVADA_OK until something fails.
 } worker;
 
 // An actor as it runs.

@@ -2,6 +2,7 @@
 
 #include "engine/base/error.h"
 #include "engine/graph/rates.h"
+#include "engine/run/flight.h"
 #include "engine/run/instance.h"
 
 enum {
@@ -14,7 +15,7 @@ enum {
 levada_status stage_perform(stage *self, const op *work) {
   levada_error *error = &self->worker->error;
   if (work->kind == OP_COPY) return program_copy(work, self->worker);
-  if (work->kind == OP_AWAIT) return queue_await(work->site->queue, work->site->mark, error);
+  if (work->kind == OP_AWAIT) return flights_await(self->worker, work->site->queue, work->site->mark);
   if (work->kind == OP_MARK) return queue_mark(work->queue, error);
   work->site->mark = work->site->queue->marked;
   return LEVADA_OK;
@@ -41,7 +42,7 @@ static levada_status acquire(const op *call) {
     levada_span *span = &call->firing->ports[p];
     bool ended = false;
     span->ended = endpoint_available(&self->ports[p], &ended) == span->count && ended;
-    TRY(endpoint_show(self, &self->ports[p], span->count, span));
+    TRY(endpoint_show(&self->ports[p], span->count, span));
   }
   return LEVADA_OK;
 }
@@ -50,9 +51,23 @@ static levada_status release(const op *call) {
   instance *self = call->instance;
   for (endpoint *point = self->ports; point < self->ports + self->actor->port_count; point++)
     if (point->ring)
-      TRY(endpoint_move(self, point,
-                        rate_moved(point->port->rates[call->firing->mode], call->first, call->firing->count)));
+      TRY(endpoint_move(point, rate_moved(point->port->rates[call->firing->mode], call->first, call->firing->count)));
   crew_wake(self->worker->job->crew, self->peers);
+  return LEVADA_OK;
+}
+
+// A recording may span the acquiring of room and the releasing of inputs. If there is no room yet, the operations
+// behind it are done one by one instead. Moves `*work` to the last operation that was done.
+static levada_status replay(const op **work, levada_error *error) {
+  const op *whole = *work, *begin = whole + 1, *end = begin + (whole->spans_rings ? whole->skip : 0);
+  bool ended = false;
+  for (const op *inner = begin; inner < end; inner++)
+    if (inner->kind == OP_ACQUIRE && (instance_unwanted(inner->instance) || short_port(inner, &ended)))
+      return LEVADA_OK;
+  TRY(device_replay(whole->recording, error));
+  for (const op *inner = begin; inner < end; inner++)
+    if (inner->kind == OP_RELEASE) TRY(release(inner));
+  *work += whole->skip;
   return LEVADA_OK;
 }
 
@@ -94,8 +109,7 @@ static turn resume(stage *self) {
     } else if (work->kind == OP_RELEASE) {
       status = release(work);
     } else if (work->kind == OP_REPLAY) {
-      status = device_replay(work->recording, &self->worker->error);
-      work += work->skip;
+      status = replay(&work, &self->worker->error);
     } else {
       status = stage_perform(self, work);
     }
@@ -165,7 +179,8 @@ static levada_status keep_pace(const stage *self) {
   for (queue *lane = self->worker->queues; lane; lane = lane->next) {
     if (!lane->accelerator) continue;
     TRY(queue_mark(lane, &self->worker->error));
-    TRY(queue_await(lane, lane->marked - 1, &self->worker->error));
+    TRY(flights_await(self->worker, lane, lane->paced));
+    lane->paced = lane->marked;
   }
   return LEVADA_OK;
 }
@@ -177,6 +192,7 @@ static turn run_pass(stage *self, stage_mode *code) {
   turn result = self->draining ? drain_resume(self) : resume(self);
   if (result != TURN_DONE) return result;
   if (self->has_accelerators && !running->awaits && keep_pace(self) != LEVADA_OK) return TURN_HALT;
+  if (self->worker->in_flight && flights_land(self->worker) != LEVADA_OK) return TURN_HALT;
   if (timed) adjust_reach(code, running, clock_ns() - begin_ns);
   self->completed += running->iterations;
   self->running = NULL;

@@ -16,7 +16,7 @@ static levada_status unroll(stage *self, size_t mode, const pass *once, levada_e
   size_t weight = program_weight(&code->programs[0]), repeats = MOST_REPEATS;
   while (repeats > 1 && (repeats * weight > UNROLLED_WEIGHT || repeats * once->step_count > RECORDED_WEIGHT))
     repeats /= 2;
-  if (code->program_count > 1 || !weight || repeats == 1) return LEVADA_OK;
+  if (code->program_count > 1 || !weight || code->programs[0].crosses || repeats == 1) return LEVADA_OK;
   return program_init(&code->programs[code->program_count++], self->worker, mode, once, repeats, error);
 }
 

@@ -2,6 +2,7 @@
 
 #include "engine/base/error.h"
 #include "engine/run/dynamic.h"
+#include "engine/run/flight.h"
 #include "engine/run/stage.h"
 
 #include <inttypes.h>
@@ -19,6 +20,7 @@ turn sweep_worker(void *context, size_t index) {
     moved |= result != TURN_IDLE;
     pending |= !unit->done;
   }
+  if (self->in_flight) return flights_turn(self, moved);
   return !pending ? TURN_DONE : moved ? TURN_MOVED : TURN_IDLE;
 }
 
@@ -29,6 +31,7 @@ levada_status sweep_finish_queues(levada_job *job, levada_error *error) {
       levada_status status = queue_finish(lane, first == LEVADA_OK ? error : NULL);
       if (first == LEVADA_OK) first = status;
     }
+  for (size_t w = 0; w < job->worker_count; w++) flights_finish(&job->workers[w]);
   return first;
 }
 

@@ -67,7 +67,8 @@ static void kernels_touch_only_their_range(void **state) {
   (void)state;
   static const size_t counts[] = {0, 1, 31, 97, 10007};
   levada_program *program = new_program(device);
-  for (size_t i = 0; i < 4 * COUNT_OF(counts); i++) check_affine(program, counts[i / 4], i & 1, i & 2);
+  for (size_t i = 0; i < 4 * COUNT_OF(counts); i++)
+    if (i % 4 == 0 || device_describe(device)->reach) check_affine(program, counts[i / 4], i & 1, i & 2);
   levada_program_destroy(program);
 }
 
@@ -113,6 +114,7 @@ static void arithmetic_matches_the_host(void **state) {
 // As in a ring: the host fills one slot while a kernel is busy with another.
 static void host_and_device_share_a_mapped_buffer(void **state) {
   (void)state;
+  if (!device_describe(device)->reach) skip();
   levada_program *program = new_program(device);
   levada_buffer *buffer = new_buffer(12, true);
   uint32_t *host = levada_buffer_data(buffer);
@@ -127,6 +129,29 @@ static void host_and_device_share_a_mapped_buffer(void **state) {
   assert_memory_equal(host, ((uint32_t[]){churned(1, LONG_CHURN), 20, 41}), 12);
   device_event_destroy(done);
   levada_buffer_destroy(buffer);
+  levada_program_destroy(program);
+}
+
+static void a_kernel_takes_host_memory_only_within_reach(void **state) {
+  (void)state;
+  enum { PAGE_BYTES = 64 << 10 };
+  levada_program *program = new_program(device);
+  void *pages = aligned_alloc(PAGE_BYTES, PAGE_BYTES);
+  levada_buffer *buffers[] = {[REACH_MAPPED] = new_buffer(4, true), [REACH_ADOPTED] = NULL};
+  ASSERT_OK(device_adopt(device, pages, PAGE_BYTES, &buffers[REACH_ADOPTED], &failure));
+  assert_ptr_equal(levada_buffer_data(buffers[REACH_ADOPTED]), pages);
+  for (device_reach needed = REACH_MAPPED; needed <= REACH_ADOPTED; needed++) {
+    *(uint32_t *)levada_buffer_data(buffers[needed]) = 9;
+    levada_kernel *kernel = kernel_of(program, "churn");
+    if (device_describe(device)->reach < needed) {
+      ASSERT_FAILS(churn(kernel, at(buffers[needed], 0), 5), LEVADA_INVALID, "cannot reach");
+    } else {
+      ASSERT_OK(churn(kernel, at(buffers[needed], 0), 5));
+      assert_int_equal(word_at(at(buffers[needed], 0)), churned(9, 5));
+    }
+    levada_buffer_destroy(buffers[needed]);
+  }
+  free(pages);
   levada_program_destroy(program);
 }
 
@@ -188,7 +213,7 @@ static void another_thread_may_take_over_a_queue(void **state) {
 static void a_replay_keeps_each_launch_s_arguments(void **state) {
   (void)state;
   levada_program *program = new_program(device);
-  levada_buffer *value = new_buffer(4, false), *result = new_buffer(4, true);
+  levada_buffer *value = new_buffer(4, false), *result = new_buffer(4, device_describe(device)->reach);
   device_recording *recording = NULL;
   ASSERT_OK(device_record_begin(device, &failure));
   affine(program, at(value, 0), at(value, 0), 3, 1, 1);
@@ -318,6 +343,7 @@ int main(void) {
       DEVICE_TEST(a_block_shares_memory),
       DEVICE_TEST(arithmetic_matches_the_host),
       DEVICE_TEST(host_and_device_share_a_mapped_buffer),
+      DEVICE_TEST(a_kernel_takes_host_memory_only_within_reach),
       DEVICE_TEST(a_queue_follows_another),
       DEVICE_TEST(another_thread_may_take_over_a_queue),
       DEVICE_TEST(a_replay_keeps_each_launch_s_arguments),

@@ -4,7 +4,7 @@
 
 #include "engine/run/mixer.h"
 
-enum { MODEL_ACTORS = 8 };
+enum { MODEL_ACTORS = 8, MODEL_CHANNELS = MODEL_ACTORS * MIXER_PORTS };
 
 typedef struct model_port {
   size_t writer, writer_port; // Inputs.
@@ -159,12 +159,13 @@ static inline void model_run_beside(model *m, levada_job *job, size_t mode, uint
 }
 
 // Saves the job, and loads it into a new one.
-static inline void model_move(levada_graph *graph, const plan_actor *places, levada_job **job) {
+static inline void model_move(levada_graph *graph, const plan_actor *places, const transfer *schemes,
+                              levada_job **job) {
   levada_tensors *saved = NULL;
   ASSERT_OK(levada_tensors_create(&saved, &failure));
   ASSERT_OK(levada_job_save(*job, NULL, saved, &failure));
   levada_job_destroy(*job);
-  ASSERT_OK(create_placed(graph, places, NULL, job));
+  ASSERT_OK(create_crossing(graph, places, schemes, NULL, job));
   ASSERT_OK(levada_job_load(*job, NULL, saved, &failure));
   levada_tensors_destroy(saved);
 }

@@ -83,7 +83,8 @@ static void invent(model *m, bool small) {
     }
 }
 
-static void pick_places(const trial *t, const model *m, plan_actor *places) {
+static void pick_places(const trial *t, const model *m, plan_actor *places, transfer *schemes) {
+  for (size_t c = 0; c < MODEL_CHANNELS; c++) schemes[c] = t->devices.count ? roll(TRANSFER_COUNT) : TRANSFER_AUTO;
   for (size_t a = 0; a < m->count; a++) {
     places[a] = (plan_actor){.worker = roll(t->workers)};
     if (t->devices.count && roll(3) && !m->actors[a].spec.limit)
@@ -111,8 +112,9 @@ static void check_iterations(const trial *t, model *m, levada_graph *graph, leva
   model_run_beside(m, *job, 0, 1 + roll(3), seed);
   model_run_beside(m, *job, 1, roll(40), seed);
   plan_actor places[MODEL_ACTORS];
-  pick_places(t, m, places);
-  model_move(graph, places, job);
+  transfer schemes[MODEL_CHANNELS];
+  pick_places(t, m, places, schemes);
+  model_move(graph, places, schemes, job);
   model_run_beside(m, *job, 0, roll(40), seed);
   model_run_beside(m, *job, 1, 2, seed);
 }
@@ -137,9 +139,10 @@ static void run_trial(trial t) {
     model_start(&m);
     levada_graph *graph = model_graph(&m);
     plan_actor places[MODEL_ACTORS];
-    pick_places(&t, &m, places);
+    transfer schemes[MODEL_CHANNELS];
+    pick_places(&t, &m, places, schemes);
     levada_job *job = NULL;
-    levada_status status = create_placed(graph, places, NULL, &job);
+    levada_status status = create_crossing(graph, places, schemes, NULL, &job);
     if (live != (status == LEVADA_OK)) GIVE_UP("case %u: %s", seed, live ? failure.message : "a deadlock was accepted");
     if (!live)
       assert_non_null(strstr(failure.message, "deadlocks"));
@@ -182,7 +185,7 @@ static void accelerators_match_the_simulator(void **state) {
   (void)state;
   accelerators devices = need_accelerators();
   run_trial((trial){25, 1, devices});
-  run_trial((trial){10, 2, devices});
+  run_trial((trial){20, 3, devices});
   run_trial((trial){15, 1, devices, .ends = true});
   run_trial((trial){20, 2, devices, .ends = true, .dynamic = true});
 }

@@ -47,12 +47,13 @@ static void load_weights(model *m, levada_job *job) {
   levada_tensors_destroy(tensors);
 }
 
-static void check(recipe r, const plan_actor *places, unsigned label) {
+static void check(recipe r, const plan_actor *places, transfer scheme, unsigned label) {
+  const transfer schemes[] = {scheme, scheme, scheme, scheme, scheme};
   model m;
   build(&m, r);
   levada_graph *graph = model_graph(&m);
   levada_job *job = NULL;
-  ASSERT_OK(create_placed(graph, places, NULL, &job));
+  ASSERT_OK(create_crossing(graph, places, schemes, NULL, &job));
   bool together = plan_same_device(places[ACT].device, places[LEARN].device) && !places[LEARN].worker;
   assert_int_equal(job->channels[graph->actors[LEARN]->ports[0].channel->id].storage == STORAGE_ALIAS,
                    together && !r.lag);
@@ -60,7 +61,7 @@ static void check(recipe r, const plan_actor *places, unsigned label) {
   model_run_beside(&m, job, 1, r.steps > 100 ? 2 : 37, label);
   load_weights(&m, job);
   model_run_beside(&m, job, 0, 3, label);
-  model_move(graph, (plan_actor[ACTORS]){0}, &job);
+  model_move(graph, (plan_actor[ACTORS]){0}, NULL, &job);
   model_run_beside(&m, job, 1, 2, label);
   levada_job_destroy(job);
   levada_graph_destroy(graph);
@@ -72,19 +73,19 @@ static const recipe recipes[] = {
 
 static void runs_on_the_cpu(void **state) {
   (void)state;
-  for (unsigned i = 0; i < COUNT_OF(recipes); i++) check(recipes[i], (plan_actor[ACTORS]){0}, i);
+  for (unsigned i = 0; i < COUNT_OF(recipes); i++) check(recipes[i], (plan_actor[ACTORS]){0}, TRANSFER_AUTO, i);
 }
 
 static void long_rounds_are_accepted(void **state) {
   (void)state;
-  check((recipe){100000, 1, 0, 10}, (plan_actor[ACTORS]){0}, 0);
-  check((recipe){101, 1000, 0, 10}, (plan_actor[ACTORS]){0}, 1);
+  check((recipe){100000, 1, 0, 10}, (plan_actor[ACTORS]){0}, TRANSFER_AUTO, 0);
+  check((recipe){101, 1000, 0, 10}, (plan_actor[ACTORS]){0}, TRANSFER_AUTO, 1);
 }
 
 static void the_loop_spans_two_workers(void **state) {
   (void)state;
   for (unsigned i = 0; i < COUNT_OF(recipes); i++)
-    check(recipes[i], (plan_actor[ACTORS]){[STORE] = {.worker = 1}, [LEARN] = {.worker = 1}}, i);
+    check(recipes[i], (plan_actor[ACTORS]){[STORE] = {.worker = 1}, [LEARN] = {.worker = 1}}, TRANSFER_AUTO, i);
 }
 
 static void runs_in_every_placement(void **state) {
@@ -96,10 +97,15 @@ static void runs_in_every_placement(void **state) {
       plan_actor places[ACTORS] = {0};
       for (size_t a = ACT; a < ACTORS; a++)
         if (mask >> (a - 1) & 1) places[a].device = device;
-      for (unsigned i = 0; i < COUNT_OF(recipes); i++) check(recipes[i], places, 10 * mask + i);
+      for (unsigned i = 0; i < COUNT_OF(recipes); i++)
+        check(recipes[i], places, (mask + i) % TRANSFER_COUNT, 10 * mask + i);
     }
-    check(recipes[2], (plan_actor[ACTORS]){[STORE] = {device, 1}, [LEARN] = {device, 1}}, 100);
-    check((recipe){700, 5, 0, 10}, (plan_actor[ACTORS]){[ACT] = {device}, {device}, {device}}, 101);
+    for (transfer scheme = TRANSFER_COPY; scheme < TRANSFER_COUNT; scheme++) {
+      const plan_actor apart[ACTORS] = {[STORE] = {device, 1}, [LEARN] = {device, 1}};
+      check(recipes[2], apart, scheme, 110 + scheme);
+      check((recipe){1, 1, 1, 40000}, apart, scheme, 120 + scheme);
+    }
+    check((recipe){700, 5, 0, 10}, (plan_actor[ACTORS]){[ACT] = {device}, {device}, {device}}, TRANSFER_AUTO, 101);
   }
 }
 
@@ -131,6 +137,27 @@ static void a_step_is_one_replay_and_one_wait(void **state) {
   }
 }
 
+static void a_lagged_round_is_one_replay(void **state) {
+  (void)state;
+  accelerators devices = need_accelerators();
+  for (size_t d = 0; d < devices.count; d++) {
+    model m;
+    build(&m, (recipe){1, 1, 1, 40000});
+    levada_graph *graph = model_graph(&m);
+    levada_job *job = NULL;
+    device_address device = devices.addresses[d];
+    ASSERT_OK(create_placed(graph, (plan_actor[ACTORS]){[STORE] = {device, 1}, {device, 1}}, NULL, &job));
+    size_t recorded_calls = m.actors[STORE].spec.calls + m.actors[LEARN].spec.calls, replays = 0;
+    model_run_beside(&m, job, 1, 50, 0);
+    assert_int_equal(m.actors[STORE].spec.calls + m.actors[LEARN].spec.calls, recorded_calls);
+    const program *round = job->stages[job->schedule.stage_of[LEARN]]->modes[1].programs;
+    for (size_t i = 0; i < round->op_count; i++) replays += round->ops[i].kind == OP_REPLAY;
+    assert_int_equal(replays, 1);
+    destroy(job, graph);
+    model_deinit(&m);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(runs_on_the_cpu),
@@ -138,6 +165,7 @@ int main(void) {
       cmocka_unit_test(the_loop_spans_two_workers),
       cmocka_unit_test(runs_in_every_placement),
       cmocka_unit_test(a_step_is_one_replay_and_one_wait),
+      cmocka_unit_test(a_lagged_round_is_one_replay),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -46,6 +46,7 @@ static levada_status describe(device_info *info, levada_error *error) {
 }
 
 static levada_status allocate(levada_buffer *buffer, levada_error *error) {
+  if (buffer->adopted) return LEVADA_OK;
   size_t size_bytes = buffer->size_bytes;
   if (size_bytes < PAGED_BYTES) {
     size_bytes = round_up(size_max(size_bytes, 1), BUFFER_ALIGNMENT);
@@ -62,6 +63,7 @@ static levada_status allocate(levada_buffer *buffer, levada_error *error) {
 }
 
 static void release(levada_buffer *buffer) {
+  if (buffer->adopted) return;
   if (buffer->size_bytes < PAGED_BYTES)
     free(buffer->host);
   else if (buffer->host)

@@ -38,6 +38,7 @@ static levada_status open_queue(levada_device *device, levada_error *error) {
   TRY(read_attribute(&device->info, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor, error));
   queue->architecture = (unsigned)(10 * major + minor);
   device->info.clusters = major >= 9;
+  device->info.reach = REACH_ADOPTED;
   TRY(cuda_context_of(device->info.address.index, &queue->context, error));
   TRY(CUDA_CALL(error, CtxSetCurrent, queue->context));
   TRY(CUDA_CALL(error, StreamCreate, &queue->stream, CU_STREAM_NON_BLOCKING));
@@ -61,15 +62,26 @@ static void close_queue(levada_device *device) {
 
 static CUdeviceptr address_of(levada_memory memory) { return (uintptr_t)cuda_pointer(memory); }
 
+static levada_status lock_pages(levada_buffer *buffer, levada_error *error) {
+  if (buffer->adopted) {
+    CUresult code = cuda.MemHostRegister(buffer->host, buffer->size_bytes,
+                                         CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+    if (code == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED) return LEVADA_OK; // For all GPUs, by another.
+    return cuda_check(code, "cuMemHostRegister", error);
+  }
+  void *host = NULL;
+  TRY(CUDA_CALL(error, MemHostAlloc, &host, size_max(buffer->size_bytes, 1), CU_MEMHOSTALLOC_DEVICEMAP));
+  buffer->host = memset(host, 0, buffer->size_bytes);
+  return LEVADA_OK;
+}
+
 static levada_status allocate(levada_buffer *buffer, levada_error *error) {
   const cuda_queue *queue = cuda_enter(buffer->device);
   size_t size_bytes = size_max(buffer->size_bytes, 1);
   CUdeviceptr address = 0;
   if (buffer->mapped) {
-    void *host = NULL;
-    TRY(CUDA_CALL(error, MemHostAlloc, &host, size_bytes, CU_MEMHOSTALLOC_DEVICEMAP));
-    buffer->host = memset(host, 0, size_bytes);
-    TRY(CUDA_CALL(error, MemHostGetDevicePointer, &address, host, 0));
+    TRY(lock_pages(buffer, error));
+    TRY(CUDA_CALL(error, MemHostGetDevicePointer, &address, buffer->host, 0));
     buffer->native = (void *)(uintptr_t)address;
     return LEVADA_OK;
   }
@@ -81,7 +93,9 @@ static levada_status allocate(levada_buffer *buffer, levada_error *error) {
 
 static void release(levada_buffer *buffer) {
   cuda_enter(buffer->device);
-  if (buffer->host)
+  if (buffer->adopted)
+    cuda.MemHostUnregister(buffer->host);
+  else if (buffer->host)
     cuda.MemFreeHost(buffer->host);
   else if (buffer->native)
     cuda.MemFree((uintptr_t)buffer->native);

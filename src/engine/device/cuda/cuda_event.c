@@ -38,6 +38,13 @@ static levada_status wait_for(device_event *event, levada_error *error) {
   return cuda_check(cuda.EventSynchronize(event->native), "queued work", error);
 }
 
+static levada_status passed(device_event *event, bool *out_passed, levada_error *error) {
+  cuda_enter(event->device);
+  CUresult code = cuda.EventQuery(event->native);
+  *out_passed = code == CUDA_SUCCESS;
+  return code == CUDA_ERROR_NOT_READY ? LEVADA_OK : cuda_check(code, "queued work", error);
+}
+
 static levada_status follow(levada_device *device, device_event *event, levada_error *error) {
   return CUDA_CALL(error, StreamWaitEvent, cuda_enter(device)->stream, event->native, 0);
 }
@@ -50,4 +57,4 @@ static levada_status elapsed(device_event *from, device_event *to, uint64_t *out
   return LEVADA_OK;
 }
 
-const event_ops cuda_event_ops = {create, release, mark, wait_for, follow, elapsed};
+const event_ops cuda_event_ops = {create, release, mark, wait_for, passed, follow, elapsed};

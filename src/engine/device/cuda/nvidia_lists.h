@@ -37,6 +37,7 @@ typedef struct cuda_launch_config {
   X(CUDA_ERROR_OUT_OF_MEMORY, 2) \
   X(CUDA_ERROR_NOT_FOUND, 500) \
   X(CUDA_ERROR_NOT_READY, 600) \
+  X(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, 712) \
   X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1) \
   X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 8) \
   X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
@@ -48,6 +49,8 @@ typedef struct cuda_launch_config {
   X(CU_EVENT_BLOCKING_SYNC, 1) \
   X(CU_EVENT_DISABLE_TIMING, 2) \
   X(CU_MEMHOSTALLOC_DEVICEMAP, 2) \
+  X(CU_MEMHOSTREGISTER_PORTABLE, 1) \
+  X(CU_MEMHOSTREGISTER_DEVICEMAP, 2) \
   X(CU_STREAM_NON_BLOCKING, 1) \
   X(CU_STREAM_CAPTURE_MODE_RELAXED, 2) \
   X(NVRTC_SUCCESS, 0) \
@@ -108,6 +111,8 @@ typedef struct cuda_launch_config {
   X(MemFreeHost, "", (void *)) \
   X(MemHostAlloc, "", (void **, size_t, unsigned)) \
   X(MemHostGetDevicePointer, "_v2", (CUdeviceptr *, void *, unsigned)) \
+  X(MemHostRegister, "_v2", (void *, size_t, unsigned)) \
+  X(MemHostUnregister, "", (void *)) \
   X(MemcpyAsync, "", (CUdeviceptr, CUdeviceptr, size_t, CUstream)) \
   X(MemcpyDtoHAsync, "_v2", (void *, CUdeviceptr, size_t, CUstream)) \
   X(MemcpyHtoDAsync, "_v2", (CUdeviceptr, const void *, size_t, CUstream)) \

@@ -15,9 +15,9 @@
   X(CreateProgramWithSource) X(EnqueueBarrierWithWaitList) X(EnqueueCopyBuffer) X(EnqueueFillBuffer) \
   X(EnqueueMapBuffer) X(EnqueueMarkerWithWaitList) X(EnqueueNDRangeKernel) X(EnqueueReadBuffer) \
   X(EnqueueUnmapMemObject) X(EnqueueWriteBuffer) X(Finish) X(Flush) X(GetDeviceIDs) X(GetDeviceInfo) X(GetEventInfo) \
-  X(GetEventProfilingInfo) X(GetKernelInfo) X(GetPlatformIDs) X(GetProgramBuildInfo) X(GetProgramInfo) \
-  X(ReleaseCommandQueue) X(ReleaseEvent) X(ReleaseKernel) X(ReleaseMemObject) X(ReleaseProgram) X(RetainEvent) \
-  X(SetKernelArg) X(WaitForEvents)
+  X(GetEventProfilingInfo) X(GetExtensionFunctionAddressForPlatform) X(GetKernelInfo) X(GetPlatformIDs) \
+  X(GetProgramBuildInfo) X(GetProgramInfo) X(ReleaseCommandQueue) X(ReleaseEvent) X(ReleaseKernel) \
+  X(ReleaseMemObject) X(ReleaseProgram) X(RetainEvent) X(SetKernelArg) X(WaitForEvents)
 // clang-format on
 
 typedef struct opencl_api {
@@ -29,17 +29,22 @@ typedef struct opencl_api {
 // Filled by the first opencl_count that succeeds.
 extern opencl_api opencl;
 
+// clCreateBufferNV, of the extension cl_nv_create_buffer, and its flag for memory that stays on the host.
+typedef cl_mem nvidia_create_buffer(cl_context, cl_mem_flags, cl_bitfield, size_t, void *, cl_int *);
+enum { NVIDIA_LOCATION_HOST = 1 };
+
 // One device of the machine. Its queues share the context, which lasts as long as the process.
 typedef struct opencl_unit {
   cl_device_id id;
   cl_context context;
-  pthread_mutex_t staging; // Held by a launch that works on copies of mapped buffers.
+  nvidia_create_buffer *create_buffer_nv; // Null with other drivers.
 } opencl_unit;
 
 typedef struct opencl_queue {
   opencl_unit *unit;
   cl_command_queue handle;
   bool is_host; // Its kernels run on the host's cores, in the host's memory.
+  bool profiling;
 } opencl_queue;
 
 static inline opencl_queue *opencl_queue_of(const levada_device *device) { return device->native; }
@@ -58,6 +63,8 @@ static inline levada_status opencl_check(cl_int code, const char *call, levada_e
 }
 #define OPENCL_CALL(error, name, ...) opencl_check(opencl.name(__VA_ARGS__), "cl" #name, error)
 
+// Has the queue time its work from now on. That delays the end of each wait by microseconds, so it does not at first.
+levada_status opencl_start_profiling(levada_device *device, levada_error *error);
 levada_status opencl_wait(levada_device *device, levada_error *error);
 
 levada_status opencl_allocate(levada_buffer *buffer, levada_error *error);
@@ -68,9 +75,6 @@ levada_status opencl_copy(levada_device *device, levada_memory to, levada_memory
                           levada_error *error);
 // What a kernel is given for `buffer`; null for null.
 cl_mem opencl_memory_of(const levada_buffer *buffer);
-// Queues `launch` through `enqueue`, and keeps the promise of device_mapped_create for its arguments.
-typedef levada_status opencl_enqueue(const device_launch *launch, levada_error *error);
-levada_status opencl_with_mapped(const device_launch *launch, opencl_enqueue *enqueue, levada_error *error);
 
 extern const kernel_ops opencl_kernel_ops;
 extern const event_ops opencl_event_ops;

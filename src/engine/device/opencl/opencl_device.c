@@ -22,22 +22,39 @@ static levada_status describe(device_info *info, levada_error *error) {
   return LEVADA_OK;
 }
 
-static bool is_host(const levada_device *device, cl_device_id id) {
+static device_reach find_reach(const levada_device *device, const opencl_unit *unit) {
   const char *discrete = getenv("LEVADA_OPENCL_DISCRETE");
-  if (discrete && strcmp(discrete, "1") == 0) return false;
+  if (discrete && strcmp(discrete, "1") == 0) return REACH_NONE;
   cl_bool unified = CL_FALSE;
-  opencl.GetDeviceInfo(id, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof unified, &unified, NULL);
-  return unified && strcmp(device->info.kind, "cpu") == 0;
+  opencl.GetDeviceInfo(unit->id, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof unified, &unified, NULL);
+  if (unified && strcmp(device->info.kind, "cpu") == 0) return REACH_ADOPTED;
+  return unit->create_buffer_nv ? REACH_MAPPED : REACH_NONE;
+}
+
+static levada_status replace_handle(opencl_queue *queue, bool profiling, levada_error *error) {
+  cl_int code = CL_SUCCESS;
+  cl_command_queue handle = opencl.CreateCommandQueue(queue->unit->context, queue->unit->id,
+                                                      profiling ? CL_QUEUE_PROFILING_ENABLE : 0, &code);
+  TRY(opencl_check(code, "clCreateCommandQueue", error));
+  if (queue->handle) opencl.ReleaseCommandQueue(queue->handle);
+  queue->handle = handle;
+  queue->profiling = profiling;
+  return LEVADA_OK;
 }
 
 static levada_status open_queue(levada_device *device, levada_error *error) {
   opencl_queue *queue = device->native = calloc(1, sizeof *queue);
   if (!queue) return fail_memory(error, "a queue");
   TRY(opencl_unit_open(device->info.address.index, &queue->unit, error));
-  queue->is_host = is_host(device, queue->unit->id);
-  cl_int code = CL_SUCCESS;
-  queue->handle = opencl.CreateCommandQueue(queue->unit->context, queue->unit->id, CL_QUEUE_PROFILING_ENABLE, &code);
-  return opencl_check(code, "clCreateCommandQueue", error);
+  device->info.reach = find_reach(device, queue->unit);
+  queue->is_host = device->info.reach == REACH_ADOPTED;
+  return replace_handle(queue, false, error);
+}
+
+levada_status opencl_start_profiling(levada_device *device, levada_error *error) {
+  if (opencl_queue_of(device)->profiling) return LEVADA_OK;
+  TRY(opencl_wait(device, error));
+  return replace_handle(opencl_queue_of(device), true, error);
 }
 
 static void close_queue(levada_device *device) {

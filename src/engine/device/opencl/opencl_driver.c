@@ -4,6 +4,7 @@
 #include "engine/device/signals.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum { MAX_PLATFORMS = 16, MAX_UNITS = 64 };
 
@@ -17,8 +18,7 @@ static void add_units(cl_platform_id platform) {
   cl_device_id ids[MAX_UNITS];
   cl_uint count = 0;
   if (opencl.GetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MAX_UNITS, ids, &count) != CL_SUCCESS) return;
-  for (cl_uint i = 0; i < count && unit_count < MAX_UNITS; i++)
-    units[unit_count++] = (opencl_unit){.id = ids[i], .staging = PTHREAD_MUTEX_INITIALIZER};
+  for (cl_uint i = 0; i < count && unit_count < MAX_UNITS; i++) units[unit_count++] = (opencl_unit){.id = ids[i]};
 }
 
 static levada_status discover(levada_error *error) {
@@ -53,10 +53,19 @@ levada_status opencl_count(unsigned *out_count, levada_error *error) {
 
 opencl_unit *opencl_unit_at(unsigned index) { return &units[index]; }
 
+static void find_extensions(opencl_unit *unit, cl_platform_id platform) {
+  char names[8192] = "";
+  opencl.GetDeviceInfo(unit->id, CL_DEVICE_EXTENSIONS, sizeof names - 1, names, NULL);
+  if (!strstr(names, "cl_nv_create_buffer")) return;
+  void *address = opencl.GetExtensionFunctionAddressForPlatform(platform, "clCreateBufferNV");
+  memcpy(&unit->create_buffer_nv, &address, sizeof address);
+}
+
 static cl_int create_context(opencl_unit *unit) {
   cl_platform_id platform = NULL;
   cl_int code = opencl.GetDeviceInfo(unit->id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL);
   if (code != CL_SUCCESS) return code;
+  find_extensions(unit, platform);
   cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
   signals_save();
   unit->context = opencl.CreateContext(properties, 1, &unit->id, NULL, NULL, &code);

@@ -41,6 +41,7 @@ levada_status opencl_wait(levada_device *device, levada_error *error) {
 }
 
 static levada_status create(device_event *event, levada_error *error) {
+  if (event->timed) TRY(opencl_start_profiling(event->device, error));
   opencl_event *own = event->native = malloc(sizeof *own);
   if (!own) return fail_memory(error, "an event");
   *own = (opencl_event){.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -81,6 +82,18 @@ static levada_status wait_for(device_event *event, levada_error *error) {
   return status;
 }
 
+// Only a wait is sure to make the work's results visible, and to report its failure.
+static levada_status passed(device_event *event, bool *out_passed, levada_error *error) {
+  cl_event marker = retain_marker(event);
+  cl_int state = CL_QUEUED;
+  levada_status status =
+      OPENCL_CALL(error, GetEventInfo, marker, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL);
+  *out_passed = state <= CL_COMPLETE;
+  if (*out_passed) status = OPENCL_CALL(error, WaitForEvents, 1, &marker);
+  opencl.ReleaseEvent(marker);
+  return status;
+}
+
 static levada_status follow(levada_device *device, device_event *event, levada_error *error) {
   cl_event marker = retain_marker(event);
   levada_status status =
@@ -105,4 +118,4 @@ static levada_status elapsed(device_event *from, device_event *to, uint64_t *out
   return LEVADA_OK;
 }
 
-const event_ops opencl_event_ops = {create, release, mark, wait_for, follow, elapsed};
+const event_ops opencl_event_ops = {create, release, mark, wait_for, passed, follow, elapsed};

@@ -103,8 +103,7 @@ static cl_int set_argument(cl_kernel handle, cl_uint *slot, const levada_argumen
   return code == CL_SUCCESS ? opencl.SetKernelArg(handle, (*slot)++, sizeof offset_bytes, &offset_bytes) : code;
 }
 
-static levada_status enqueue(const device_launch *launch, levada_error *error) {
-  cl_kernel handle = launch->kernel->native;
+static levada_status set_arguments(cl_kernel handle, const device_launch *launch, levada_error *error) {
   cl_uint slots = 0, expected = 0;
   TRY(OPENCL_CALL(error, GetKernelInfo, handle, CL_KERNEL_NUM_ARGS, sizeof expected, &expected, NULL));
   for (size_t i = 0; i < launch->argument_count; i++) slots += launch->arguments[i].value ? 1 : 2;
@@ -117,13 +116,27 @@ static levada_status enqueue(const device_launch *launch, levada_error *error) {
     if (code != CL_SUCCESS)
       return levada_fail(error, LEVADA_INVALID, "argument %zu does not fit its parameter (OpenCL error %d)", i, code);
   }
+  return LEVADA_OK;
+}
+
+static levada_status launch_kernel(const device_launch *launch, levada_error *error) {
+  cl_kernel handle = launch->prepared ? launch->prepared : launch->kernel->native;
+  if (!launch->prepared) TRY(set_arguments(handle, launch, error));
   size_t all_threads = launch->blocks * launch->threads;
   return OPENCL_CALL(error, EnqueueNDRangeKernel, opencl_queue_of(launch->kernel->program->device)->handle, handle, 1,
                      NULL, &all_threads, &launch->threads, 0, NULL, NULL);
 }
 
-static levada_status launch_kernel(const device_launch *launch, levada_error *error) {
-  return opencl_with_mapped(launch, enqueue, error);
+static void release_prepared(void *prepared) { opencl.ReleaseKernel(prepared); }
+
+// A kernel object keeps its arguments, so each recorded launch gets one of its own.
+static levada_status prepare(device_launch *launch, levada_error *error) {
+  cl_int code = CL_SUCCESS;
+  launch->prepared = opencl.CreateKernel(launch->kernel->program->native, launch->kernel->name, &code);
+  TRY(opencl_check(code, "clCreateKernel", error));
+  levada_status status = set_arguments(launch->prepared, launch, error);
+  if (status != LEVADA_OK) release_prepared(launch->prepared);
+  return status;
 }
 
-const kernel_ops opencl_kernel_ops = {build, release, find, launch_kernel};
+const kernel_ops opencl_kernel_ops = {build, release, find, launch_kernel, prepare, release_prepared};
