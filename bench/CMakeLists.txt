@@ -5,6 +5,8 @@ foreach(program IN LISTS programs)
   add_executable(${name} "${program}")
   target_link_libraries(${name} PRIVATE levada_internal)
 endforeach()
+embed_files(kernel_sources "${CMAKE_CURRENT_SOURCE_DIR}/transfers.cl")
+target_sources(transfers PRIVATE ${kernel_sources})
 
 pkg_check_modules(TBB IMPORTED_TARGET tbb)
 if(TBB_FOUND)

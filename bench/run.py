@@ -10,6 +10,8 @@ MODULES = {
     "engine": "engine",
     "memory": "memory",
     "threads": "threads",
+    "transfers": "transfers",
+    "opencl": "opencl",
     "sb3": "versus_sb3",
     "jax": "versus_jax",
     "rllib": "versus_rllib",

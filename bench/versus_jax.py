@@ -18,7 +18,9 @@ JOBS = [
 ]
 
 
-def run_levada(algorithm: str, width: int, batch_size: int, precision: str, rounds: int) -> tuple[float, float]:
+def run_levada(
+    device: str, algorithm: str, width: int, batch_size: int, precision: str, rounds: int
+) -> tuple[float, float]:
     """Seconds an update, and the last mean loss. Filling the buffer is timed alone and left out."""
     settings = {
         "net_arch": [width, width],
@@ -33,7 +35,7 @@ def run_levada(algorithm: str, width: int, batch_size: int, precision: str, roun
         "env.actions": SIZES[algorithm][1],
         "eval_episodes": 0,
     }
-    flags = ["--config", "none", "--device", "cuda", "--seed", 0, "--steps"]
+    flags = ["--config", "none", "--device", device, "--seed", 0, "--steps"]
     filling = train(algorithm, "Synthetic-v0", settings, *flags, ROWS)["train_seconds"]
     report = train(algorithm, "Synthetic-v0", settings, *flags, ROWS + ENVS * rounds)
     require(report["updates"] == rounds * UPDATES, f"{report['updates']} updates were made")
@@ -49,7 +51,7 @@ def compare(algorithm: str, width: int, batch_size: int, precision: str, rounds:
         jax_peer.prepare(algorithm, SIZES[algorithm], width, batch_size, ROWS, UPDATES, unroll) for unroll in (1, 4)
     ]
     runs: list[Callable[[int], tuple[float, float]]] = [
-        partial(run_levada, algorithm, width, batch_size, precision),
+        partial(run_levada, "cuda", algorithm, width, batch_size, precision),
         *peers,
     ]
     losses: list[float] = []
