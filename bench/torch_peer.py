@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-Module = Tensor = Any
+Module = Any
+Tensor = Any
 GAMMA, TAU = 0.99, 0.005
 DEVICE = "cuda"
 
