@@ -1,7 +1,8 @@
 // Feeds recorded batches to the learn actor: probe_updates FOLDER KEY=VALUE...
 //
-// FOLDER holds `batches` (whole tokens) and each weight tensor as NAME.in; the results are written as NAME.out. Files
-// are raw, so that this also builds for another architecture with no library but C's.
+// FOLDER holds `batches` (whole tokens) and each weight tensor as NAME.in; the results are written as NAME.out, and
+// under prioritised replay the samples' errors as `errors`. Files are raw, so that this also builds for another
+// architecture with no library but C's.
 #include "engine/base/error.h"
 #include "engine/base/file.h"
 #include "engine/base/tensors.h"
@@ -19,6 +20,7 @@ static struct {
   rl_agent agent;
   char *batches;
   size_t batch_bytes, token_floats, fed;
+  FILE *errors;
   levada_graph *graph;
   levada_job *job;
   levada_tensors *before, *after;
@@ -56,9 +58,12 @@ static void configure(void) {
       .tf32 = number("tf32") != 0,
       .target_update_interval = (uint64_t)number("target_update_interval"),
       .max_grad_norm = number("max_grad_norm"),
+      .prioritized_replay = number("prioritized_replay") != 0,
+      .double_q = number("double_q") != 0,
+      .dueling = number("dueling") != 0,
   };
   rl_agent_init(&probe.agent, &config, &sizes);
-  probe.token_floats = nn_batch_floats(config.batch_size, transition_floats(&sizes));
+  probe.token_floats = nn_batch_floats(config.batch_size, probe.agent.recipe.batch_width);
 }
 
 static levada_status describe(levada_actor *actor, levada_error *error) {
@@ -88,10 +93,43 @@ static const levada_actor_type feed_type = {
     .describe = describe,
 };
 
+static levada_status describe_keeper(levada_actor *actor, levada_error *error) {
+  (void)error;
+  rl_describe_each_update(actor, 0, LEVADA_F32, probe.agent.config.batch_size);
+  return LEVADA_OK;
+}
+
+static levada_outcome keep(levada_firing *firing) {
+  fwrite(firing->ports[0].data, sizeof(float), firing->count * probe.agent.config.batch_size, probe.errors);
+  return LEVADA_FIRED;
+}
+
+static const levada_actor_type keeper_type = {
+    .size = sizeof keeper_type,
+    .name = "keeper",
+    .summary = "Writes the errors to their file.",
+    .ports = (const levada_port[]){{"errors", LEVADA_INPUT, .rate = {1}}, {0}},
+    .traits = LEVADA_STATEFUL | LEVADA_SIDE_EFFECTS,
+    .cpu = &(const levada_variant){sizeof(levada_variant), keep},
+    .describe = describe_keeper,
+};
+
+static levada_status add_keeper(levada_error *error) {
+  char path[4096];
+  snprintf(path, sizeof path, "%s/errors", probe.folder);
+  probe.errors = fopen(path, "wbe");
+  if (!probe.errors) return levada_fail(error, LEVADA_INVALID, "cannot write %s", path);
+  TRY(levada_graph_add(probe.graph, "keeper", &keeper_type, NULL, NULL, error));
+  return levada_graph_connect(probe.graph, "learn.errors", "keeper.errors", error);
+}
+
 static levada_status start(levada_error *error) {
   TRY(levada_graph_create(MODE_COUNT, &probe.graph, error));
   TRY(levada_graph_add(probe.graph, "feed", &feed_type, NULL, NULL, error));
-  TRY(levada_graph_add(probe.graph, "learn", &rl_learn_type, NULL, &probe.agent, error));
+  bool prioritized = probe.agent.config.prioritized_replay;
+  TRY(levada_graph_add(probe.graph, "learn", prioritized ? &rl_prioritized_learn_type : &rl_learn_type, NULL,
+                       &probe.agent, error));
+  if (prioritized) TRY(add_keeper(error));
   TRY(levada_graph_connect(probe.graph, "feed.batches", "learn.batches", error));
   TRY(levada_graph_connect(probe.graph, "learn.weights", "feed.weights", error));
   TRY(levada_graph_prime(probe.graph, "learn.weights", NULL, 1, error));
@@ -150,5 +188,6 @@ int main(int count, char **arguments) {
   if (status != LEVADA_OK) fprintf(stderr, "%s\n", error.message);
   levada_job_destroy(probe.job);
   levada_graph_destroy(probe.graph);
+  if (probe.errors) fclose(probe.errors);
   return status != LEVADA_OK;
 }

@@ -128,6 +128,9 @@ Game-v0:
         ("policy_kwargs: \"{'net_arch': (5, 6), 'n_critics': 1}\"", {"net_arch": [5, 6]}),
         ("policy_kwargs:\n    net_arch:\n      - 9\n    activation_fn: relu", {"net_arch": [9]}),
         ("noise_type: 'ornstein-uhlenbeck'\n  noise_std: .5", {"noise_type": "ornstein-uhlenbeck", "noise_std": 0.5}),
+        ("n_steps: 3\n  prioritized_replay: True", {"n_steps": 3, "prioritized_replay": True}),
+        ("prioritized_replay_beta_iters: None\n  priority_lag: 2", {"priority_lag": 2}),
+        ("prioritized_replay_beta_iters: 1e4", {"prioritized_replay_beta_iters": 10000}),
         ("precision: tf32", {"precision": "tf32"}),
         ("normalize: no\n  frame_stack: 1\n  env_wrapper: []\n  callback:\n  policy: MlpPolicy", {}),
         ('replay_buffer_kwargs: "dict(handle_timeout_termination=True)"', {}),
@@ -138,6 +141,11 @@ def test_each_form_is_read_and_survives_config_yml(reader: Reader, line: str, ex
     saved = reader.run("ddpg", "Game-v0", reader.source(f"Game-v0:\n  {line}\n"), "seed=0")
     assert yaml.safe_load(saved.stdout) == defaults | expected, saved.stderr
     assert reader.run("ddpg", "Game-v0", reader.source(saved.stdout)).stdout == saved.stdout
+
+
+@pytest.mark.parametrize("setting", ["dueling=true", "duelling=yes", "policy_kwargs=dict(dueling=True)"])
+def test_duelling_is_saved_under_one_spelling(reader: Reader, setting: str) -> None:
+    assert reader.read(None, "seed=0", setting) == reader.read(None, "seed=0") | {"dueling": True}
 
 
 def test_overrides_replace_the_keys_of_a_file(reader: Reader) -> None:
@@ -178,6 +186,10 @@ def test_files_saved_on_windows_are_read(reader: Reader, encoding: str) -> None:
         ("gradient_steps: 100001", "from -1 to 100000"),
         ("train_freq: 100001", "from 1 to 100000"),
         ("train_freq: [1, week]", "train_freq is '[1, week]'"),
+        ("n_steps: 0", "from 1 to 65536"),
+        ("prioritized_replay: 2", "expected true or false"),
+        ("prioritized_replay_alpha: 1.5", "from 0 to 1"),
+        ("priority_lag: 65", "from 0 to 64"),
         ("noise_type: normal", "noise_type is a setting of ddpg, not of dqn"),
         ("policy: CnnPolicy", "policy is 'CnnPolicy'"),
         ("normalize: \"{'norm_obs': True}\"", "normalize is"),
@@ -206,6 +218,7 @@ def test_a_bad_setting_is_refused_with_its_line(reader: Reader, line: str, messa
         (["train_freq=60000", "n_envs=2", "gradient_steps=-1"], "120000 updates a round"),
         (["noise_std=0.2"], "does nothing without noise_type"),
         (["exploration_fraction=0.2"], "a setting of dqn, not of ddpg"),
+        (["double_q=true"], "a setting of dqn, not of ddpg"),
         (["net_arch=64,64"], "brackets around a list"),
         (["net_arch=dict(pi=[1])"], "with both"),
         (["net_arch=" + "[" * 10000], "less nesting"),
