@@ -16,6 +16,7 @@ MODULES = {
     "jax": "versus_jax",
     "rllib": "versus_rllib",
     "portability": "portability",
+    "replay": "versus_cpprb",
     "presets": "presets",
 }
 

@@ -80,7 +80,7 @@ static inline void insert(const sum_tree *tree, tree_run fresh) {
     aim -= beyond & sum;                                                                                               \
   } while (0)
 
-// One halving for the whole batch at a time would cost more loads; the processor overlaps neighbouring samples itself.
+// Turns each aim into a slot. `places` starts at 0, and holds the first child that each sample looks at next.
 static inline void descend(const sum_tree *tree, uint32_t *restrict places) {
   const tree_shape shape = tree->shape;
   uint64_t *restrict aims = tree->aims;
