@@ -109,16 +109,23 @@ static levada_status create_job(const trial *t, levada_graph *graph, size_t kern
   return job_create_planned(graph, &placed, NULL, out_job, error);
 }
 
-// Runs ever longer, until a run fills the time. `serial` waits for each iteration before it starts the next.
+// `serial` waits for each iteration before it starts the next.
+static levada_status time_run(levada_job *job, bool serial, uint64_t iterations, uint64_t *out_ns,
+                              levada_error *error) {
+  uint64_t begin_ns = clock_ns();
+  for (uint64_t i = 0; i < (serial ? iterations : 1); i++) TRY(levada_job_run(job, 0, serial ? 1 : iterations, error));
+  *out_ns = clock_ns() - begin_ns;
+  return LEVADA_OK;
+}
+
+// Finds a run that fills the time, and times it again, now that its pages have been touched.
 static levada_status time_job(const trial *t, levada_job *job, bool serial, double *out_us, levada_error *error) {
-  for (uint64_t iterations = 8;; iterations *= 2) {
-    uint64_t begin_ns = clock_ns();
-    for (uint64_t i = 0; i < (serial ? iterations : 1); i++)
-      TRY(levada_job_run(job, 0, serial ? 1 : iterations, error));
-    uint64_t time_ns = clock_ns() - begin_ns;
-    *out_us = (double)time_ns / 1e3 / (double)iterations;
-    if (iterations > 8 && time_ns >= t->limit_ns) return LEVADA_OK;
-  }
+  uint64_t iterations = 8, time_ns = 0;
+  do TRY(time_run(job, serial, iterations *= 2, &time_ns, error));
+  while (time_ns < t->limit_ns);
+  TRY(time_run(job, serial, iterations, &time_ns, error));
+  *out_us = (double)time_ns / 1e3 / (double)iterations;
+  return LEVADA_OK;
 }
 
 static levada_status measure(trial t, const char *key, size_t kernel_worker, bool serial, levada_error *error) {

@@ -22,7 +22,7 @@ typedef struct builder {
   size_t *demands;                   // By channel: the most that one end needs for an iteration, or a dynamic firing.
   bool *aliased;                     // By channel.
   bool *loose;                       // By actor: it is a stage of its own, as a dynamic actor closes a loop around it.
-  bool *streaming;                   // By stage, before those are split.
+  bool *split;                       // By stage, as first found: its host and accelerator sides are to part.
   order orders[LEVADA_MAX_MODES];
   levada_error *error;
 } builder;
@@ -113,42 +113,51 @@ static levada_status split_loops(builder *b) {
   return solve_modes(b);
 }
 
-// Whether tokens that leave `from` reach `to`.
-static bool reaches(builder *b, size_t from, size_t to) {
+// Whether a loop through the channel has two iterations under way at once.
+static bool has_slack(const builder *b, const graph_channel *channel) {
+  return channel->initial / b->demands[channel->id] >= 2;
+}
+
+// Whether tokens that leave `from` reach `to`; if `tightly`, by way of no channel with slack.
+static bool reaches(builder *b, size_t from, size_t to, bool tightly) {
   memset(b->marks, 0, b->graph->actor_count * sizeof *b->marks);
   b->marks[from] = true;
   b->pending[0] = from;
   for (size_t i = 0, count = 1; i < count; i++) {
     const levada_actor *actor = b->graph->actors[b->pending[i]];
-    for (const graph_port *port = actor->ports; port < actor->ports + actor->port_count; port++)
-      for (size_t r = 0; !port->input && r < port->channel->reader_count; r++) {
+    for (const graph_port *port = actor->ports; port < actor->ports + actor->port_count; port++) {
+      if (port->input || (tightly && has_slack(b, port->channel))) continue;
+      for (size_t r = 0; r < port->channel->reader_count; r++) {
         size_t reader = port->channel->readers[r]->actor->id;
         if (!b->marks[reader]) b->pending[count++] = reader;
         b->marks[reader] = true;
       }
+    }
   }
   return b->marks[to];
 }
 
-// A worker does the steps of a stage one after another. So where much data streams between the host and an accelerator,
-// and none of it comes back round, the two sides become stages of their own, and work at once.
-static bool streams(builder *b, size_t stage) {
+// A worker does the steps of a stage one after another, so a stage's host and accelerators take turns. As stages of
+// their own they work at once, unless a tight loop joins them. That pays for a large stream, and for a loop with slack
+// that is too little for a batch.
+static bool gains_by_split(builder *b, size_t stage) {
   const schedule *built = b->built;
-  bool large = false;
+  bool gains = false;
   for (size_t c = 0; c < b->graph->channel_count; c++) {
     const graph_channel *channel = b->graph->channels[c];
     const levada_actor *writer = channel->writer->actor;
     for (size_t r = 0; built->stage_of[writer->id] == stage && r < channel->reader_count; r++) {
       const levada_actor *reader = channel->readers[r]->actor;
-      if (built->stage_of[reader->id] != stage ||
-          plan_on_accelerator(built->plan, reader) == plan_on_accelerator(built->plan, writer))
-        continue;
-      if (reaches(b, reader->id, writer->id)) return false;
-      large |= built->plan->transfers[c] != TRANSFER_COPY &&
-               b->demands[c] >= divide_up(STREAM_BYTES, channel->writer->token_bytes);
+      bool crosses = plan_on_accelerator(built->plan, reader) != plan_on_accelerator(built->plan, writer);
+      if (built->stage_of[reader->id] != stage || !crosses) continue;
+      bool slack = has_slack(b, channel), loops = reaches(b, reader->id, writer->id, !slack);
+      if (loops && !slack) return false;
+      bool large = b->demands[c] >= divide_up(STREAM_BYTES, channel->writer->token_bytes);
+      bool lags = loops && channel->initial / b->demands[c] < PASS_GROWTH;
+      gains |= (large || lags) && built->plan->transfers[c] != TRANSFER_COPY;
     }
   }
-  return large;
+  return gains;
 }
 
 static size_t find_stages(builder *b) {
@@ -159,10 +168,10 @@ static size_t find_stages(builder *b) {
   // Beside a dynamic actor, only a region that is one stage is sure to stop between iterations.
   for (size_t a = 0; a < actors; a++)
     if (built->stage_of[a] == GRAPH_NONE) return count;
-  for (size_t s = 0; s < count; s++) b->streaming[s] = streams(b, s);
+  for (size_t s = 0; s < count; s++) b->split[s] = gains_by_split(b, s);
   for (size_t a = 0; a < actors; a++) {
     size_t stage = built->stage_of[a];
-    b->marks[a] = 2 * stage + (b->streaming[stage] && plan_on_accelerator(built->plan, b->graph->actors[a]));
+    b->marks[a] = 2 * stage + (b->split[stage] && plan_on_accelerator(built->plan, b->graph->actors[a]));
   }
   return graph_components(b->graph, b->marks, built->stage_of);
 }
@@ -349,7 +358,7 @@ levada_status schedule_init(schedule *out_schedule, const levada_graph *graph, c
                  .demands = scratch + 3 * actors + channels,
                  .aliased = flags + actors,
                  .loose = flags,
-                 .streaming = flags + actors + channels,
+                 .split = flags + actors + channels,
                  .error = error};
     status = build(&b);
     for (size_t mode = 0; mode < graph->modes; mode++) order_deinit(&b.orders[mode]);

@@ -140,13 +140,14 @@ static void a_step_is_one_replay_and_one_wait(void **state) {
 static void a_lagged_round_is_one_replay(void **state) {
   (void)state;
   accelerators devices = need_accelerators();
-  for (size_t d = 0; d < devices.count; d++) {
+  for (size_t d = 0; d < 2 * devices.count; d++) {
     model m;
     build(&m, (recipe){1, 1, 1, 40000});
     levada_graph *graph = model_graph(&m);
     levada_job *job = NULL;
-    device_address device = devices.addresses[d];
-    ASSERT_OK(create_placed(graph, (plan_actor[ACTORS]){[STORE] = {device, 1}, {device, 1}}, NULL, &job));
+    device_address device = devices.addresses[d / 2];
+    ASSERT_OK(create_placed(graph, (plan_actor[ACTORS]){[STORE] = {device, d % 2}, {device, d % 2}}, NULL, &job));
+    assert_int_not_equal(job->schedule.stage_of[ACT], job->schedule.stage_of[LEARN]); // Also on one worker.
     size_t recorded_calls = m.actors[STORE].spec.calls + m.actors[LEARN].spec.calls, replays = 0;
     model_run_beside(&m, job, 1, 50, 0);
     assert_int_equal(m.actors[STORE].spec.calls + m.actors[LEARN].spec.calls, recorded_calls);

@@ -64,6 +64,7 @@ static void every_scheme_matches_the_simulator(void **state) {
 
 // The second kernel says that it has begun, and then runs until the sink has the first one's token.
 enum { STARTED, TAKEN, WITNESSED, FIRINGS, FLAGS };
+enum { BRIEF = 10000 }; // The kernel's patience, in turns of its loop, where nobody is expected to come.
 static const char gate_kernel[] = "LEVADA_KERNEL void gate(LEVADA_BUFFER(levada_u32, flags), levada_u32 patience) {\n"
                                   "  LEVADA_OPEN(volatile levada_u32, flags);\n"
                                   "  if (flags[3]++ != 1) return;\n"
@@ -107,7 +108,7 @@ static levada_outcome gate_fire(levada_firing *firing) {
 static levada_outcome take(levada_firing *firing) {
   const gate *self = firing->state;
   atomic_uint *flags = levada_buffer_data(self->flags);
-  for (uint64_t end_ns = clock_ns() + 10 * (uint64_t)self->patience;
+  for (uint64_t end_ns = clock_ns() + (self->patience > BRIEF ? 30000000000 : 1000000);
        self->reach && !flags[STARTED] && clock_ns() < end_ns;)
     sched_yield();
   flags[TAKEN] = flags[STARTED];
@@ -155,7 +156,7 @@ static void a_token_arrives_while_the_next_kernel_runs(void **state) {
     uint32_t patience = strcmp(device_describe(device)->kind, "cpu") ? 5000000 : UINT32_MAX; // Some seconds.
     device_close(device);
     if (!able) continue;
-    assert_false(overlaps(*address, 0, TRANSFER_COPY, 10000));
+    assert_false(overlaps(*address, 0, TRANSFER_COPY, BRIEF));
     for (size_t hand = 0; hand < 2; hand++) {
       assert_true(overlaps(*address, hand, TRANSFER_AUTO, patience));
       assert_true(overlaps(*address, hand, TRANSFER_SHARED, patience));
