@@ -11,7 +11,7 @@
 typedef struct plan_actor {
   device_address device;
   size_t worker; // Worker 0 is the thread that calls the job.
-  size_t team;   // The most cores that one firing may use, its worker's included.
+  size_t team;   // The cores that its firings start with, its worker's included.
 } plan_actor;
 
 // How a channel's tokens cross between the host and an accelerator.

@@ -12,6 +12,7 @@ typedef struct hand {
   // Both sides exchange this word, which orders a member's last look at its rings against a change to them.
   _Alignas(CACHE_LINE) atomic_bool drowsy;
   bool parked;
+  bool lent; // In its latest wait.
   pthread_cond_t wake;
   pthread_t thread;
   crew *hands;
@@ -20,8 +21,10 @@ typedef struct hand {
 struct crew {
   size_t size, started;
   crew_sweep *sweep;
+  crew_leisure leisure;
   void *context;
   atomic_bool halted;
+  atomic_size_t sweeping;
   _Alignas(CACHE_LINE) pthread_mutex_t lock; // Guards what follows, and `parked`.
   uint64_t runs;
   size_t running, parked;
@@ -78,12 +81,31 @@ static void park(hand *self) {
   pthread_mutex_unlock(&hands->lock);
 }
 
+static void rest(crew *hands, size_t member) {
+  if (hands->leisure.rest) hands->leisure.rest(hands->context, member);
+}
+
+// A member that has been of use is likely to be again, and so spins for longer.
+static spin patience_of(hand *self) {
+  spin patience = {.limit_ns = self->lent ? SPIN_FOR_TILES_NS : SPIN_NS};
+  self->lent = false;
+  return patience;
+}
+
+// One moment of waiting, spent on another's work if there is any. False once it is time to sleep.
+static bool pass_time(crew *hands, size_t member, spin *patience) {
+  if (!hands->leisure.lend || !hands->leisure.lend(hands->context, member)) return spin_again(patience);
+  hands->members[member].lent = true;
+  *patience = (spin){.limit_ns = SPIN_FOR_TILES_NS};
+  return true;
+}
+
 // Sweeps until something happens: at first without a break, and then only when woken.
 static turn await_work(crew *hands, size_t member) {
   hand *self = &hands->members[member];
   turn result = TURN_IDLE;
-  spin patience = {.limit_ns = SPIN_NS};
-  while (result == TURN_IDLE && spin_again(&patience)) result = hands->sweep(hands->context, member);
+  spin patience = patience_of(self);
+  while (result == TURN_IDLE && pass_time(hands, member, &patience)) result = hands->sweep(hands->context, member);
   if (result != TURN_IDLE) return result;
   atomic_exchange(&self->drowsy, true);
   result = hands->sweep(hands->context, member);
@@ -92,11 +114,22 @@ static turn await_work(crew *hands, size_t member) {
   return result;
 }
 
+// A member that is done helps the others to finish.
+static void linger(crew *hands, size_t member) {
+  spin patience = patience_of(&hands->members[member]);
+  while (atomic_load(&hands->sweeping) && pass_time(hands, member, &patience)) continue;
+}
+
 // Returns with the lock held.
 static void take_part(crew *hands, size_t member) {
   turn result = TURN_MOVED;
-  while (result <= TURN_MOVED && !crew_halted(hands))
+  while (result <= TURN_MOVED && !crew_halted(hands)) {
+    if (result == TURN_IDLE) rest(hands, member);
     result = result == TURN_IDLE ? await_work(hands, member) : hands->sweep(hands->context, member);
+  }
+  rest(hands, member);
+  atomic_fetch_sub(&hands->sweeping, 1);
+  if (result == TURN_DONE && hands->leisure.lend) linger(hands, member);
   pthread_mutex_lock(&hands->lock);
   hands->running--;
   if (result == TURN_HALT) halt(hands);
@@ -128,6 +161,7 @@ turn crew_run(crew *hands) {
   atomic_store(&hands->halted, false);
   hands->stalled = false;
   hands->running = hands->size;
+  atomic_store(&hands->sweeping, hands->size);
   hands->runs++;
   for (size_t m = 1; m < hands->size; m++) pthread_cond_signal(&hands->members[m].wake);
   pthread_mutex_unlock(&hands->lock);
@@ -138,7 +172,8 @@ turn crew_run(crew *hands) {
   return result;
 }
 
-levada_status crew_create(size_t size, crew_sweep *sweep, void *context, crew **out_crew, levada_error *error) {
+levada_status crew_create(size_t size, crew_sweep *sweep, crew_leisure leisure, void *context, crew **out_crew,
+                          levada_error *error) {
   *out_crew = NULL;
   size_t size_bytes = sizeof(crew) + size * sizeof(hand);
   crew *hands = aligned_alloc(CACHE_LINE, size_bytes);
@@ -146,6 +181,7 @@ levada_status crew_create(size_t size, crew_sweep *sweep, void *context, crew **
   memset(hands, 0, size_bytes);
   hands->size = size;
   hands->sweep = sweep;
+  hands->leisure = leisure;
   hands->context = context;
   pthread_mutex_init(&hands->lock, NULL);
   for (size_t m = 0; m < size; m++) {

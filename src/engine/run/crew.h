@@ -15,8 +15,15 @@ typedef enum turn {
 typedef struct crew crew;
 typedef turn crew_sweep(void *context, size_t member);
 
+// What members do while they cannot go on. Give both functions or neither.
+typedef struct crew_leisure {
+  void (*rest)(void *context, size_t member); // It begins to wait, or has ended its run.
+  bool (*lend)(void *context, size_t member); // Does some of another's work; false if there is none.
+} crew_leisure;
+
 // `size` is at most 64, so a set of members is a mask.
-levada_status crew_create(size_t size, crew_sweep *sweep, void *context, crew **out_crew, levada_error *error);
+levada_status crew_create(size_t size, crew_sweep *sweep, crew_leisure leisure, void *context, crew **out_crew,
+                          levada_error *error);
 void crew_destroy(crew *hands);
 
 // Returns when no member is sweeping: TURN_DONE, TURN_HALT, or TURN_IDLE for a stall.

@@ -1,6 +1,7 @@
 #include "engine/run/dynamic.h"
 
 #include "engine/base/error.h"
+#include "engine/run/cores.h"
 #include "engine/run/instance.h"
 
 enum { MOST_CALLS = 4096 }; // In one turn, so that the worker's other actors get theirs.
@@ -97,6 +98,7 @@ turn dynamic_turn(instance *self) {
   if (!instance_unwanted(self)) {
     survey seen = look(self);
     if (seen.sum == self->excuse_sum) return TURN_IDLE;
+    cores_resume(self->worker);
     if (fire(self, seen.most, &outcome, &moved) != LEVADA_OK) return TURN_HALT;
     if (outcome == LEVADA_STARVED && seen.has_inputs && seen.inputs_ended && !moved) outcome = LEVADA_FINISHED;
     self->excuse = outcome;

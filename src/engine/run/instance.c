@@ -2,6 +2,7 @@
 
 #include "engine/base/error.h"
 #include "engine/device/cpu/cpu.h"
+#include "engine/run/cores.h"
 
 levada_device *levada_actor_device(const levada_actor *actor) {
   return actor->instance ? actor->instance->queue->device : NULL;
@@ -20,14 +21,13 @@ void levada_actor_set_view(levada_actor *actor, size_t port, levada_memory memor
 void levada_actor_parallel(levada_actor *actor, size_t tiles, levada_task *task, void *context) {
   instance *self = actor->instance;
   size_t size = self && tiles > 1 ? self->team_size : 0;
-  if (size) self->divided = true;
+  if (size && tiles > self->tiles) self->tiles = tiles;
   if (size <= 1) {
     for (size_t tile = 0; tile < tiles; tile++) task(context, tile);
     return;
   }
   self->team_size = 0; // A tile that calls this again runs its own tiles in turn.
-  self->worker->firing = actor->name;
-  team_run(self->worker->team, size, tiles, task, context);
+  cores_run(self, size, tiles, task, context);
   self->team_size = size;
 }
 
@@ -57,7 +57,7 @@ static void fire_slice(void *context, size_t slice) {
 
 static levada_outcome fire_slices(instance *self, levada_firing *firing) {
   slicing whole = {self, firing, self->team_size, ATOMIC_FLAG_INIT, LEVADA_FIRED, 0};
-  self->divided = true;
+  self->tiles = self->most;
   if (whole.slices == 1) return self->variant->fire(firing);
   levada_actor_parallel(self->actor, whole.slices, fire_slice, &whole);
   firing->fired = whole.fired;
@@ -66,22 +66,21 @@ static levada_outcome fire_slices(instance *self, levada_firing *firing) {
 
 // The clock is read only for an actor that has shown some use for a team.
 static levada_outcome fire_governed(instance *self, levada_firing *firing) {
-  uint64_t begin_ns = self->divisible ? clock_ns() : 0;
+  bool steered = !self->worker->job->plan.fixed && governor_watches(&self->governor);
+  uint64_t begin_ns = steered && self->widest ? clock_ns() : 0;
   self->team_size = governor_size(&self->governor);
-  self->divided = false;
+  self->tiles = 0;
   levada_outcome outcome = self->actor->type->slice_region ? fire_slices(self, firing) : self->variant->fire(firing);
   self->team_size = 0;
-  if (self->divided && self->divisible)
-    governor_observe(&self->governor, clock_ns() - begin_ns,
-                     actor_has(self->actor, LEVADA_DYNAMIC) ? 1 : firing->count);
-  self->divisible |= self->divided;
+  if (steered && (self->tiles || self->granted > 1))
+    cores_observe(self, begin_ns, actor_has(self->actor, LEVADA_DYNAMIC) ? 1 : firing->count);
   return outcome;
 }
 
 static levada_outcome fire_on_cpu(instance *self, levada_firing *firing) {
   bool flush = actor_has(self->actor, LEVADA_TEAM) && !actor_has(self->actor, LEVADA_DENORMALS);
   uint64_t mode = flush ? cpu_flush_denormals() : 0;
-  levada_outcome outcome = self->governor.most > 1 ? fire_governed(self, firing) : self->variant->fire(firing);
+  levada_outcome outcome = self->most > 1 ? fire_governed(self, firing) : self->variant->fire(firing);
   if (flush) cpu_restore_denormals(mode);
   return outcome;
 }

@@ -4,11 +4,11 @@
 #include "engine/base/error.h"
 #include "engine/device/cpu/cpu.h"
 #include "engine/run/channel.h"
+#include "engine/run/cores.h"
 #include "engine/run/stage.h"
 #include "engine/run/sweep.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,28 +23,13 @@ static levada_status find_queue(levada_job *job, size_t index, device_address ad
   return LEVADA_OK;
 }
 
-static void trace_helper(void *context, size_t member, uint64_t begin_ns, uint64_t end_ns) {
-  const worker *owner = context;
-  trace_event(owner->job->trace, owner->track + member, owner->firing, begin_ns, end_ns, 0);
-}
-
-static levada_status init_worker(levada_job *job, size_t index, size_t *cores, levada_error *error) {
+static levada_status init_worker(levada_job *job, size_t index, levada_error *error) {
   worker *self = &job->workers[index];
   self->job = job;
-  size_t team_size = 1, actors = 0;
-  for (size_t a = 0; a < job->graph->actor_count; a++) {
-    if (job->plan.actors[a].worker != index) continue;
-    team_size = size_max(team_size, job->plan.actors[a].team);
-    actors++;
-  }
+  size_t actors = 0;
+  for (size_t a = 0; a < job->graph->actor_count; a++) actors += job->plan.actors[a].worker == index;
   self->units = calloc(actors + 1, sizeof *self->units);
-  if (!self->units) return fail_memory(error, "a worker");
-  for (size_t member = 0; job->trace && member < team_size; member++) {
-    char name[32];
-    snprintf(name, sizeof name, "core %zu", (*cores)++);
-    self->track = trace_track(job->trace, name) - member;
-  }
-  return team_size > 1 ? team_create(team_size, job->trace ? trace_helper : NULL, self, &self->team, error) : LEVADA_OK;
+  return self->units ? LEVADA_OK : fail_memory(error, "a worker");
 }
 
 static levada_status init_instance(levada_job *job, levada_actor *actor, levada_error *error) {
@@ -56,10 +41,11 @@ static levada_status init_instance(levada_job *job, levada_actor *actor, levada_
   self->variant = plan_variant(actor, place->device);
   self->worker = &job->workers[place->worker];
   TRY(find_queue(job, place->worker, place->device, &self->queue, error));
-  bool teamwork = actor_has(actor, LEVADA_TEAM) || (actor->type->slice_region && place->team > 1);
-  self->plain = !job->trace && (self->queue->accelerator || !teamwork);
-  governor_init(&self->governor, teamwork ? place->team : 1);
-  if (job->plan.fixed) governor_fix(&self->governor);
+  self->most = cores_most(job, actor);
+  self->granted = size_min(place->team, self->most);
+  governor_init(&self->governor, self->granted, self->most);
+  bool flushes = actor_has(actor, LEVADA_TEAM) && !actor_has(actor, LEVADA_DENORMALS);
+  self->plain = !job->trace && (self->queue->accelerator || (self->most == 1 && !flushes));
   self->ports = calloc(actor->port_count + 1, sizeof *self->ports);
   // Written at every call, so no other worker's data may share its cache lines.
   size_t span_bytes = round_up(actor->port_count * sizeof *self->spans + 1, CACHE_LINE);
@@ -168,14 +154,15 @@ static levada_status build(levada_job *job, const char *trace_path, levada_error
   if (trace_path) TRY(trace_create(trace_path, TRACE_MAX_EVENTS, &job->trace, error));
   TRY(check_requested(job, error));
   TRY(allocate_parts(job, error));
-  for (size_t w = 0, cores = 0; w < job->worker_count; w++) TRY(init_worker(job, w, &cores, error));
+  for (size_t w = 0; w < job->worker_count; w++) TRY(init_worker(job, w, error));
+  TRY(cores_create(job, error));
   for (size_t a = 0; a < graph->actor_count; a++) TRY(init_instance(job, graph->actors[a], error));
   for (size_t a = 0; a < graph->actor_count; a++) TRY(create_state(&job->instances[a], error));
   TRY(sweep_finish_queues(job, error));
   TRY(create_channels(job, error));
   TRY(create_units(job, error));
   schedule_drop_passes(&job->schedule);
-  return crew_create(job->worker_count, sweep_worker, job, &job->crew, error);
+  return crew_create(job->worker_count, sweep_worker, cores_leisure(job), job, &job->crew, error);
 }
 
 static levada_status check_graph(const levada_graph *graph, levada_error *error) {
@@ -224,7 +211,6 @@ static void deinit_instance(instance *self) {
 }
 
 static void deinit_worker(worker *self) {
-  team_destroy(self->team);
   while (self->queues) {
     queue *lane = self->queues;
     self->queues = lane->next;
@@ -236,6 +222,7 @@ static void deinit_worker(worker *self) {
 void levada_job_destroy(levada_job *job) {
   if (!job) return;
   crew_destroy(job->crew);
+  cores_destroy(job->cores);
   if (job->worker_count) {
     sweep_finish_queues(job, NULL);
     for (size_t s = 0; s < job->schedule.stage_count; s++) stage_destroy(job->stages[s]);

@@ -9,6 +9,7 @@
 #include "engine/run/ring.h"
 #include "engine/run/team.h"
 
+typedef struct job_cores job_cores;
 typedef struct instance instance;
 typedef struct stage stage;
 typedef struct crossing crossing;
@@ -50,7 +51,6 @@ typedef struct endpoint {
 typedef struct worker {
   levada_job *job;
   queue *queues;
-  team *team;
   struct unit {
     stage *stage;
     instance *dynamic;
@@ -59,9 +59,10 @@ typedef struct worker {
   size_t unit_count;
   crossing *in_flight;       // Those of its ring ports that have tokens in flight.
   uint64_t waiting_since_ns; // When it came to have nothing to do but wait for them; else 0.
-  size_t track;              // Those of its helpers follow.
-  const char *firing;        // The actor that its team is helping.
-  levada_error error;        // Its status is LEVADA_OK until something fails.
+  size_t track;
+  bool resting;       // Its core is on loan to the other workers' teams.
+  const char *firing; // The actor that its team is helping.
+  levada_error error; // Its status is LEVADA_OK until something fails.
 } worker;
 
 // An actor as it runs.
@@ -77,9 +78,10 @@ struct instance {
   bool plain; // A call needs nothing around it.
   atomic_bool finished;
   governor governor;
+  size_t most, granted;  // The largest team that it may get, and the one that the coordinator knows of.
   size_t team_size;      // For the call in progress; 0 outside one.
-  bool divided;          // The latest call had work for several cores.
-  bool divisible;        // Some call had.
+  size_t tiles, widest;  // The most tiles in a phase of the latest call, and of any; 0 if none had several.
+  unsigned era;          // Of the bottleneck, as it last saw it.
   levada_span *spans;    // A dynamic actor's.
   levada_outcome excuse; // Why a dynamic actor last could not go on,
   uint64_t excuse_sum;   // and a sum of what it then saw.
@@ -96,6 +98,7 @@ struct levada_job {
   schedule schedule;
   trace *trace;
   crew *crew;
+  job_cores *cores; // Null when no actor can use a team.
   worker *workers;
   size_t worker_count;
   instance *instances;    // By actor.

@@ -14,6 +14,9 @@
 
 #define CACHE_LINE 64
 
+// Bridges the gaps within a burst of phases, and a short stretch of other actors.
+#define SPIN_FOR_TILES_NS 1200000
+
 // Starts as `{.limit_ns = ...}`.
 typedef struct spin {
   uint64_t limit_ns, deadline_ns;

@@ -2,6 +2,7 @@
 
 #include "engine/base/error.h"
 #include "engine/graph/rates.h"
+#include "engine/run/cores.h"
 #include "engine/run/flight.h"
 #include "engine/run/instance.h"
 
@@ -105,6 +106,7 @@ static turn resume(stage *self) {
     } else if (work->kind == OP_ACQUIRE) {
       bool ended = instance_unwanted(work->instance);
       if (ended || short_port(work, &ended)) return pause_at(self, work, ended);
+      cores_resume(self->worker);
       status = acquire(work);
     } else if (work->kind == OP_RELEASE) {
       status = release(work);
@@ -214,6 +216,7 @@ turn stage_turn(stage *self) {
         self->running = choose(self, left);
       if (self->interrupted) return job->dynamic ? TURN_HALT : TURN_DONE;
       if (!self->running) return passes ? TURN_MOVED : TURN_IDLE;
+      cores_resume(self->worker);
     }
     turn result = run_pass(self, code);
     if (result != TURN_DONE) return result == TURN_IDLE && passes ? TURN_MOVED : result;

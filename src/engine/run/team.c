@@ -9,98 +9,175 @@
 #include <string.h>
 
 enum {
-  HELPER_SPIN_NS = 1200000, // Bridges the gaps within a burst of phases, and a short stretch of other actors.
-  LEADER_SPIN_NS = 300000,  // Beyond this the helper has probably lost its core, and may need the leader's.
+  LEADER_SPIN_NS = 300000,   // Beyond this and a tile, a member has probably lost its core, and may need the leader's.
+  LONGEST_TILE_NS = 5000000, // After longer tiles, waking the leader costs next to nothing.
 };
+
+enum { UNSTARTED, AWAKE, ASLEEP };
 
 #define MOST_TILES ((size_t)1 << 30)
 #define LEADER_ASLEEP (1U << 31)
 
-// A helper learns of a phase and claims its first tile through one cache line.
-typedef struct member {
+typedef struct helper helper;
+typedef struct team team;
+
+// A member learns of a phase and claims its first tile through one cache line.
+typedef struct seat {
   _Alignas(CACHE_LINE) _Atomic uint64_t range; // The unclaimed tiles: end << 32 | next.
-  atomic_uint calls;
-  atomic_bool asleep;
-  team *group;
+  atomic_bool taken;                           // By a guest.
+  _Atomic(helper *) holder;
+} seat;
+
+struct helper {
+  _Alignas(CACHE_LINE) atomic_uint state;
+  _Atomic(seat *) home; // Null while it has no team.
+  team_pool *pool;
   pthread_t thread;
-} member;
+  bool started;
+};
 
 struct team {
-  size_t most, started;
-  team_observer *observer;
-  void *observer_context;
-  atomic_bool quitting;
-  // A helper reads the phase only while it holds a tile of it, so a late helper cannot mix two phases.
+  _Alignas(CACHE_LINE) seat *seats; // The leader's, its helpers', and then the open ones.
+  atomic_size_t owned;
+  _Atomic uint64_t open; // The open seats of the latest phase, as a range.
+  _Alignas(CACHE_LINE) atomic_bool resting;
+  // A member reads the phase only while it holds a tile of it, so a late member cannot mix two phases.
   _Alignas(CACHE_LINE) levada_task *task;
   void *context;
   size_t first_tile;
   uint64_t float_mode;
   atomic_size_t size;
   _Alignas(CACHE_LINE) atomic_uint unfinished;
-  member members[];
 };
 
+struct team_pool {
+  size_t workers, threads;
+  team_hooks hooks;
+  atomic_bool quitting;
+  team *teams;
+  helper *helpers;
+  seat *seats; // `threads` for each team.
+};
+
+static bool has_tiles(const seat *place) {
+  uint64_t range = atomic_load(&place->range);
+  return (uint32_t)range < range >> 32;
+}
+
 // The owner takes from the front of its range and a thief from the back, so the owner keeps the tiles it had before.
-static bool claim_from(member *owner, bool steal, size_t *out_tile) {
-  uint64_t range = atomic_load_explicit(&owner->range, memory_order_relaxed);
+static bool claim_from(seat *place, bool steal, size_t *out_tile) {
+  uint64_t range = atomic_load_explicit(&place->range, memory_order_relaxed);
   while ((uint32_t)range < range >> 32) {
     uint64_t rest = steal ? range - ((uint64_t)1 << 32) : range + 1;
-    if (!atomic_compare_exchange_weak(&owner->range, &range, rest)) continue;
+    if (!atomic_compare_exchange_weak(&place->range, &range, rest)) continue;
     *out_tile = steal ? rest >> 32 : (uint32_t)range;
     return true;
   }
   return false;
 }
 
-static bool claim(team *group, size_t self, size_t *out_tile) {
-  if (claim_from(&group->members[self], false, out_tile)) return true;
+static bool claim(team *group, size_t place, size_t *out_tile) {
+  if (claim_from(&group->seats[place], false, out_tile)) return true;
   size_t size = atomic_load_explicit(&group->size, memory_order_relaxed);
-  for (size_t i = 1; self < size && i < size; i++)
-    if (claim_from(&group->members[(self + i) % size], true, out_tile)) return true;
+  for (size_t i = 1; place < size && i < size; i++)
+    if (claim_from(&group->seats[(place + i) % size], true, out_tile)) return true;
   return false;
 }
 
-static void work(team *group, size_t self) {
+// Returns the number of tiles that it ran.
+static unsigned work(team_pool *pool, team *group, size_t place, size_t thread, size_t most) {
   size_t tile = 0;
-  if (!claim(group, self, &tile)) return;
-  bool observed = self && group->observer;
-  uint64_t begin_ns = observed ? clock_ns() : 0;
-  if (self) cpu_restore_denormals(group->float_mode);
+  if (!claim(group, place, &tile)) return 0;
+  bool observed = place && pool->hooks.observe;
+  uint64_t begin_ns = observed ? clock_ns() : 0, own_mode = place ? cpu_flush_denormals() : 0;
+  if (place) cpu_restore_denormals(group->float_mode);
   unsigned done = 0;
   do {
     group->task(group->context, group->first_tile + tile);
-    done++;
-  } while (claim(group, self, &tile));
-  if (observed) group->observer(group->observer_context, self, begin_ns, clock_ns());
+  } while (++done < most && claim(group, place, &tile));
+  if (observed) pool->hooks.observe(pool->hooks.context, thread, (size_t)(group - pool->teams), begin_ns, clock_ns());
   if (atomic_fetch_sub(&group->unfinished, done) == (LEADER_ASLEEP | done)) futex_wake(&group->unfinished);
+  if (place) cpu_restore_denormals(own_mode);
+  return done;
 }
 
-static unsigned await_call(member *self, unsigned seen) {
-  spin patience = {.limit_ns = HELPER_SPIN_NS};
-  while (atomic_load(&self->calls) == seen && spin_again(&patience)) continue;
-  while (atomic_load(&self->calls) == seen) {
-    atomic_store(&self->asleep, true);
-    futex_sleep(&self->calls, seen);
+// Each guest starts its search at a seat of its own, and so tends to get the tiles that it had before.
+static bool visit(team_pool *pool, team *group, size_t thread, size_t most) {
+  uint64_t open = atomic_load_explicit(&group->open, memory_order_relaxed);
+  size_t first = (uint32_t)open, count = (open >> 32) - first;
+  for (size_t i = 0; i < count; i++) {
+    size_t place = first + (thread + i) % count;
+    if (!has_tiles(&group->seats[place]) || atomic_exchange(&group->seats[place].taken, true)) continue;
+    unsigned done = work(pool, group, place, thread, most);
+    atomic_store(&group->seats[place].taken, false);
+    if (done) return true;
   }
-  return atomic_load(&self->calls);
+  return false;
+}
+
+static bool visit_others(team_pool *pool, size_t worker, size_t thread, size_t most) {
+  for (size_t i = 1; i < pool->workers; i++)
+    if (visit(pool, &pool->teams[(worker + i) % pool->workers], thread, most)) return true;
+  return false;
+}
+
+bool team_lend(team_pool *pool, size_t worker, size_t most) { return visit_others(pool, worker, worker, most); }
+
+void team_rest(team_pool *pool, size_t worker, bool resting) {
+  atomic_store_explicit(&pool->teams[worker].resting, resting, memory_order_relaxed);
+}
+
+static bool serve(helper *self) {
+  team_pool *pool = self->pool;
+  const seat *home = atomic_load(&self->home);
+  if (!home) return false;
+  size_t index = (size_t)(home - pool->seats), worker = index / pool->threads;
+  size_t thread = pool->workers + (size_t)(self - pool->helpers);
+  team *group = &pool->teams[worker];
+  if (has_tiles(home)) return work(pool, group, index % pool->threads, thread, SIZE_MAX);
+  return atomic_load_explicit(&group->resting, memory_order_relaxed) && visit_others(pool, worker, thread, SIZE_MAX);
+}
+
+static void doze(helper *self) {
+  atomic_store(&self->state, ASLEEP);
+  const seat *home = atomic_load(&self->home);
+  if (!atomic_load(&self->pool->quitting) && !(home && has_tiles(home))) futex_sleep(&self->state, ASLEEP);
+  atomic_store(&self->state, AWAKE);
 }
 
 static void *help(void *context) {
-  member *self = context;
-  for (unsigned seen = 0;;) {
-    seen = await_call(self, seen);
-    if (atomic_load(&self->group->quitting)) return NULL;
-    work(self->group, (size_t)(self - self->group->members));
+  helper *self = context;
+  spin patience = {.limit_ns = SPIN_FOR_TILES_NS};
+  while (!atomic_load(&self->pool->quitting)) {
+    if (!serve(self)) {
+      if (spin_again(&patience)) continue;
+      doze(self);
+    }
+    patience = (spin){.limit_ns = SPIN_FOR_TILES_NS};
+  }
+  return NULL;
+}
+
+static void call(helper *member) {
+  if (atomic_load(&member->state) == AWAKE) return;
+  unsigned before = atomic_exchange(&member->state, AWAKE);
+  if (before == ASLEEP) futex_wake(&member->state);
+  if (before == UNSTARTED) member->started = thread_start(&member->thread, help, member) == 0;
+}
+
+static void call_guests(team_pool *pool, size_t count) {
+  for (size_t w = 0; count && w < pool->workers; w++) {
+    const team *other = &pool->teams[w];
+    if (!atomic_load_explicit(&other->resting, memory_order_relaxed)) continue;
+    if (pool->hooks.rouse) pool->hooks.rouse(pool->hooks.context, w);
+    size_t helpers = size_min(atomic_load(&other->owned), count - 1);
+    for (size_t place = 1; place <= helpers; place++) call(atomic_load(&other->seats[place].holder));
+    count -= 1 + helpers;
   }
 }
 
-static void call(member *helper) {
-  atomic_fetch_add(&helper->calls, 1);
-  if (atomic_load(&helper->asleep) && atomic_exchange(&helper->asleep, false)) futex_wake(&helper->calls);
-}
-
-static void await_tiles(team *group) {
-  spin patience = {.limit_ns = LEADER_SPIN_NS};
+static void await_tiles(team *group, uint64_t tile_ns) {
+  spin patience = {.limit_ns = LEADER_SPIN_NS + (tile_ns < LONGEST_TILE_NS ? tile_ns : 0)};
   while (atomic_load(&group->unfinished))
     if (!spin_again(&patience)) {
       for (unsigned left = atomic_fetch_or(&group->unfinished, LEADER_ASLEEP); left & ~LEADER_ASLEEP;
@@ -110,50 +187,84 @@ static void await_tiles(team *group) {
     }
 }
 
-static void run_phase(team *group, size_t size, size_t tiles) {
+static void run_phase(team_pool *pool, size_t worker, size_t size, size_t tiles) {
+  team *group = &pool->teams[worker];
+  size_t seated = size_min(size, 1 + atomic_load(&group->owned));
+  uint64_t open = seated < size ? (uint64_t)size << 32 | seated : 0;
+  if (atomic_load_explicit(&group->open, memory_order_relaxed) != open) atomic_store(&group->open, open);
   atomic_store_explicit(&group->size, size, memory_order_relaxed);
   atomic_store_explicit(&group->unfinished, (unsigned)tiles, memory_order_relaxed);
-  for (size_t m = 0; m < size; m++) {
-    uint64_t begin = divide_up(m * tiles, size), end = divide_up((m + 1) * tiles, size);
-    atomic_store_explicit(&group->members[m].range, end << 32 | begin, memory_order_release);
-    if (m) call(&group->members[m]);
+  for (size_t place = 0; place < size; place++) {
+    uint64_t begin = divide_up(place * tiles, size), end = divide_up((place + 1) * tiles, size);
+    helper *member = place && place < seated ? atomic_load(&group->seats[place].holder) : NULL;
+    atomic_store(&group->seats[place].range, end << 32 | begin);
+    if (member) call(member);
   }
-  work(group, 0);
-  await_tiles(group);
+  call_guests(pool, size - seated);
+  uint64_t begin_ns = clock_ns();
+  unsigned done = work(pool, group, 0, worker, SIZE_MAX);
+  if (atomic_load(&group->unfinished)) await_tiles(group, (clock_ns() - begin_ns) / size_max(done, 1));
 }
 
-void team_run(team *group, size_t size, size_t tiles, levada_task *task, void *context) {
-  size = size_min(size_min(size, tiles), group->most);
-  for (member *next = &group->members[group->started]; group->started < size; next++, group->started++)
-    if (thread_start(&next->thread, help, next) != 0) break;
-  size = size_min(size, group->started);
+void team_run(team_pool *pool, size_t worker, size_t size, size_t tiles, levada_task *task, void *context) {
+  team *group = &pool->teams[worker];
+  size = size_min(size_min(size, tiles), pool->threads);
   group->task = task;
   group->context = context;
   group->float_mode = cpu_flush_denormals();
   cpu_restore_denormals(group->float_mode);
   for (size_t first = 0; first < tiles; first += MOST_TILES) {
     group->first_tile = first;
-    run_phase(group, size, size_min(tiles - first, MOST_TILES));
+    run_phase(pool, worker, size, size_min(tiles - first, MOST_TILES));
   }
 }
 
-levada_status team_create(size_t most, team_observer *observer, void *context, team **out_team, levada_error *error) {
-  size_t size_bytes = sizeof(team) + most * sizeof(member);
-  team *group = *out_team = aligned_alloc(CACHE_LINE, size_bytes);
-  if (!group) return fail_memory(error, "a team");
-  memset(group, 0, size_bytes);
-  group->most = most;
-  group->started = 1;
-  group->observer = observer;
-  group->observer_context = context;
-  for (size_t m = 0; m < most; m++) group->members[m].group = group;
+// A seat keeps its last holder, so a leader that has not yet seen a move only calls a helper in vain.
+void team_allot(team_pool *pool, const size_t *owned) {
+  for (size_t w = 0; w < pool->workers; w++) {
+    team *group = &pool->teams[w];
+    while (atomic_load(&group->owned) > owned[w]) {
+      helper *leaver = atomic_load(&group->seats[atomic_fetch_sub(&group->owned, 1)].holder);
+      atomic_store(&leaver->home, NULL);
+    }
+  }
+  helper *next = pool->helpers;
+  for (size_t w = 0; w < pool->workers; w++) {
+    team *group = &pool->teams[w];
+    for (size_t place = atomic_load(&group->owned) + 1; place <= owned[w]; place++) {
+      while (atomic_load(&next->home)) next++;
+      atomic_store(&next->home, &group->seats[place]);
+      atomic_store(&group->seats[place].holder, next);
+      atomic_store(&group->owned, place);
+    }
+  }
+}
+
+levada_status team_pool_create(size_t workers, size_t helpers, team_hooks hooks, team_pool **out_pool,
+                               levada_error *error) {
+  size_t threads = workers + helpers, head_bytes = round_up(sizeof(team_pool), CACHE_LINE);
+  size_t size_bytes = head_bytes + workers * (sizeof(team) + threads * sizeof(seat)) + helpers * sizeof(helper);
+  team_pool *pool = *out_pool = aligned_alloc(CACHE_LINE, size_bytes);
+  if (!pool) return fail_memory(error, "teams");
+  memset(pool, 0, size_bytes);
+  pool->workers = workers;
+  pool->threads = threads;
+  pool->hooks = hooks;
+  pool->teams = (team *)((char *)pool + head_bytes);
+  pool->helpers = (helper *)(pool->teams + workers);
+  pool->seats = (seat *)(pool->helpers + helpers);
+  for (size_t w = 0; w < workers; w++) pool->teams[w].seats = pool->seats + w * threads;
+  for (size_t h = 0; h < helpers; h++) pool->helpers[h].pool = pool;
   return LEVADA_OK;
 }
 
-void team_destroy(team *group) {
-  if (!group) return;
-  atomic_store(&group->quitting, true);
-  for (size_t m = 1; m < group->started; m++) call(&group->members[m]);
-  for (size_t m = 1; m < group->started; m++) pthread_join(group->members[m].thread, NULL);
-  free(group);
+void team_pool_destroy(team_pool *pool) {
+  if (!pool) return;
+  atomic_store(&pool->quitting, true);
+  helper *end = pool->helpers + (pool->threads - pool->workers);
+  for (helper *member = pool->helpers; member < end; member++)
+    if (member->started) call(member);
+  for (helper *member = pool->helpers; member < end; member++)
+    if (member->started) pthread_join(member->thread, NULL);
+  free(pool);
 }

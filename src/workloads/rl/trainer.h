@@ -32,7 +32,11 @@ levada_status rl_trainer_create(const rl_config *config, const rl_sizes *sizes, 
                                 const levada_settings *options, rl_trainer **out_trainer, levada_error *error);
 void rl_trainer_destroy(rl_trainer *trainer);
 
-// Runs the next few rounds, about 64 steps or one round, whose bounds depend on the settings alone. `*out_progress` is
+// The rounds of one advance, which is one run of the job. Without lag: about 64 steps, or one round. With it: enough
+// that filling and draining the pipeline costs little.
+size_t rl_rounds_per_run(const rl_config *config);
+
+// Runs the next few rounds, whose bounds depend on the settings alone. `*out_progress` is
 // also filled when the run fails or is interrupted.
 levada_status rl_trainer_advance(rl_trainer *trainer, rl_progress *out_progress, levada_error *error);
 

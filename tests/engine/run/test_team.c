@@ -9,15 +9,16 @@ static void count_tile(void *context, size_t tile) { ((unsigned *)context)[tile]
 
 static void each_tile_runs_once(void **state) {
   (void)state;
-  team *group = NULL;
-  ASSERT_OK(team_create(4, NULL, NULL, &group, &failure));
+  team_pool *pool = NULL;
+  ASSERT_OK(team_pool_create(1, 3, (team_hooks){0}, &pool, &failure));
   for (size_t round = 0; round < 3000; round++) {
     unsigned counts[40] = {0};
     size_t tiles = round * 7 % COUNT_OF(counts);
-    team_run(group, 1 + round % 5, tiles, count_tile, counts);
+    team_allot(pool, (size_t[]){round / 7 % 4});
+    team_run(pool, 0, 1 + round % 5, tiles, count_tile, counts);
     for (size_t tile = 0; tile < COUNT_OF(counts); tile++) assert_int_equal(counts[tile], tile < tiles);
   }
-  team_destroy(group);
+  team_pool_destroy(pool);
 }
 
 static bool flushes(void) {

@@ -11,6 +11,9 @@
 
 enum { ADVANCE_STEPS = 64, SNAPSHOT_UPDATES = 1000 };
 
+// A run takes one round to fill the pipeline, and some tens of microseconds to wake and join the workers.
+enum { OVERLAPPED_STEPS = 1024, OVERLAPPED_ROUNDS = 48 };
+
 struct rl_trainer {
   rl_agent agent;
   rl_env_actor env;
@@ -37,6 +40,11 @@ static levada_status take_snapshot(rl_trainer *trainer, levada_error *error) {
 levada_status rl_trainer_create(const rl_config *config, const rl_sizes *sizes, rl_env_actor env,
                                 const levada_settings *options, rl_trainer **out_trainer, levada_error *error) {
   *out_trainer = NULL;
+  if (config->lag > 0 && config->train_freq_in_episodes)
+    return levada_fail(error, LEVADA_INVALID,
+                       "lag is %zu, but train_freq counts episodes, whose updates cannot overlap collecting: give "
+                       "train_freq in steps, or no lag",
+                       config->lag);
   rl_trainer *trainer = calloc(1, sizeof *trainer);
   if (!trainer) return fail_memory(error, "the trainer");
   rl_agent_init(&trainer->agent, config, sizes);
@@ -65,13 +73,19 @@ void rl_trainer_destroy(rl_trainer *trainer) {
 
 levada_job *rl_trainer_job(rl_trainer *trainer) { return trainer->job; }
 
+size_t rl_rounds_per_run(const rl_config *config) {
+  if (config->train_freq_in_episodes) return 1;
+  if (config->lag == 0) return size_max(ADVANCE_STEPS / config->train_freq, 1);
+  return size_max(OVERLAPPED_STEPS / config->train_freq, OVERLAPPED_ROUNDS);
+}
+
 // A round learns once its last step is past `learning_starts`, and the last round is finished even past the total.
 static levada_status run_rounds(rl_trainer *trainer, levada_error *error) {
   const rl_config *config = &trainer->agent.config;
   uint64_t round = config->train_freq * config->n_envs, finished = *trainer->env.steps / round;
   uint64_t total = divide_up(config->n_timesteps, round);
   uint64_t warm_up = config->gradient_steps == 0 ? total : size_min(config->learning_starts / round, total);
-  uint64_t rounds = size_max(ADVANCE_STEPS / config->train_freq, 1);
+  uint64_t rounds = rl_rounds_per_run(config);
   if (finished < warm_up)
     return levada_job_run(trainer->job, MODE_COLLECT, size_min(rounds, warm_up - finished) * config->train_freq, error);
   return levada_job_run(trainer->job, MODE_LEARN, size_min(rounds, total - finished), error);
