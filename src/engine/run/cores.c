@@ -127,7 +127,14 @@ bool cores_may_lend(const worker *self) {
   return bottleneck != COORDINATOR_NOBODY && bottleneck != index_of(self);
 }
 
-bool cores_lend_briefly(worker *self) { return team_lend(self->job->cores->pool, index_of(self), 1); }
+// Waiting for a device counts as busy, but the time that is lent does not.
+bool cores_lend_briefly(worker *self) {
+  job_cores *shared = self->job->cores;
+  uint64_t begin_ns = clock_ns();
+  if (!team_lend(shared->pool, index_of(self), 1)) return false;
+  if (!self->resting) atomic_fetch_sub(&shared->watches[index_of(self)].word, 2 * (clock_ns() - begin_ns));
+  return true;
+}
 
 static void set_resting(worker *self, bool resting) {
   job_cores *shared = self->job->cores;

@@ -1,6 +1,7 @@
 #include "engine/run/flight.h"
 
 #include "engine/base/error.h"
+#include "engine/run/cores.h"
 
 #include <string.h>
 
@@ -8,7 +9,8 @@
 enum { POLL_NS = 500000, LONGEST_NAP_NS = 1000000 };
 
 // A device that runs on the host's cores needs this one too.
-static void rest(const queue *lane, uint64_t since_ns) {
+static void rest(worker *self, const queue *lane, uint64_t since_ns) {
+  if (cores_may_lend(self) && cores_lend_briefly(self)) return;
   uint64_t waited_ns = clock_ns() - since_ns;
   if (waited_ns < POLL_NS && strcmp(device_describe(lane->device)->kind, "cpu") != 0) return;
   nanosleep(&(struct timespec){.tv_nsec = (long)size_min(waited_ns / 64 + 1, LONGEST_NAP_NS)}, NULL);
@@ -58,7 +60,9 @@ levada_status flights_land(worker *self) {
 
 levada_status flights_await(worker *self, queue *lane, uint64_t mark) {
   TRY(ensure_mark(self, lane, mark));
-  for (uint64_t since_ns = self->in_flight ? clock_ns() : 0; self->in_flight; rest(lane, since_ns)) {
+  bool lends = mark > lane->done && cores_may_lend(self);
+  for (uint64_t since_ns = self->in_flight || lends ? clock_ns() : 0; self->in_flight || lends;
+       rest(self, lane, since_ns)) {
     bool passed = false;
     TRY(queue_passed(lane, mark, &passed, &self->error));
     TRY(flights_land(self));
@@ -86,7 +90,7 @@ turn flights_turn(worker *self, bool moved) {
   else if (!self->waiting_since_ns)
     self->waiting_since_ns = clock_ns();
   else
-    rest(self->in_flight->owner->queue, self->waiting_since_ns);
+    rest(self, self->in_flight->owner->queue, self->waiting_since_ns);
   return flights_land(self) == LEVADA_OK ? TURN_MOVED : TURN_HALT;
 }
 

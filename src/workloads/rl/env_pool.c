@@ -300,6 +300,7 @@ levada_status rl_env_pool_step_as(rl_env_pool *pool, levada_actor *actor, const 
     if (group->any_ended) report_episodes(pool, group);
     if (group->status != LEVADA_OK) return fail_at(pool, group->failed, group->status, error);
   }
+  if (pool->on_step) pool->on_step(pool->on_step_context);
   return LEVADA_OK;
 }
 

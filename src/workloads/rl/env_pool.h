@@ -35,9 +35,11 @@ typedef struct rl_env_pool {
   size_t count;
   uint64_t steps, episodes; // Over all copies.
 
-  // The owner may set these three before the pool joins a graph.
+  // The owner may set these before the pool joins a graph.
   void (*on_episode)(void *context, const rl_episode *episode, uint64_t env_steps);
   void *on_episode_context;
+  void (*on_step)(void *context); // After each step of all copies, on the thread that leads it.
+  void *on_step_context;
   uint64_t episode_limit; // The actor finishes after this many episodes; 0 for never.
 
   rl_env_copy *copies;

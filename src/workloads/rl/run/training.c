@@ -10,6 +10,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -144,22 +145,44 @@ static levada_status start_folder(levada_training *training, levada_error *error
                      &training->progress, error);
 }
 
+typedef struct reporter {
+  levada_training *training;
+  levada_training_progress *report;
+  void *context;
+  pthread_t caller;
+  uint64_t start_ns, reported_ns;
+} reporter;
+
+static void report_if_due(reporter *self, bool ended) {
+  levada_training *training = self->training;
+  training->train_ns = clock_ns() - self->start_ns;
+  if (!self->report || (!ended && training->train_ns - self->reported_ns < PROGRESS_INTERVAL_NS)) return;
+  self->reported_ns = training->train_ns;
+  self->report(self->context, training);
+}
+
+// With lag an advance is many rounds long, so reports are also made between steps.
+static void report_step(void *context) {
+  reporter *self = context;
+  if (pthread_equal(pthread_self(), self->caller)) report_if_due(self, false);
+}
+
 static levada_status advance_to_end(levada_training *training, levada_training_progress *report, void *context,
                                     levada_error *error) {
-  uint64_t start_ns = clock_ns(), reported_ns = 0;
+  reporter reports = {training, report, context, pthread_self(), clock_ns()};
+  training->pool->on_step = report && training->setup.config.lag > 0 ? report_step : NULL;
+  training->pool->on_step_context = &reports;
   levada_status status = LEVADA_OK;
   for (bool ended = false; !ended;) {
     rl_progress progress = training->progress; // The log reads the old one during the advance.
     status = rl_trainer_advance(training->trainer, &progress, error);
     training->progress = progress;
-    training->train_ns = clock_ns() - start_ns;
     if (status == LEVADA_OK) status = rl_log_check(&training->log, error);
     ended = status != LEVADA_OK || progress.done;
-    if (report && (ended || training->train_ns - reported_ns >= PROGRESS_INTERVAL_NS)) {
-      reported_ns = training->train_ns;
-      report(context, training);
-    }
+    report_if_due(&reports, ended);
   }
+  training->pool->on_step = NULL;
+  training->pool->on_step_context = NULL;
   if (status != LEVADA_INTERRUPTED) return status;
   return levada_fail(error, status, "interrupted after %" PRIu64 " of %" PRIu64 " steps", training->pool->steps,
                      training->setup.config.n_timesteps);
