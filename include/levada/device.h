@@ -28,6 +28,9 @@ typedef void levada_device_visitor(void *context, const char *id, const char *na
                                    uint64_t memory_bytes);
 LEVADA_API levada_status levada_devices_list(levada_device_visitor *visit, void *context, levada_error *error);
 
+// Measures this machine's devices and links, and writes them as a platform file (see docs/planning.md).
+LEVADA_API levada_status levada_devices_save(const char *path, levada_error *error);
+
 // The buffer reads as zeros and is aligned to 64 bytes. On the CPU its pages cost nothing until they are written.
 LEVADA_API levada_status levada_buffer_create(levada_device *device, size_t size_bytes, levada_buffer **out_buffer,
                                               levada_error *error);

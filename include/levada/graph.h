@@ -29,6 +29,10 @@ LEVADA_API levada_status levada_graph_prime(levada_graph *graph, const char *fro
 //   device         auto (the default), cpu, cuda[:N] or opencl[:N], for every actor that has a variant for it
 //   place.ACTOR    the device of one actor
 //   threads        the most CPU cores to use
+//   transfer       auto (the default), copy, pinned or shared: how tokens cross to an accelerator
+//   iterations     how many of mode 0 the job is expected to run. With it, the planner fires the actors that have no
+//                  side effects on scratch state, and chooses what the options leave open; without it, auto is the CPU
+//   plan           a file with a saved plan, in place of all that
 //   trace          a file for a Chrome trace, written by levada_job_finish
 LEVADA_API levada_status levada_job_create(levada_graph *graph, const levada_settings *options, levada_job **out_job,
                                            levada_error *error);
@@ -55,5 +59,9 @@ LEVADA_API levada_status levada_job_load(levada_job *job, const char *actor, con
 // The name of actor number `index` and the id of its device; false past the last actor.
 LEVADA_API bool levada_job_placement(const levada_job *job, size_t index, const char **out_actor,
                                      const char **out_device);
+
+// The job's plan as JSON (see docs/planning.md), which the option `plan` reads from a file. The text lasts until the
+// next call. Null when memory runs out.
+LEVADA_API const char *levada_job_plan(levada_job *job);
 
 #endif

@@ -19,6 +19,16 @@ LEVADA_API levada_status levada_training_create(const levada_catalogue *catalogu
                                                 const levada_settings *options, levada_training **out_training,
                                                 levada_error *error);
 
+// Plans the job that levada_training_create would prepare, and gives a report in JSON (see docs/planning.md), which the
+// caller frees. `options` may also hold:
+//   platform    a file that describes the machine to plan for
+//   verify      true to run each candidate briefly, which steps the environments
+//   save        a file for the best plan
+//   picture     a file for a picture of it, in SVG
+LEVADA_API levada_status levada_training_plan(const levada_catalogue *catalogue, const char *algorithm, const char *env,
+                                              const levada_settings *settings, const levada_settings *options,
+                                              char **out_json, levada_error *error);
+
 // Opens the run in `folder` to score its policy. `settings` may change `eval_episodes`, `seed` and `env.NAME`;
 // `options` are those of levada_job_create.
 LEVADA_API levada_status levada_training_open(const levada_catalogue *catalogue, const char *folder,
@@ -47,7 +57,8 @@ LEVADA_API void levada_training_stop(levada_training *training);
 //   eval_return, eval_return_std              their mean return and its standard deviation
 LEVADA_API double levada_training_result(const levada_training *training, const char *name);
 
-// The "algorithm", the "environment", or "out": the run folder, once it holds this run. Otherwise null.
+// The "algorithm"; the "environment"; "out", the run folder, once it holds this run; or "plan", as from
+// levada_job_plan for the job of levada_training_placement. Otherwise null.
 LEVADA_API const char *levada_training_text(const levada_training *training, const char *name);
 
 // As levada_job_placement, for the job that trains, or for the one that scores when the handle was opened.

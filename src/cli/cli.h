@@ -19,14 +19,20 @@ typedef struct cli {
   levada_catalogue *catalogue;
   levada_settings *settings; // Of the workload.
   levada_settings *options;  // Of the job.
-  const char *words[2];      // The arguments that are not flags.
+  const char *words[3];      // The arguments that are not flags.
 } cli;
 
 // Each takes its own name as `argv[0]`, and returns the exit status.
 int command_train(cli *app, int argc, char **argv);
+int command_plan(cli *app, int argc, char **argv);
 int command_eval(cli *app, int argc, char **argv);
 int command_devices(cli *app, int argc, char **argv);
 int command_actors(cli *app, int argc, char **argv);
+
+// train.c
+
+// The flags that say what to train.
+extern const struct argp training_argp;
 
 // flags.c
 
@@ -58,6 +64,9 @@ json_t *json_text(const char *text);
 json_t *json_figure(double value);
 json_t *json_count(double value);
 
+// Prints those that a plan or a report lists.
+void print_warnings(const json_t *object);
+
 // Prints and frees `object`, and returns `exit_status` unless that fails.
 int print_json(json_t *object, int exit_status);
 
@@ -68,6 +77,9 @@ void running_catch_signals(levada_training *training);
 
 // Runs `training`, prints a failure, and returns the exit status.
 int running_to_end(const cli *app, levada_training *training, levada_error *error);
+
+// Null when memory runs out.
+json_t *running_plan(const levada_training *training);
 
 // The JSON keys that every training and evaluation has. `count` of `unit` took `seconds`.
 json_t *running_json(const cli *app, const levada_training *training, double startup_seconds, const char *unit,

@@ -2,12 +2,22 @@
 
 #include <stdio.h>
 
+enum { KEY_SAVE = FIRST_COMMAND_KEY };
+
+static const struct argp_option options[] = {
+    {"save", KEY_SAVE, "FILE.yaml", 0,
+     "Also measure the devices and their links, and write them for 'levada plan --platform'"},
+    {0},
+};
+
 static const char help[] = "Lists this machine's devices, by the ids that --device and --place take.\v"
                            "Examples:\n"
                            "  levada devices\n"
-                           "  levada devices --json";
+                           "  levada devices --json\n"
+                           "  levada devices --save server.yaml";
 
 static error_t parse(int key, char *value, struct argp_state *state) {
+  if (key == KEY_SAVE) return flags_set(state, ((const cli *)state->input)->options, "save", value);
   return flags_take_words(key, value, state, 0, 0);
 }
 
@@ -22,10 +32,13 @@ static void add_device(void *list, const char *id, const char *name, const char 
 }
 
 int command_devices(cli *app, int argc, char **argv) {
-  static const struct argp command = {NULL, parse, NULL, help, listing_flags};
+  static const struct argp command = {options, parse, NULL, help, listing_flags};
   flags_parse(app, &command, argc, argv);
-  json_t *list = app->json ? json_array() : NULL;
+  const char *path = levada_settings_get(app->options, "save");
   levada_error error;
+  if (path && levada_devices_save(path, &error) != LEVADA_OK)
+    return report_failure(app, error.message, refusal_status(error.status));
+  json_t *list = app->json ? json_array() : NULL;
   if (levada_devices_list(app->json ? add_device : print_device, list, &error) == LEVADA_OK)
     return app->json ? print_json(json_pack("{s:o}", "devices", list), EXIT_DONE) : EXIT_DONE;
   json_decref(list);

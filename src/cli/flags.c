@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { KEY_DEVICE = 0x100, KEY_PLACE, KEY_THREADS, KEY_TRANSFER, KEY_SET, KEY_TRACE, KEY_LOAD, KEY_JSON };
+enum { KEY_DEVICE = 0x100, KEY_PLACE, KEY_THREADS, KEY_TRANSFER, KEY_PLAN, KEY_SET, KEY_TRACE, KEY_LOAD, KEY_JSON };
 
 error_t flags_set(struct argp_state *state, levada_settings *settings, const char *key, const char *value) {
   levada_error error;
@@ -28,6 +28,7 @@ static error_t parse_job_flag(int key, char *value, struct argp_state *state) {
   case KEY_DEVICE: return flags_set(state, app->options, "device", value);
   case KEY_THREADS: return flags_set(state, app->options, "threads", value);
   case KEY_TRANSFER: return flags_set(state, app->options, "transfer", value);
+  case KEY_PLAN: return flags_set(state, app->options, "plan", value);
   case KEY_TRACE: return flags_set(state, app->options, "trace", value);
   case KEY_PLACE: return set_pair(state, app->options, "place.", value, "--place ACTOR=DEVICE");
   case KEY_SET: return set_pair(state, app->settings, "", value, "--set KEY=VALUE");
@@ -55,6 +56,7 @@ static const struct argp_option job_options[] = {
     {"place", KEY_PLACE, "ACTOR=DEVICE", 0, "Put one actor on a device; may repeat"},
     {"threads", KEY_THREADS, "N", 0, "Use at most N CPU cores"},
     {"transfer", KEY_TRANSFER, "SCHEME", 0, "How data crosses to a device: auto (the default), copy, pinned or shared"},
+    {"plan", KEY_PLAN, "FILE", 0, "Run a plan from 'levada plan --save', or a run's plan.json"},
     {"trace", KEY_TRACE, "FILE", 0, "Write a Chrome trace, which Perfetto opens"},
     {0},
 };

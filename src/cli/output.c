@@ -52,6 +52,12 @@ json_t *json_figure(double value) { return isfinite(value) ? json_real(value) : 
 
 json_t *json_count(double value) { return isfinite(value) ? json_integer((json_int_t)value) : json_null(); }
 
+void print_warnings(const json_t *object) {
+  const json_t *warnings = json_object_get(object, "warnings");
+  for (size_t i = 0; i < json_array_size(warnings); i++)
+    fprintf(stderr, "levada: warning: %s\n", json_string_value(json_array_get(warnings, i)));
+}
+
 int print_json(json_t *object, int exit_status) {
   if (!object) {
     fputs("levada: out of memory for the JSON\n", stderr);

@@ -61,12 +61,9 @@ int running_to_end(const cli *app, levada_training *training, levada_error *erro
   return status == LEVADA_INTERRUPTED ? EXIT_INTERRUPTED : EXIT_FAILED;
 }
 
-static json_t *plan_json(const levada_training *training) {
-  json_t *placement = json_object();
-  const char *actor = NULL, *device = NULL;
-  for (size_t i = 0; levada_training_placement(training, i, &actor, &device); i++)
-    json_object_set_new(placement, actor, json_text(device));
-  return json_pack("{s:o, s:n, s:n, s:n}", "placement", placement, "schedule", "predicted_per_second", "bottleneck");
+json_t *running_plan(const levada_training *training) {
+  const char *text = levada_training_text(training, "plan");
+  return text ? json_loads(text, 0, NULL) : NULL;
 }
 
 json_t *running_json(const cli *app, const levada_training *training, double startup_seconds, const char *unit,
@@ -80,7 +77,7 @@ json_t *running_json(const cli *app, const levada_training *training, double sta
   json_object_set_new(object, "startup_seconds", json_figure(startup_seconds));
   json_object_set_new(object, "per_second", json_figure(count / seconds));
   json_object_set_new(object, "unit", json_string(unit));
-  json_object_set_new(object, "plan", plan_json(training));
+  json_object_set_new(object, "plan", running_plan(training));
   json_object_set_new(object, "eval_return", json_figure(levada_training_result(training, "eval_return")));
   json_object_set_new(object, "eval_return_std", json_figure(levada_training_result(training, "eval_return_std")));
   json_object_set_new(object, "eval_episodes", json_count(levada_training_result(training, "eval_episodes")));

@@ -25,7 +25,7 @@ static const char help[] = "Trains an agent and writes a run folder. ALGO is dqn
                            "  levada train dqn Acrobot-v1 --config dqn.yml --set 'net_arch=[64,64]'\n"
                            "  levada train dqn MyGame-v0 --load my_game.so --set env.level=3";
 
-static error_t parse(int key, char *value, struct argp_state *state) {
+static error_t parse_flag(int key, char *value, struct argp_state *state) {
   const cli *app = state->input;
   switch (key) {
   case KEY_CONFIG: return flags_set(state, app->options, "config", value);
@@ -34,8 +34,14 @@ static error_t parse(int key, char *value, struct argp_state *state) {
   case KEY_STEPS: return flags_set(state, app->settings, "n_timesteps", value);
   case KEY_LAG: return flags_set(state, app->settings, "lag", value);
   case KEY_SEED: return flags_set(state, app->settings, "seed", value);
-  default: return flags_take_words(key, value, state, 2, 2);
+  default: return ARGP_ERR_UNKNOWN;
   }
+}
+
+const struct argp training_argp = {options, parse_flag};
+
+static error_t parse(int key, char *value, struct argp_state *state) {
+  return flags_take_words(key, value, state, 2, 2);
 }
 
 static void announce(const levada_training *training) {
@@ -70,7 +76,8 @@ static void print_results(const levada_training *training) {
 }
 
 int command_train(cli *app, int argc, char **argv) {
-  static const struct argp command = {options, parse, "ALGO ENV", help, job_flags};
+  const struct argp_child children[] = {{&training_argp, 0, "Training:", 1}, job_flags[0], job_flags[1], {0}};
+  const struct argp command = {NULL, parse, "ALGO ENV", help, children};
   flags_parse(app, &command, argc, argv);
   levada_error error = {0};
   levada_training *training = NULL;
@@ -79,6 +86,9 @@ int command_train(cli *app, int argc, char **argv) {
   if (created != LEVADA_OK) return report_failure(app, error.message, refusal_status(created));
   running_catch_signals(training);
   double startup_seconds = clock_seconds() - app->start_seconds;
+  json_t *plan = running_plan(training);
+  print_warnings(plan);
+  json_decref(plan);
   if (!app->quiet) announce(training);
   int status = running_to_end(app, training, &error);
   if (app->json)

@@ -48,12 +48,12 @@ def test_json_has_the_promised_keys(levada: Program) -> None:
     assert report["samples_per_second"] == pytest.approx(8 * report["per_second"])
     assert report["seconds"] >= report["startup_seconds"] + report["train_seconds"]
     assert 8 <= report["eval_return"] <= 500
-    assert report["plan"] == {
-        "placement": {"env": "cpu", "act": "cpu", "store": "cpu", "learn": "cpu"},
-        "schedule": None,
-        "predicted_per_second": None,
-        "bottleneck": None,
-    }
+    plan = report["plan"]
+    assert plan["placement"] == {"env": "cpu", "act": "cpu", "store": "cpu", "learn": "cpu"}
+    assert plan["schedule"] == "fused"
+    assert plan["bottleneck"] in plan["placement"]
+    assert plan["predicted_per_second"] > 0
+    assert plan["measured_per_second"] == pytest.approx(report["per_second"], rel=1e-5)
 
 
 def test_json_stays_valid_without_a_score_and_with_any_path(levada: Program) -> None:

@@ -134,3 +134,22 @@ levada_status settings_resolve(const levada_setting *table, const levada_setting
   }
   return status;
 }
+
+levada_status settings_without(const levada_settings *given, const char *const *dropped, levada_settings **out_settings,
+                               levada_error *error) {
+  TRY(levada_settings_create(out_settings, error));
+  const char *key = NULL, *value = NULL;
+  for (size_t i = 0; settings_entry(given, i, &key, &value); i++) {
+    const char *const *name = dropped;
+    while (*name && strcmp(*name, key) != 0) name++;
+    if (!*name) TRY(levada_settings_set(*out_settings, key, value, error));
+  }
+  return LEVADA_OK;
+}
+
+levada_status settings_truth(const levada_settings *settings, const char *key, bool *out_value, levada_error *error) {
+  const char *value = levada_settings_get(settings, key);
+  *out_value = value && strcmp(value, "true") == 0;
+  if (!value || *out_value || strcmp(value, "false") == 0) return LEVADA_OK;
+  return levada_fail(error, LEVADA_INVALID, "%s is '%.80s': expected true or false", key, value);
+}

@@ -46,6 +46,15 @@ void text_append(text *out, const char *format, ...) {
   leave_c_locale(previous);
 }
 
+void text_append_xml(text *out, const char *words) {
+  for (; *words; words++) {
+    if (strchr("<>&\"", *words))
+      text_append(out, "&#%d;", *words);
+    else
+      text_append(out, "%c", (unsigned char)*words < ' ' ? ' ' : *words);
+  }
+}
+
 void text_deinit(text *out) {
   free(out->data);
   *out = (text){0};

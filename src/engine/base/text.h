@@ -13,6 +13,8 @@ typedef struct text {
 
 // Formats as printf does in the C locale.
 void text_append(text *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
+// Appends UTF-8 as the content of an XML element or attribute. Control characters become spaces.
+void text_append_xml(text *out, const char *words);
 void text_deinit(text *out);
 
 // True when all of `source` is one finite decimal number.

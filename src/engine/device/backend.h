@@ -129,6 +129,8 @@ typedef struct product_ops {
 struct device_ops {
   // Loads the driver, and fails with the cause when there is none.
   levada_status (*count)(unsigned *out_count, levada_error *error);
+  // Optional. After `count` has failed: whether there is a driver, and so something is wrong.
+  bool (*broken)(void);
   // Fills in all but `address`, which is in range, and `id`. Opens no context.
   levada_status (*describe)(device_info *info, levada_error *error);
   // Null, like `close`, `write`, `read` and `wait`, where the host does the work itself.

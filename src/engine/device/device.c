@@ -38,23 +38,36 @@ levada_status device_parse(const char *id, device_address *out_address, levada_e
   return levada_fail(error, LEVADA_INVALID, "unknown device '%.60s': expected cpu, cuda[:N] or opencl[:N]", id);
 }
 
-static levada_status describe(device_address address, device_info *info, levada_error *error) {
-  *info = (device_info){.address = address};
+void device_format(device_address address, char out_id[static DEVICE_ID_BYTES]) {
   const char *name = backends[address.backend].name;
   if (address.backend == DEVICE_CPU && address.index == 0)
-    snprintf(info->id, sizeof info->id, "%s", name);
+    snprintf(out_id, DEVICE_ID_BYTES, "%s", name);
   else
-    snprintf(info->id, sizeof info->id, "%s:%u", name, address.index);
+    snprintf(out_id, DEVICE_ID_BYTES, "%s:%u", name, address.index);
+}
 
+levada_status device_count(device_backend backend, unsigned *out_count, levada_error *error) {
+  const device_ops *ops = backends[backend].ops;
+  levada_error cause;
+  if (ops->count(out_count, &cause) == LEVADA_OK) return LEVADA_OK;
+  *out_count = 0;
+  if (!ops->broken || !ops->broken()) return LEVADA_OK;
+  return levada_fail(error, LEVADA_DEVICE, "%s: %s", backends[backend].name, cause.message);
+}
+
+levada_status device_find(device_address address, device_info *out_info, levada_error *error) {
+  *out_info = (device_info){.address = address};
+  device_format(address, out_info->id);
+  const char *name = backends[address.backend].name;
   const device_ops *ops = backends[address.backend].ops;
   unsigned count = 0;
   levada_error cause;
   if (ops->count(&count, &cause) != LEVADA_OK)
-    return levada_fail(error, LEVADA_DEVICE, "no device %s: %s", info->id, cause.message);
+    return levada_fail(error, LEVADA_DEVICE, "no device %s: %s", out_info->id, cause.message);
   if (address.index >= count)
-    return levada_fail(error, LEVADA_DEVICE, "no device %s: this machine has %u %s device%s", info->id, count, name,
+    return levada_fail(error, LEVADA_DEVICE, "no device %s: this machine has %u %s device%s", out_info->id, count, name,
                        count == 1 ? "" : "s");
-  return ops->describe(info, error);
+  return ops->describe(out_info, error);
 }
 
 levada_status levada_devices_list(levada_device_visitor *visit, void *context, levada_error *error) {
@@ -63,7 +76,7 @@ levada_status levada_devices_list(levada_device_visitor *visit, void *context, l
     if (backends[backend].ops->count(&count, NULL) != LEVADA_OK) continue;
     for (unsigned index = 0; index < count; index++) {
       device_info info;
-      TRY(describe((device_address){backend, index}, &info, error));
+      TRY(device_find((device_address){backend, index}, &info, error));
       visit(context, info.id, info.name, info.kind, info.memory_bytes);
     }
   }
@@ -73,7 +86,7 @@ levada_status levada_devices_list(levada_device_visitor *visit, void *context, l
 levada_status device_open(device_address address, levada_device **out_device, levada_error *error) {
   *out_device = NULL;
   device_info info;
-  TRY(describe(address, &info, error));
+  TRY(device_find(address, &info, error));
   levada_device *device = calloc(1, sizeof *device);
   if (!device) return fail_memory(error, "a device");
   device->ops = backends[address.backend].ops;

@@ -24,10 +24,14 @@ typedef enum device_reach {
   REACH_ADOPTED, // and that of device_adopt too.
 } device_reach;
 
+enum { DEVICE_ID_BYTES = 24 };
+void device_format(device_address address, char out_id[static DEVICE_ID_BYTES]);
+
 typedef struct device_info {
   device_address address;
-  char id[24]; // "cpu", "cuda:0", "opencl:1"
+  char id[DEVICE_ID_BYTES]; // "cpu", "cuda:0", "opencl:1"
   char name[128];
+  char driver[64];       // Its version.
   const char *kind;      // "cpu", "gpu" or "fpga"
   uint64_t memory_bytes; // The CPU's respects the cgroup's limit.
   size_t units;          // Usable cores, or multiprocessors.
@@ -36,6 +40,11 @@ typedef struct device_info {
   bool clusters;         // Blocks of a cluster can write to each other's shared memory, as on CUDA's sm_90.
   device_reach reach;    // Known once the device is open, like `clusters`.
 } device_info;
+
+// These two load the driver, and open nothing. A driver that is not installed has no devices; one that is installed and
+// does not work is a failure.
+levada_status device_count(device_backend backend, unsigned *out_count, levada_error *error);
+levada_status device_find(device_address address, device_info *out_info, levada_error *error);
 
 // A missing device is LEVADA_DEVICE, with the cause. Opening the CPU loads no driver and takes microseconds.
 levada_status device_open(device_address address, levada_device **out_device, levada_error *error);

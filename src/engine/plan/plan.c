@@ -5,6 +5,7 @@
 #include "engine/base/sizes.h"
 #include "engine/base/text.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,7 +29,7 @@ levada_status transfer_parse(const char *name, transfer *out_scheme, levada_erro
 }
 
 static levada_status check_option(const char *key, levada_error *error) {
-  static const char *const known[] = {"device", "threads", "transfer", "trace"};
+  static const char *const known[] = {"device", "threads", "transfer", "plan", "iterations", "trace"};
   text_match match = {.word = key};
   for (size_t i = 0; i < COUNT_OF(known); i++) {
     if (strcmp(key, known[i]) == 0) return LEVADA_OK;
@@ -36,8 +37,9 @@ static levada_status check_option(const char *key, levada_error *error) {
   }
   if (match.best)
     return levada_fail(error, LEVADA_INVALID, "a job has no option '%.80s'; did you mean '%s'?", key, match.best);
-  return levada_fail(error, LEVADA_INVALID,
-                     "a job has no option '%.80s': expected device, place.ACTOR, threads, transfer or trace", key);
+  return levada_fail(
+      error, LEVADA_INVALID,
+      "a job has no option '%.80s': expected device, place.ACTOR, threads, transfer, plan, iterations or trace", key);
 }
 
 static levada_status choose_devices(plan *placed, const levada_graph *graph, const levada_settings *options,
@@ -85,7 +87,7 @@ static size_t choose_workers(plan *placed, const levada_graph *graph, size_t thr
 }
 
 static bool wants_team(const plan *placed, const levada_actor *actor) {
-  return !plan_on_accelerator(placed, actor) && (actor_has(actor, LEVADA_TEAM) || actor->type->slice_region);
+  return !plan_on_accelerator(placed, actor) && plan_may_share(actor);
 }
 
 static void share_cores(plan *placed, const levada_graph *graph, size_t spare) {
@@ -97,12 +99,31 @@ static void share_cores(plan *placed, const levada_graph *graph, size_t spare) {
     placed->actors[a].team = wants_team(placed, graph->actors[a]) ? team : 1;
 }
 
-levada_status plan_init(plan *out_plan, const levada_graph *graph, const levada_settings *options, size_t cores,
-                        levada_error *error) {
+levada_status plan_allocate(plan *out_plan, const levada_graph *graph, levada_error *error) {
   *out_plan = (plan){.actors = calloc(graph->actor_count, sizeof(plan_actor)),
                      .ring_tokens = calloc(graph->channel_count + 1, sizeof(size_t)),
                      .transfers = calloc(graph->channel_count + 1, sizeof(transfer))};
   if (!out_plan->actors || !out_plan->ring_tokens || !out_plan->transfers) return fail_memory(error, "a plan");
+  return LEVADA_OK;
+}
+
+bool plan_is_pinned(const levada_settings *options, const levada_actor *actor) {
+  char key[sizeof place_prefix + GRAPH_MAX_NAME];
+  snprintf(key, sizeof key, "%s%s", place_prefix, actor->name);
+  const char *device = levada_settings_get(options, "device");
+  return levada_settings_get(options, key) || (device && strcmp(device, "auto") != 0);
+}
+
+size_t plan_least_cores(const plan *placed, const levada_graph *graph) {
+  size_t cores = 1;
+  for (size_t a = 0; a < graph->actor_count; a++)
+    cores = size_max(cores, size_max(placed->actors[a].worker + 1, placed->actors[a].team));
+  return cores;
+}
+
+levada_status plan_init(plan *out_plan, const levada_graph *graph, const levada_settings *options, size_t cores,
+                        levada_error *error) {
+  TRY(plan_allocate(out_plan, graph, error));
   const char *scheme = levada_settings_get(options, "transfer");
   if (scheme) TRY(transfer_parse(scheme, out_plan->transfers, error));
   for (size_t c = 1; c < graph->channel_count; c++) out_plan->transfers[c] = out_plan->transfers[0];

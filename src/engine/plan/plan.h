@@ -36,7 +36,15 @@ typedef struct plan {
 // after a failure.
 levada_status plan_init(plan *out_plan, const levada_graph *graph, const levada_settings *options, size_t cores,
                         levada_error *error);
+// Gives a plan its tables, all zeros. Call plan_deinit also after a failure.
+levada_status plan_allocate(plan *out_plan, const levada_graph *graph, levada_error *error);
 void plan_deinit(plan *placed);
+
+// Whether `options` name the actor's device, and so leave no choice.
+bool plan_is_pinned(const levada_settings *options, const levada_actor *actor);
+
+// The cores that its workers, or its largest team, need.
+size_t plan_least_cores(const plan *placed, const levada_graph *graph);
 
 // Refuses a plan that breaks an actor's contract or a limit.
 levada_status plan_check(const plan *placed, const levada_graph *graph, levada_error *error);
@@ -47,6 +55,10 @@ levada_status transfer_parse(const char *name, transfer *out_scheme, levada_erro
 
 // Null when the actor has none for that device.
 const levada_variant *plan_variant(const levada_actor *actor, device_address device);
+
+static inline bool plan_may_share(const levada_actor *actor) {
+  return actor_has(actor, LEVADA_TEAM) || actor->type->slice_region;
+}
 
 static inline bool plan_same_device(device_address a, device_address b) {
   return a.backend == b.backend && a.index == b.index;

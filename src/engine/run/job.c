@@ -5,6 +5,7 @@
 #include "engine/device/cpu/cpu.h"
 #include "engine/run/channel.h"
 #include "engine/run/cores.h"
+#include "engine/run/planner/planned_job.h"
 #include "engine/run/stage.h"
 #include "engine/run/sweep.h"
 
@@ -143,7 +144,17 @@ static levada_status check_requested(const levada_job *job, levada_error *error)
   return LEVADA_OK;
 }
 
-static levada_status build(levada_job *job, const char *trace_path, levada_error *error) {
+static levada_status create_states(levada_job *job, job_extras *extras, levada_error *error) {
+  for (size_t a = 0; a < job->graph->actor_count; a++) {
+    if (extras->variants && extras->variants[a]) job->instances[a].variant = extras->variants[a];
+    extras->culprit = a;
+    TRY(create_state(&job->instances[a], error));
+  }
+  extras->culprit = GRAPH_NONE;
+  return LEVADA_OK;
+}
+
+static levada_status build(levada_job *job, job_extras *extras, levada_error *error) {
   const levada_graph *graph = job->graph;
   TRY(plan_check(&job->plan, graph, error));
   schedule built;
@@ -151,13 +162,13 @@ static levada_status build(levada_job *job, const char *trace_path, levada_error
   job->schedule = built;
   TRY(status);
   TRY(check_memory(job, error));
-  if (trace_path) TRY(trace_create(trace_path, TRACE_MAX_EVENTS, &job->trace, error));
+  if (extras->trace_path) TRY(trace_create(extras->trace_path, TRACE_MAX_EVENTS, &job->trace, error));
   TRY(check_requested(job, error));
   TRY(allocate_parts(job, error));
   for (size_t w = 0; w < job->worker_count; w++) TRY(init_worker(job, w, error));
   TRY(cores_create(job, error));
   for (size_t a = 0; a < graph->actor_count; a++) TRY(init_instance(job, graph->actors[a], error));
-  for (size_t a = 0; a < graph->actor_count; a++) TRY(create_state(&job->instances[a], error));
+  TRY(create_states(job, extras, error));
   TRY(sweep_finish_queues(job, error));
   TRY(create_channels(job, error));
   TRY(create_units(job, error));
@@ -165,15 +176,16 @@ static levada_status build(levada_job *job, const char *trace_path, levada_error
   return crew_create(job->worker_count, sweep_worker, cores_leisure(job), job, &job->crew, error);
 }
 
-static levada_status check_graph(const levada_graph *graph, levada_error *error) {
+levada_status job_check_graph(const levada_graph *graph, levada_error *error) {
   TRY(graph_check(graph, error));
   return graph->in_use ? levada_fail(error, LEVADA_INVALID, "the graph already has a job") : LEVADA_OK;
 }
 
-levada_status job_create_planned(levada_graph *graph, plan *placed, const char *trace_path, levada_job **out_job,
-                                 levada_error *error) {
+levada_status job_create_with(levada_graph *graph, plan *placed, job_extras *extras, levada_job **out_job,
+                              levada_error *error) {
   *out_job = NULL;
-  levada_status status = check_graph(graph, error);
+  extras->culprit = GRAPH_NONE;
+  levada_status status = job_check_graph(graph, error);
   levada_job *job = status == LEVADA_OK ? calloc(1, sizeof *job) : NULL;
   if (!job) {
     plan_deinit(placed);
@@ -183,7 +195,8 @@ levada_status job_create_planned(levada_graph *graph, plan *placed, const char *
   job->plan = *placed;
   *placed = (plan){0};
   graph->in_use = true;
-  status = build(job, trace_path, error);
+  job->unrecorded = extras->unrecorded || extras->trace_path; // A trace times each call, which a recording would hide.
+  status = build(job, extras, error);
   if (status == LEVADA_OK)
     *out_job = job;
   else
@@ -191,16 +204,9 @@ levada_status job_create_planned(levada_graph *graph, plan *placed, const char *
   return status;
 }
 
-levada_status levada_job_create(levada_graph *graph, const levada_settings *options, levada_job **out_job,
-                                levada_error *error) {
-  *out_job = NULL;
-  TRY(check_graph(graph, error));
-  plan placed;
-  levada_status status = plan_init(&placed, graph, options, cpu_cores(), error);
-  if (status == LEVADA_OK)
-    status = job_create_planned(graph, &placed, levada_settings_get(options, "trace"), out_job, error);
-  plan_deinit(&placed);
-  return status;
+levada_status job_create_planned(levada_graph *graph, plan *placed, const char *trace_path, levada_job **out_job,
+                                 levada_error *error) {
+  return job_create_with(graph, placed, &(job_extras){trace_path}, out_job, error);
 }
 
 static void deinit_instance(instance *self) {
@@ -233,6 +239,7 @@ void levada_job_destroy(levada_job *job) {
     }
     for (size_t w = 0; w < job->worker_count; w++) deinit_worker(&job->workers[w]);
   }
+  job_account_destroy(job->account);
   trace_destroy(job->trace);
   schedule_deinit(&job->schedule);
   plan_deinit(&job->plan);

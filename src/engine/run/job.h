@@ -9,9 +9,23 @@ struct plan;
 // The state that the variant of `actor` created; null for an unknown name. Use it only between runs.
 void *job_actor_state(const levada_job *job, const char *actor);
 
+// Refuses a graph that is incomplete, or has a job.
+levada_status job_check_graph(const levada_graph *graph, levada_error *error);
+
 // As levada_job_create, but follows a plan for the graph, which it takes over even on failure. `trace_path` may be
 // null.
 levada_status job_create_planned(levada_graph *graph, struct plan *placed, const char *trace_path, levada_job **out_job,
                                  levada_error *error);
+
+typedef struct job_extras {
+  const char *trace_path;
+  const levada_variant *const *variants; // Null, or [actor_count]: those that are not null replace the actors' own.
+  bool unrecorded;                       // Accelerators get their calls one by one.
+  size_t culprit;                        // Set to the actor that could not be created, or else to GRAPH_NONE.
+} job_extras;
+
+// As job_create_planned. The variants must outlive the job.
+levada_status job_create_with(levada_graph *graph, struct plan *placed, job_extras *extras, levada_job **out_job,
+                              levada_error *error);
 
 #endif

@@ -105,8 +105,9 @@ struct levada_job {
   channel *channels;      // By channel.
   levada_buffer **arenas; // As `schedule.arena_bytes`.
   stage **stages;
-  frontier *frontiers; // By region.
-  bool dynamic, failed;
+  frontier *frontiers;         // By region.
+  struct job_account *account; // Null when it was given its plan.
+  bool dynamic, failed, unrecorded;
   atomic_bool stop;
   size_t mode; // Of the current or latest run.
   uint64_t iterations;

@@ -24,8 +24,7 @@ static levada_status build_mode(stage *self, size_t mode, const schedule_mode *p
   stage_mode *code = &self->modes[mode];
   for (size_t i = 0; i < passes->pass_count; i++)
     TRY(program_init(&code->programs[code->program_count++], self->worker, mode, &passes->passes[i], 1, error));
-  // A trace times each call, which a recording would hide.
-  if (!code->program_count || self->worker->job->trace) return LEVADA_OK;
+  if (!code->program_count || self->worker->job->unrecorded) return LEVADA_OK;
   TRY(unroll(self, mode, &passes->passes[0], error));
   size_t budget = RECORDED_WEIGHT;
   for (size_t i = 0; i < code->program_count; i++) {

@@ -22,14 +22,16 @@ typedef struct rl_progress {
 } rl_progress;
 
 typedef struct rl_trainer rl_trainer;
+struct job_brief;
 
 extern const levada_actor_type rl_act_type, rl_store_type, rl_learn_type;
 extern const levada_actor_type rl_priorities_type, rl_prioritized_store_type, rl_prioritized_learn_type;
 
 // Copies `config` and `sizes`. Refuses a replay buffer or network larger than its device's memory. `options` are those
-// of levada_job_create.
+// of levada_job_create. `brief` is for the planner, and gets its graph here; it may be null.
 levada_status rl_trainer_create(const rl_config *config, const rl_sizes *sizes, rl_env_actor env,
-                                const levada_settings *options, rl_trainer **out_trainer, levada_error *error);
+                                const struct job_brief *brief, const levada_settings *options, rl_trainer **out_trainer,
+                                levada_error *error);
 void rl_trainer_destroy(rl_trainer *trainer);
 
 // The rounds of one advance, which is one run of the job. Without lag: about 64 steps, or one round. With it: enough

@@ -68,7 +68,7 @@ static run start(const rl_config *config, const char *option) {
   run r = {0};
   levada_settings *options = options_with(option);
   ASSERT_OK(rl_env_pool_create(&recorder, NULL, config, STREAM_ENV, &r.pool, &failure));
-  ASSERT_OK(rl_trainer_create(config, &r.pool->sizes, rl_env_pool_actor(r.pool), options, &r.trainer, &failure));
+  ASSERT_OK(rl_trainer_create(config, &r.pool->sizes, rl_env_pool_actor(r.pool), NULL, options, &r.trainer, &failure));
   levada_settings_destroy(options);
   return r;
 }

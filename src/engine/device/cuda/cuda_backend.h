@@ -27,6 +27,8 @@ typedef struct cuda_queue {
 } cuda_queue;
 
 levada_status cuda_count(unsigned *out_count, levada_error *error);
+// After cuda_count: whether it found a real driver that did not say that there is no GPU.
+bool cuda_is_installed(void);
 // The primary context of GPU `index`, which is kept from then on: making it again takes 0.3 s.
 levada_status cuda_context_of(unsigned index, CUcontext *out_context, levada_error *error);
 

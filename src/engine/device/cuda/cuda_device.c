@@ -2,6 +2,7 @@
 #include "engine/base/sizes.h"
 #include "engine/device/cuda/cuda_backend.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,6 +24,9 @@ static levada_status describe(device_info *info, levada_error *error) {
   TRY(CUDA_CALL(error, DeviceGet, &gpu, (int)info->address.index));
   TRY(CUDA_CALL(error, DeviceGetName, info->name, (int)sizeof info->name - 1, gpu));
   TRY(CUDA_CALL(error, DeviceTotalMem, &memory_bytes, gpu));
+  int version = 0;
+  TRY(CUDA_CALL(error, DriverGetVersion, &version));
+  snprintf(info->driver, sizeof info->driver, "%d", version);
   info->kind = "gpu";
   info->memory_bytes = memory_bytes;
   TRY(read_attribute(info, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &info->units, error));
@@ -133,6 +137,7 @@ static levada_status copy(levada_device *device, levada_memory to, levada_memory
 
 const device_ops cuda_device_ops = {
     .count = cuda_count,
+    .broken = cuda_is_installed,
     .describe = describe,
     .open = open_queue,
     .close = close_queue,

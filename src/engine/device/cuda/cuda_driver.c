@@ -11,6 +11,7 @@ enum { MAX_GPUS = 64, OLDEST_MAJOR = 12, NEWEST_MAJOR = 13 };
 cuda_api cuda;
 
 static int gpu_count, driver_major;
+static bool installed;
 static levada_error outcome;
 
 levada_status cuda_failure(CUresult code, const char *call, levada_error *error) {
@@ -32,7 +33,9 @@ static levada_status discover(levada_error *error) {
 #define X(name, version, parameters) library_find(handle, "cu" #name version, (void *)&cuda.name);
   CUDA_OPTIONAL_FUNCTIONS(X)
 #undef X
-  TRY(CUDA_CALL(error, Init, 0));
+  CUresult started = cuda.Init(0);
+  installed = started != CUDA_ERROR_NO_DEVICE && started != CUDA_ERROR_STUB_LIBRARY;
+  if (started != CUDA_SUCCESS) return cuda_failure(started, "cuInit", error);
   int version = 0;
   TRY(CUDA_CALL(error, DriverGetVersion, &version));
   driver_major = version / 1000;
@@ -50,6 +53,8 @@ levada_status cuda_count(unsigned *out_count, levada_error *error) {
   *out_count = gpu_count < MAX_GPUS ? (unsigned)gpu_count : MAX_GPUS;
   return library_outcome(&outcome, error);
 }
+
+bool cuda_is_installed(void) { return installed; }
 
 levada_status cuda_context_of(unsigned index, CUcontext *out_context, levada_error *error) {
   static CUcontext contexts[MAX_GPUS];

@@ -15,6 +15,7 @@ static levada_status describe(device_info *info, levada_error *error) {
   TRY(OPENCL_CALL(error, GetDeviceInfo, id, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, NULL));
   TRY(OPENCL_CALL(error, GetDeviceInfo, id, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof(size_t), &info->block_threads, NULL));
   opencl_device_text(id, CL_DEVICE_NAME, info->name, sizeof info->name);
+  opencl_device_text(id, CL_DRIVER_VERSION, info->driver, sizeof info->driver);
   info->kind = type & CL_DEVICE_TYPE_GPU ? "gpu" : type & CL_DEVICE_TYPE_CPU ? "cpu" : "fpga";
   info->memory_bytes = memory_bytes;
   info->shared_bytes = shared_bytes;

@@ -4,6 +4,7 @@
 #include "engine/base/sizes.h"
 #include "engine/base/tensors.h"
 #include "engine/run/job.h"
+#include "engine/run/planner/brief.h"
 #include "workloads/rl/agent/agent.h"
 
 #include <stdlib.h>
@@ -38,7 +39,8 @@ static levada_status take_snapshot(rl_trainer *trainer, levada_error *error) {
 }
 
 levada_status rl_trainer_create(const rl_config *config, const rl_sizes *sizes, rl_env_actor env,
-                                const levada_settings *options, rl_trainer **out_trainer, levada_error *error) {
+                                const job_brief *brief, const levada_settings *options, rl_trainer **out_trainer,
+                                levada_error *error) {
   *out_trainer = NULL;
   if (config->lag > 0 && config->train_freq_in_episodes)
     return levada_fail(error, LEVADA_INVALID,
@@ -51,7 +53,9 @@ levada_status rl_trainer_create(const rl_config *config, const rl_sizes *sizes, 
   trainer->env = env;
   trainer->progress.losses[0] = trainer->progress.losses[1] = NAN;
   levada_status status = rl_graph_create(&trainer->agent, env, &trainer->graph, error);
-  if (status == LEVADA_OK) status = levada_job_create(trainer->graph, options, &trainer->job, error);
+  job_brief whole = brief ? *brief : (job_brief){0};
+  whole.graph = trainer->graph;
+  if (status == LEVADA_OK) status = job_create_briefed(&whole, options, &trainer->job, error);
   if (status == LEVADA_OK)
     status = rl_store_check_room(job_actor_state(trainer->job, "store"), learner_of(trainer),
                                  job_actor_state(trainer->job, "priorities"), error);

@@ -12,7 +12,8 @@
 static const char *const file_names[RUN_FILE_COUNT] = {[RUN_POLICY] = "policy.safetensors",
                                                        [RUN_CONFIG] = "config.yml",
                                                        [RUN_PROGRESS] = "progress.csv",
-                                                       [RUN_CURVE] = "curve.svg"};
+                                                       [RUN_CURVE] = "curve.svg",
+                                                       [RUN_PLAN] = "plan.json"};
 
 levada_status rl_folder_init(rl_folder *folder, const char *path, levada_error *error) {
   if (!*path) return levada_fail(error, LEVADA_INVALID, "the name of the run folder is empty");

@@ -4,7 +4,7 @@
 
 #include "workloads/rl/settings/setup.h"
 
-typedef enum rl_run_file { RUN_POLICY, RUN_CONFIG, RUN_PROGRESS, RUN_CURVE, RUN_FILE_COUNT } rl_run_file;
+typedef enum rl_run_file { RUN_POLICY, RUN_CONFIG, RUN_PROGRESS, RUN_CURVE, RUN_PLAN, RUN_FILE_COUNT } rl_run_file;
 
 // Starts as `{0}`.
 typedef struct rl_folder {

@@ -4,6 +4,7 @@
 #include "engine/base/clock.h"
 #include "engine/base/error.h"
 #include "engine/base/settings.h"
+#include "workloads/rl/run/briefing.h"
 #include "workloads/rl/run/evaluation.h"
 #include "workloads/rl/run/folder.h"
 #include "workloads/rl/run/log.h"
@@ -55,25 +56,28 @@ static levada_status keep_if_ready(levada_status status, levada_training **train
 }
 
 static levada_status choose_folder(levada_training *training, const levada_settings *options, levada_error *error) {
-  const char *out = levada_settings_get(options, "out"), *overwrite = levada_settings_get(options, "overwrite");
-  training->overwrite = overwrite && strcmp(overwrite, "true") == 0;
-  if (overwrite && !training->overwrite && strcmp(overwrite, "false") != 0)
-    return levada_fail(error, LEVADA_INVALID, "overwrite is '%.80s': expected true or false", overwrite);
+  const char *out = levada_settings_get(options, "out");
+  TRY(settings_truth(options, "overwrite", &training->overwrite, error));
   if (!out) return LEVADA_OK;
   TRY(rl_folder_init(&training->folder, out, error));
   return rl_folder_check(&training->folder, training->overwrite, error);
 }
 
-static levada_status create_trainer(levada_training *training, const levada_settings *options, levada_error *error) {
+// Creates the trainer; or with `out_report`, only plans its job.
+static levada_status brief_engine(levada_training *training, const levada_settings *options, char **out_report,
+                                  levada_error *error) {
+  const rl_config *config = &training->setup.config;
+  rl_env_pool *pool = training->pool;
   levada_settings *for_job = NULL;
-  levada_status status = levada_settings_create(&for_job, error);
-  const char *key = NULL, *value = NULL;
-  for (size_t i = 0; status == LEVADA_OK && settings_entry(options, i, &key, &value); i++)
-    if (strcmp(key, "config") != 0 && strcmp(key, "out") != 0 && strcmp(key, "overwrite") != 0)
-      status = levada_settings_set(for_job, key, value, error);
+  rl_briefing briefing;
+  levada_status status = rl_briefing_init(&briefing, &training->setup, pool, error);
   if (status == LEVADA_OK)
-    status = rl_trainer_create(&training->setup.config, &training->pool->sizes, rl_env_pool_actor(training->pool),
-                               for_job, &training->trainer, error);
+    status = settings_without(options, (const char *[]){"config", "out", "overwrite", NULL}, &for_job, error);
+  if (status == LEVADA_OK)
+    status = out_report ? rl_briefing_report(&briefing, for_job, out_report, error)
+                        : rl_trainer_create(config, &pool->sizes, rl_env_pool_actor(pool), &briefing.brief, for_job,
+                                            &training->trainer, error);
+  rl_briefing_deinit(&briefing);
   levada_settings_destroy(for_job);
   return status;
 }
@@ -86,21 +90,44 @@ static levada_status prepare(levada_training *training, const levada_settings *o
   training->pool->on_episode = rl_log_episode;
   training->pool->on_episode_context = &training->log;
   TRY(levada_tensors_create(&training->weights, error));
-  return create_trainer(training, options, error);
+  return brief_engine(training, options, NULL, error);
+}
+
+static levada_status set_up(const levada_catalogue *catalogue, const char *algorithm, const char *env,
+                            const levada_settings *settings, const levada_settings *options,
+                            levada_training **out_training, levada_error *error) {
+  *out_training = NULL;
+  if (!catalogue || !algorithm || !env) {
+    levada_fail(error, LEVADA_INVALID, "training needs a catalogue, an algorithm and an environment");
+    return LEVADA_INVALID;
+  }
+  *out_training = calloc(1, sizeof **out_training);
+  if (!*out_training) return fail_memory(error, "a training run");
+  return rl_setup_init(&(*out_training)->setup, catalogue, algorithm, env, levada_settings_get(options, "config"),
+                       settings, error);
 }
 
 levada_status levada_training_create(const levada_catalogue *catalogue, const char *algorithm, const char *env,
                                      const levada_settings *settings, const levada_settings *options,
                                      levada_training **out_training, levada_error *error) {
-  *out_training = NULL;
-  if (!catalogue || !algorithm || !env)
-    return levada_fail(error, LEVADA_INVALID, "training needs a catalogue, an algorithm and an environment");
-  levada_training *training = *out_training = calloc(1, sizeof *training);
-  if (!training) return fail_memory(error, "a training run");
-  const char *source = levada_settings_get(options, "config");
-  levada_status status = rl_setup_init(&training->setup, catalogue, algorithm, env, source, settings, error);
-  if (status == LEVADA_OK) status = prepare(training, options, error);
+  levada_status status = set_up(catalogue, algorithm, env, settings, options, out_training, error);
+  if (status == LEVADA_OK) status = prepare(*out_training, options, error);
   return keep_if_ready(status, out_training);
+}
+
+levada_status levada_training_plan(const levada_catalogue *catalogue, const char *algorithm, const char *env,
+                                   const levada_settings *settings, const levada_settings *options, char **out_json,
+                                   levada_error *error) {
+  *out_json = NULL;
+  levada_training *training = NULL;
+  levada_status status = set_up(catalogue, algorithm, env, settings, options, &training, error);
+  if (status == LEVADA_OK) {
+    const rl_setup *setup = &training->setup;
+    status = rl_env_pool_create(setup->env, setup->env_settings, &setup->config, STREAM_ENV, &training->pool, error);
+  }
+  if (status == LEVADA_OK) status = brief_engine(training, options, out_json, error);
+  levada_training_destroy(training);
+  return status;
 }
 
 static levada_status check_eval_settings(const levada_settings *settings, levada_error *error) {
@@ -188,6 +215,14 @@ static levada_status advance_to_end(levada_training *training, levada_training_p
                      training->setup.config.n_timesteps);
 }
 
+static levada_status save_plan(levada_training *training, levada_error *error) {
+  const char *path = training->folder.files[RUN_PLAN];
+  levada_job *job = rl_trainer_job(training->trainer);
+  job_note_rate(job, (double)training->progress.updates / ((double)training->train_ns / 1e9));
+  const char *json = levada_job_plan(job);
+  return json ? file_write(path, json, strlen(json), error) : fail_memory(error, path);
+}
+
 // The policy goes first: if it cannot be written, a run that is being replaced stays whole.
 static levada_status save(levada_training *training, levada_error *error) {
   char *const *files = training->folder.files;
@@ -202,6 +237,7 @@ static levada_status save(levada_training *training, levada_error *error) {
   text_deinit(&picture);
   TRY(status);
   TRY(rl_log_close(&training->log, training->pool->steps, error));
+  TRY(save_plan(training, error));
   return levada_job_finish(rl_trainer_job(training->trainer), error);
 }
 
@@ -276,7 +312,12 @@ double levada_training_result(const levada_training *training, const char *name)
   return NAN;
 }
 
+static levada_job *job_of(const levada_training *training) {
+  return training->trainer ? rl_trainer_job(training->trainer) : training->evaluation.job;
+}
+
 const char *levada_training_text(const levada_training *training, const char *name) {
+  if (strcmp(name, "plan") == 0) return levada_job_plan(job_of(training));
   if (strcmp(name, "algorithm") == 0) return rl_algorithm_name(training->setup.config.algorithm);
   if (strcmp(name, "environment") == 0) return training->setup.env->name;
   return strcmp(name, "out") == 0 && training->saved ? training->folder.path : NULL;
@@ -284,6 +325,5 @@ const char *levada_training_text(const levada_training *training, const char *na
 
 bool levada_training_placement(const levada_training *training, size_t index, const char **out_actor,
                                const char **out_device) {
-  const levada_job *job = training->trainer ? rl_trainer_job(training->trainer) : training->evaluation.job;
-  return levada_job_placement(job, index, out_actor, out_device);
+  return levada_job_placement(job_of(training), index, out_actor, out_device);
 }

@@ -1,0 +1,120 @@
+#include "cli/cli.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { KEY_PLATFORM = FIRST_COMMAND_KEY + 0x100, KEY_VERIFY, KEY_SAVE, KEY_PICTURE };
+
+static const struct argp_option options[] = {
+    {"platform", KEY_PLATFORM, "FILE", 0,
+     "Plan for the machine that FILE describes; 'levada devices --save' writes one"},
+    {"verify", KEY_VERIFY, NULL, 0, "Run each candidate briefly, and add its measured rate"},
+    {"save", KEY_SAVE, "FILE", 0, "Write the best plan, which --plan runs"},
+    {"picture", KEY_PICTURE, "FILE.svg", 0, "Draw the graph, coloured by device, with its bottleneck marked"},
+    {0},
+};
+
+static const char help[] = "Plans the job that 'levada train ALGO ENV' would run, says why, and does not run it.\v"
+                           "Examples:\n"
+                           "  levada plan train dqn CartPole-v1\n"
+                           "  levada plan --verify --picture plan.svg train ddpg Pendulum-v1 --lag 1\n"
+                           "  levada plan --platform server.yaml --save plan.json train ddpg Pendulum-v1";
+
+static error_t parse(int key, char *value, struct argp_state *state) {
+  const cli *app = state->input;
+  switch (key) {
+  case KEY_PLATFORM: return flags_set(state, app->options, "platform", value);
+  case KEY_VERIFY: return flags_set(state, app->options, "verify", "true");
+  case KEY_SAVE: return flags_set(state, app->options, "save", value);
+  case KEY_PICTURE: return flags_set(state, app->options, "picture", value);
+  default:
+    if (key == ARGP_KEY_ARG && state->arg_num == 0 && strcmp(value, "train") != 0)
+      argp_error(state, "expected the command train, not '%s': no other has anything to plan", value);
+    return flags_take_words(key, value, state, 3, 3);
+  }
+}
+
+static double number_at(const json_t *object, const char *key) {
+  return json_number_value(json_object_get(object, key));
+}
+static const char *text_at(const json_t *object, const char *key) {
+  return json_string_value(json_object_get(object, key));
+}
+
+// As "env, act | store on cuda:0, learn on 4 cores".
+static void print_placement(const json_t *plan) {
+  const char *actor = NULL, *gap = "";
+  json_t *device = NULL, *placement = json_object_get(plan, "placement");
+  for (size_t worker = 0, left = json_object_size(placement); left; worker++, gap = " | ")
+    json_object_foreach(placement, actor, device) {
+      if (number_at(json_object_get(plan, "workers"), actor) != (double)worker) continue;
+      double team = number_at(json_object_get(plan, "teams"), actor);
+      printf("%s%s", gap, actor);
+      if (strcmp(json_string_value(device), "cpu") != 0) printf(" on %s", json_string_value(device));
+      if (team > 1) printf(" on %.0f cores", team);
+      gap = ", ";
+      left--;
+    }
+  putchar('\n');
+}
+
+static void print_best(const json_t *plan) {
+  static const char *const limits[][2] = {{"worker", "on the busiest worker"},
+                                          {"device", "on the busiest device"},
+                                          {"cores", "with every core busy"},
+                                          {"loop", "in the slowest feedback loop"}};
+  const char *name = NULL, *where = "";
+  json_t *value = NULL;
+  printf("%-12s %-10s %6s %5s %10s\n", "Actor", "Device", "Worker", "Cores", "Seconds");
+  json_object_foreach(json_object_get(plan, "placement"), name, value)
+      printf("%-12s %-10s %6.0f %5.0f %10.3f\n", name, json_string_value(value),
+             number_at(json_object_get(plan, "workers"), name), number_at(json_object_get(plan, "teams"), name),
+             number_at(json_object_get(plan, "actor_seconds"), name));
+  json_object_foreach(json_object_get(plan, "transfers"), name, value)
+      printf("Channel %s crosses by %s\n", name, json_string_value(value));
+  for (size_t i = 0; i < sizeof limits / sizeof *limits; i++)
+    if (strcmp(limits[i][0], text_at(plan, "limit")) == 0) where = limits[i][1];
+  printf("Bottleneck: %s, %s\n\n", text_at(plan, "bottleneck"), where);
+}
+
+static void print_report(const json_t *report) {
+  print_best(json_object_get(report, "plan"));
+  size_t index = 0;
+  json_t *plan = NULL, *candidates = json_object_get(report, "candidates");
+  bool verified = false;
+  json_array_foreach(candidates, index, plan) verified |= json_object_get(plan, "measured_per_second") != NULL;
+  printf("%10s %10s%s  Candidates, best first; | parts the workers\n", "Seconds", "Updates/s",
+         verified ? "   Measured" : "");
+  json_array_foreach(candidates, index, plan) {
+    printf("%10.3f %10.1f", number_at(plan, "predicted_seconds"), number_at(plan, "predicted_per_second"));
+    if (json_object_get(plan, "measured_per_second"))
+      printf(" %10.1f", number_at(plan, "measured_per_second"));
+    else if (verified)
+      printf(" %10s", "-");
+    printf("%s ", json_is_true(json_object_get(plan, "modelled")) ? "*" : " ");
+    print_placement(plan);
+  }
+  if (json_is_true(json_object_get(report, "modelled")))
+    puts("* Modelled in part: from a smaller batch, for absent hardware, or without an environment that was never "
+         "timed");
+}
+
+int command_plan(cli *app, int argc, char **argv) {
+  const struct argp_child children[] = {{&training_argp, 0, "Training:", 1}, job_flags[0], job_flags[1], {0}};
+  const struct argp command = {options, parse, "train ALGO ENV", help, children};
+  flags_parse(app, &command, argc, argv);
+  levada_error error = {0};
+  char *text = NULL;
+  levada_status status =
+      levada_training_plan(app->catalogue, app->words[1], app->words[2], app->settings, app->options, &text, &error);
+  if (status != LEVADA_OK) return report_failure(app, error.message, refusal_status(status));
+  json_t *report = json_loads(text, 0, NULL);
+  free(text);
+  print_warnings(report);
+  json_object_set_new(report, "seconds", json_figure(clock_seconds() - app->start_seconds));
+  if (app->json || !report) return print_json(report, EXIT_DONE);
+  print_report(report);
+  json_decref(report);
+  return EXIT_DONE;
+}

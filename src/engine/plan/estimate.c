@@ -1,0 +1,202 @@
+#include "engine/plan/estimate.h"
+
+#include "engine/graph/rates.h"
+#include "engine/plan/crossing.h"
+
+#include <string.h>
+
+// Stages that wait for each other also share each other's hiccups. This is the loss for each worker after the first.
+#define JITTER 0.03
+// At the end of a run the host waits for an accelerator and reads its actors' status: so many latencies.
+#define LATENCIES_A_RUN 8
+
+// One iteration of one mode.
+typedef struct iteration {
+  const problem *given;
+  const placement *choice;
+  size_t mode, actor_count;
+  double own_ns[PROBLEM_MAX_ACTORS];  // In the actor's firings.
+  double span_ns[PROBLEM_MAX_ACTORS]; // With the delays of its inputs.
+  double busy_ns[PROBLEM_MAX_ACTORS]; // With what its ports take from its worker.
+  const graph_port *inlets[PROBLEM_MAX_ACTORS];
+  double period_ns;
+  limit limit;
+  uint64_t culprits; // The actors that make up the period.
+} iteration;
+
+static void offer(iteration *round, double period_ns, limit kind, uint64_t culprits) {
+  if (period_ns <= round->period_ns * (1 + 1e-9)) return;
+  round->period_ns = period_ns;
+  round->limit = kind;
+  round->culprits = culprits;
+}
+
+static void add_crossings(iteration *round) {
+  const levada_graph *graph = round->given->graph;
+  double worker_ns[PLAN_MAX_WORKERS] = {0}, total_ns = 0, worst_ns[PROBLEM_MAX_ACTORS];
+  for (size_t a = 0; a < round->actor_count; a++) {
+    worker_ns[round->choice->workers[a]] += round->own_ns[a];
+    total_ns += round->own_ns[a];
+    worst_ns[a] = round->span_ns[a] = round->busy_ns[a] = round->own_ns[a];
+    round->inlets[a] = NULL;
+  }
+  for (size_t c = 0; c < graph->channel_count; c++) {
+    const graph_channel *channel = graph->channels[c];
+    transfer scheme = estimate_transfer(round->given, round->choice, channel);
+    for (size_t r = 0; r < channel->reader_count; r++) {
+      size_t reader = channel->readers[r]->actor->id;
+      crossing cost = crossing_cost(round->given, round->choice, channel->readers[r], round->mode, scheme,
+                                    total_ns - worker_ns[round->choice->workers[reader]]);
+      round->span_ns[reader] += cost.delay_ns;
+      round->busy_ns[reader] += cost.reader_ns;
+      round->busy_ns[channel->writer->actor->id] += cost.writer_ns;
+      if (cost.delay_ns > worst_ns[reader]) round->inlets[reader] = channel->readers[r];
+      worst_ns[reader] = fmax(worst_ns[reader], cost.delay_ns);
+    }
+  }
+}
+
+static void offer_resources(iteration *round) {
+  const placement *choice = round->choice;
+  double core_ns = 0;
+  uint64_t on_host = 0;
+  for (size_t a = 0; a < round->actor_count; a++) {
+    double worker_ns = 0, device_ns = 0;
+    uint64_t mates = 0, neighbours = 0;
+    for (size_t other = a; other < round->actor_count; other++) {
+      bool mate = choice->workers[other] == choice->workers[a], neighbour = choice->devices[other] == choice->devices[a];
+      worker_ns += mate ? round->busy_ns[other] : 0;
+      device_ns += neighbour ? round->own_ns[other] : 0;
+      mates |= mate ? actor_bit(other) : 0;
+      neighbours |= neighbour ? actor_bit(other) : 0;
+    }
+    bool host = choice->devices[a] == PLATFORM_HOST;
+    if (!host) offer(round, device_ns, LIMIT_DEVICE, neighbours);
+    offer(round, worker_ns, LIMIT_WORKER, mates);
+    core_ns += round->busy_ns[a] + round->own_ns[a] * (host ? choice->teams[a] - 1 : -1);
+    on_host |= host ? actor_bit(a) : 0;
+  }
+  offer(round, core_ns / (double)round->given->cores, LIMIT_CORES, on_host);
+}
+
+// The initial tokens before an input, in the reader's messages: how many turns of a loop can be under way at once.
+// Negative when the input moves nothing.
+static double slack_of(const iteration *round, const graph_port *reader) {
+  const traffic *flow = &round->given->traffic;
+  levada_rate rate = reader->rates[round->mode];
+  size_t moved = rate_moved(rate, 0, flow->firings[round->mode][reader->actor->id]);
+  if (!moved) return -1;
+  size_t initial = reader->channel->initial;
+  return (double)(initial - size_min(initial, rate.peek)) * (double)flow->messages[round->mode][reader->id] /
+         (double)moved;
+}
+
+// Bellman and Ford's longest paths, where an actor adds its span and slack takes away the period. If they never
+// settle, some loop is slower than the period: returns an actor on or after it. `entries` holds the paths' last inputs.
+static size_t find_slow_loop(const iteration *round, const graph_port **entries) {
+  const levada_graph *graph = round->given->graph;
+  double reach_ns[PROBLEM_MAX_ACTORS] = {0};
+  size_t changed = 0;
+  for (size_t pass = 0; pass <= round->actor_count && changed != GRAPH_NONE; pass++) {
+    changed = GRAPH_NONE;
+    for (size_t c = 0; c < graph->channel_count; c++)
+      for (size_t r = 0; r < graph->channels[c]->reader_count; r++) {
+        const graph_port *reader = graph->channels[c]->readers[r];
+        size_t to = reader->actor->id;
+        double slack = slack_of(round, reader);
+        double through = reach_ns[graph->channels[c]->writer->actor->id] + round->span_ns[to] - slack * round->period_ns;
+        if (slack < 0 || through <= reach_ns[to] + 1e-6 * round->period_ns) continue;
+        reach_ns[to] = through;
+        entries[to] = reader;
+        changed = to;
+      }
+  }
+  return changed;
+}
+
+// Each loop that is found raises the period to its own, so none is found twice.
+static void offer_loops(iteration *round) {
+  for (double before_ns = 0; round->period_ns > before_ns && isfinite(round->period_ns);) {
+    before_ns = round->period_ns;
+    const graph_port *entries[PROBLEM_MAX_ACTORS] = {0};
+    size_t actor = find_slow_loop(round, entries);
+    for (size_t i = 0; i < round->actor_count && actor != GRAPH_NONE; i++)
+      actor = entries[actor] ? entries[actor]->channel->writer->actor->id : GRAPH_NONE;
+    double latency_ns = 0, slack = 0;
+    uint64_t members = 0;
+    for (; actor != GRAPH_NONE && entries[actor] && !(members & actor_bit(actor));
+         actor = entries[actor]->channel->writer->actor->id) {
+      members |= actor_bit(actor);
+      latency_ns += round->span_ns[actor];
+      slack += slack_of(round, entries[actor]);
+    }
+    if (slack > 0) offer(round, latency_ns / slack, LIMIT_LOOP, members);
+  }
+}
+
+// A run's first iteration has no other to overlap with.
+static double run_overhead_ns(const iteration *round, size_t workers, uint64_t accelerators) {
+  const platform *machine = &round->given->platform;
+  double alone_ns = 0, overhead_ns = 0;
+  for (size_t a = 0; a < round->actor_count; a++) alone_ns += round->span_ns[a];
+  if (workers > 1) overhead_ns = fmax(alone_ns - round->period_ns, 0) + 2 * machine->wake_ns;
+  for (size_t d = 1; d < machine->count; d++)
+    if (accelerators >> d & 1) overhead_ns += LATENCIES_A_RUN * crossing_latency(&machine->devices[d]);
+  return overhead_ns;
+}
+
+static void blame(const iteration *round, estimate *out_estimate) {
+  double most_ns = -1;
+  for (size_t a = 0; a < round->actor_count; a++) {
+    if (!(round->culprits & actor_bit(a))) continue;
+    double time_ns = round->limit == LIMIT_CORES    ? round->own_ns[a] * round->choice->teams[a]
+                     : round->limit == LIMIT_DEVICE ? round->own_ns[a]
+                                                    : round->span_ns[a];
+    if (time_ns <= most_ns) continue;
+    most_ns = time_ns;
+    out_estimate->bottleneck = a;
+    out_estimate->inlet = round->limit == LIMIT_CORES || round->limit == LIMIT_DEVICE ? NULL : round->inlets[a];
+  }
+  out_estimate->limit = round->limit;
+}
+
+void estimate_placement(const problem *given, const placement *choice, estimate *out_estimate) {
+  size_t actors = given->graph->actor_count, workers = 1;
+  *out_estimate = (estimate){0};
+  const cost_row *rows[PROBLEM_MAX_ACTORS];
+  uint64_t accelerators = 0;
+  for (size_t a = 0; a < actors; a++) {
+    size_t device = choice->devices[a];
+    rows[a] = problem_costs(given, a, device, choice->teams[a]);
+    if (!rows[a]) {
+      out_estimate->seconds = INFINITY;
+      return;
+    }
+    out_estimate->modelled |= (rows[a]->modelled & actor_bit(a)) != 0;
+    workers = size_max(workers, choice->workers[a] + 1U);
+    if (device == PLATFORM_HOST || accelerators >> device & 1) continue;
+    accelerators |= (uint64_t)1 << device;
+    out_estimate->startup_seconds += (given->platform.devices[device].startup_ns + rows[a]->startup_ns) / 1e9;
+  }
+  double longest_ns = -1;
+  for (size_t mode = 0; mode < given->graph->modes; mode++) {
+    double iterations = given->outlook.iterations[mode];
+    if (iterations <= 0) continue;
+    iteration round;
+    round.given = given, round.choice = choice, round.mode = mode, round.actor_count = actors;
+    round.period_ns = 0, round.limit = LIMIT_WORKER, round.culprits = 0;
+    for (size_t a = 0; a < actors; a++) {
+      round.own_ns[a] = rows[a]->firing_ns[mode][a] * (double)given->traffic.firings[mode][a];
+      out_estimate->actor_seconds[a] += round.own_ns[a] * iterations / 1e9;
+    }
+    add_crossings(&round);
+    offer_resources(&round);
+    if (workers > 1) offer_loops(&round); // On one worker, a loop is a part of that worker's time.
+    double runs = iterations / fmax(fmin(given->outlook.run_iterations[mode], iterations), 1);
+    double total_ns = iterations * round.period_ns * (1 + JITTER * (double)(workers - 1)) +
+                      runs * run_overhead_ns(&round, workers, accelerators);
+    out_estimate->seconds += isnan(total_ns) ? INFINITY : total_ns / 1e9;
+    if (total_ns > longest_ns) blame(&round, out_estimate);
+    longest_ns = fmax(longest_ns, total_ns);
+  }
+}

@@ -1,0 +1,34 @@
+// How long a plan takes. An iteration lasts as long as its busiest resource or its slowest feedback loop.
+#ifndef LEVADA_PLAN_ESTIMATE_H
+#define LEVADA_PLAN_ESTIMATE_H
+
+#include "engine/plan/problem.h"
+
+// A plan's choices, in the form that the search varies.
+typedef struct placement {
+  uint8_t devices[PROBLEM_MAX_ACTORS]; // Places in the platform.
+  uint8_t workers[PROBLEM_MAX_ACTORS];
+  uint16_t teams[PROBLEM_MAX_ACTORS];
+} placement;
+
+typedef enum limit { LIMIT_WORKER, LIMIT_DEVICE, LIMIT_CORES, LIMIT_LOOP } limit;
+
+typedef struct estimate {
+  double seconds;         // Of all the iterations. Infinite for a placement that cannot run.
+  double startup_seconds; // What its accelerators add to that.
+  bool modelled;
+  // In the mode that takes longest: what bounds an iteration, and the largest part of that.
+  limit limit;
+  size_t bottleneck;       // An actor.
+  const graph_port *inlet; // If moving tokens to it takes longer than its firings: the input that costs most.
+  double actor_seconds[PROBLEM_MAX_ACTORS]; // In each one's firings.
+} estimate;
+
+void estimate_placement(const problem *given, const placement *choice, estimate *out_estimate);
+
+// The scheme by which a channel's tokens cross soonest; TRANSFER_AUTO if they do not cross to an accelerator.
+transfer estimate_transfer(const problem *given, const placement *choice, const graph_channel *channel);
+
+static inline double estimate_total(const estimate *guess) { return guess->seconds + guess->startup_seconds; }
+
+#endif

@@ -1,0 +1,38 @@
+// What a workload tells the planner about a job, and the two things that it can ask for.
+#ifndef LEVADA_RUN_PLANNER_BRIEF_H
+#define LEVADA_RUN_PLANNER_BRIEF_H
+
+#include "engine/plan/problem.h"
+
+// Gives a graph with the actors and channels of the real one, whose state is scratch but for that of actors with side
+// effects. An iteration has about `firing_share` of the firings, and tokens about `token_share` of their size, as far
+// as they can shrink. The graph lasts until the next call.
+typedef levada_status job_rehearse(void *context, double firing_share, double token_share, levada_graph **out_graph,
+                                   levada_error *error);
+
+typedef struct job_brief {
+  levada_graph *graph;
+  outlook outlook;                 // Without any iterations, nothing is measured.
+  const levada_settings *identity; // Tells this graph's plans from others'. When null, the channels' sizes do.
+  const char *particulars;         // What else the costs depend on, beyond the graph. May be null.
+  job_rehearse *rehearse;          // When null, the graph itself is rehearsed.
+  void *context;
+} job_brief;
+
+// As levada_job_create. The brief is used only during the call.
+levada_status job_create_briefed(const job_brief *brief, const levada_settings *options, levada_job **out_job,
+                                 levada_error *error);
+
+// Plans the job and does not create it. The options and the report are those of levada_training_plan.
+levada_status job_report(const job_brief *brief, const levada_settings *options, char **out_json, levada_error *error);
+
+// Adds the rate that a job reached to its plan.
+void job_note_rate(levada_job *job, double per_second);
+
+static inline levada_status job_brief_graph(const job_brief *brief, double firing_share, double token_share,
+                                            levada_graph **out_graph, levada_error *error) {
+  *out_graph = brief->graph;
+  return brief->rehearse ? brief->rehearse(brief->context, firing_share, token_share, out_graph, error) : LEVADA_OK;
+}
+
+#endif

@@ -1,0 +1,211 @@
+// Creating a job from its options: by a saved plan, by the planner's choice, or by the default plan.
+#include "engine/run/planner/planned_job.h"
+
+#include "engine/base/error.h"
+#include "engine/base/settings.h"
+#include "engine/device/cpu/cpu.h"
+#include "engine/run/job.h"
+#include "engine/run/planner/decision.h"
+#include "engine/run/planner/stopwatch.h"
+#include "engine/run/planner/survey.h"
+#include "engine/run/runtime.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct choice {
+  decision decision;
+  stopwatch watches[PROBLEM_MAX_ACTORS]; // On the actors that had stand-ins.
+  const levada_variant *variants[PROBLEM_MAX_ACTORS];
+} choice;
+
+struct job_account {
+  json_t *plan;
+  char *text;
+  choice *choice; // Null unless the planner chose.
+};
+
+// Returns whether any had fired.
+static bool read_watches(choice *made) {
+  rehearsal *costs = &made->decision.rehearsal;
+  bool fired = false;
+  for (size_t a = 0; a < PROBLEM_MAX_ACTORS; a++) {
+    const stopwatch *watch = &made->watches[a];
+    if (!made->variants[a] || !watch->firings) continue;
+    fired = true;
+    rehearsal_observe(costs, a, (double)watch->time_ns / (double)watch->firings);
+  }
+  return fired;
+}
+
+static void destroy_choice(choice *made) {
+  if (made) decision_deinit(&made->decision);
+  free(made);
+}
+
+void job_account_destroy(job_account *account) {
+  if (!account) return;
+  if (account->choice) read_watches(account->choice);
+  destroy_choice(account->choice);
+  json_decref(account->plan);
+  free(account->text);
+  free(account);
+}
+
+// As plan_to_json, for a plan on this machine. Refuses one with a device that is missing.
+static levada_status describe_here(const plan *placed, const levada_graph *graph, const levada_settings *identity,
+                                   json_t **out_object, levada_error *error) {
+  platform here;
+  survey_host(&here);
+  for (size_t a = 0; a < graph->actor_count && here.count < PLATFORM_MAX_DEVICES; a++)
+    if (platform_find(&here, placed->actors[a].device) == GRAPH_NONE)
+      TRY(survey_name(placed->actors[a].device, &here.devices[here.count++], error));
+  *out_object = plan_to_json(placed, graph, identity, &here);
+  return *out_object ? LEVADA_OK : fail_memory(error, "a plan");
+}
+
+static levada_status check_no_rival(const levada_settings *options, levada_error *error) {
+  const char *key = NULL, *value = NULL;
+  for (size_t i = 0; settings_entry(options, i, &key, &value); i++)
+    if (strncmp(key, "place.", strlen("place.")) == 0 ||
+        ((strcmp(key, "device") == 0 || strcmp(key, "transfer") == 0) && strcmp(value, "auto") != 0))
+      return levada_fail(error, LEVADA_INVALID, "a saved plan already decides %.140s: leave out one of the two", key);
+  return LEVADA_OK;
+}
+
+static levada_status check_machine(const plan *saved, size_t cores, json_t *document, const json_t *here,
+                                   levada_error *error) {
+
+  if (saved->cores > cores)
+    return levada_fail(error, LEVADA_INVALID, "it uses %zu cores, and this job may use %zu", saved->cores, cores);
+  const char *id = NULL;
+  json_t *name = NULL;
+  json_object_foreach(json_object_get(document, "devices"), id, name) {
+    const json_t *own = json_object_get(json_object_get(here, "devices"), id);
+    if (own && !json_equal(own, name))
+      return levada_fail(error, LEVADA_INVALID, "its %s is '%.130s', and this machine's is '%s'", id,
+                         json_is_string(name) ? json_string_value(name) : "", json_string_value(own));
+  }
+  return LEVADA_OK;
+}
+
+// Replaces `*placed`, the default plan.
+static levada_status load(const job_brief *brief, const char *path, plan *placed, job_account *account,
+                          levada_error *error) {
+  static const char *const figures[] = {"predicted_per_second", "bottleneck",    "limit",
+                                        "predicted_seconds",    "actor_seconds", "modelled"};
+  size_t cores = placed->cores;
+  plan_deinit(placed);
+  json_t *document = NULL;
+  levada_status status = plan_read(path, brief->graph, brief->identity, placed, &document, error);
+  levada_error cause;
+  if (status == LEVADA_OK &&
+      (describe_here(placed, brief->graph, brief->identity, &account->plan, &cause) != LEVADA_OK ||
+       check_machine(placed, cores, document, account->plan, &cause) != LEVADA_OK))
+    status = levada_fail(error, LEVADA_INVALID,
+                         "%s: the plan is for another machine: %s; make a new one with 'levada plan --save'", path,
+                         cause.message);
+  for (size_t i = 0; status == LEVADA_OK && i < COUNT_OF(figures); i++)
+    if (json_object_get(document, figures[i]))
+      json_object_set(account->plan, figures[i], json_object_get(document, figures[i]));
+  json_decref(document);
+  return status;
+}
+
+static levada_status create_chosen(const job_brief *brief, const plan *fallback, job_extras *extras,
+                                   job_account *account, levada_job **out_job, levada_error *error) {
+  choice *made = account->choice;
+  decision *decided = &made->decision;
+  for (size_t a = 0; a < brief->graph->actor_count; a++) {
+    if (!(decided->rehearsal.absent & actor_bit(a))) continue;
+    stopwatch_init(&made->watches[a], brief->graph->actors[a]->type->cpu, false);
+    made->variants[a] = &made->watches[a].variant;
+  }
+  extras->variants = made->variants;
+  levada_error cause;
+  levada_status status = LEVADA_OK;
+  do {
+    plan placed;
+    status = search_make_plan(&decided->problem, &decided->list.candidates[0].placement, &placed, &cause);
+    placed.requested = fallback->requested;
+    if (status == LEVADA_OK) status = job_create_with(brief->graph, &placed, extras, out_job, &cause);
+    plan_deinit(&placed);
+  } while (status != LEVADA_OK && status != LEVADA_IO && decision_retreat(decided, extras->culprit, &cause));
+  if (status != LEVADA_OK) return levada_fail(error, status, "%s", cause.message);
+  account->plan = decision_json(decided, decided->list.candidates, brief->identity);
+  if (account->plan && json_array_size(decided->warnings))
+    json_object_set(account->plan, "warnings", decided->warnings);
+  return LEVADA_OK;
+}
+
+// A job that cannot be rehearsed takes the default plan, and so meets the same failure itself, in its own words.
+static choice *choose(const job_brief *brief, const levada_settings *options, const plan *fallback) {
+  choice *made = decision_possible(brief) ? calloc(1, sizeof *made) : NULL;
+  levada_error ignored;
+  if (made && decision_init(&made->decision, &(decision_request){brief, options, fallback}, &ignored) == LEVADA_OK &&
+      made->decision.list.count)
+    return made;
+  destroy_choice(made);
+  return NULL;
+}
+
+static levada_status create(const job_brief *brief, const levada_settings *options, plan *placed, job_account *account,
+                            levada_job **out_job, levada_error *error) {
+  TRY(job_check_graph(brief->graph, error));
+  TRY(plan_init(placed, brief->graph, options, cpu_cores(), error));
+  job_extras extras = {levada_settings_get(options, "trace")};
+  const char *path = levada_settings_get(options, "plan");
+  if (path) {
+    TRY(check_no_rival(options, error));
+    TRY(load(brief, path, placed, account, error));
+  } else {
+    account->choice = choose(brief, options, placed);
+  }
+  if (account->choice) return create_chosen(brief, placed, &extras, account, out_job, error);
+  if (!path) TRY(describe_here(placed, brief->graph, brief->identity, &account->plan, error));
+  return job_create_with(brief->graph, placed, &extras, out_job, error);
+}
+
+levada_status job_create_briefed(const job_brief *brief, const levada_settings *options, levada_job **out_job,
+                                 levada_error *error) {
+  *out_job = NULL;
+  job_account *account = calloc(1, sizeof *account);
+  if (!account) return fail_memory(error, "a plan");
+  plan placed = {0};
+  levada_status status = create(brief, options, &placed, account, out_job, error);
+  plan_deinit(&placed);
+  if (*out_job)
+    (*out_job)->account = account;
+  else
+    job_account_destroy(account);
+  return status;
+}
+
+levada_status levada_job_create(levada_graph *graph, const levada_settings *options, levada_job **out_job,
+                                levada_error *error) {
+  *out_job = NULL;
+  job_brief brief = {graph};
+  if (levada_settings_get(options, "iterations"))
+    TRY(levada_settings_number(options, "iterations", 1, 0x1p64, &brief.outlook.units, error));
+  brief.outlook.iterations[0] = brief.outlook.run_iterations[0] = brief.outlook.units;
+  return job_create_briefed(&brief, options, out_job, error);
+}
+
+void job_note_rate(levada_job *job, double per_second) {
+  if (job->account && isfinite(per_second))
+    json_object_set_new(job->account->plan, "measured_per_second", json_real(per_second));
+}
+
+const char *levada_job_plan(levada_job *job) {
+  job_account *account = job->account;
+  if (!account || !account->plan) return NULL;
+  if (account->choice && read_watches(account->choice)) {
+    decision *decided = &account->choice->decision;
+    estimate_placement(&decided->problem, &decided->list.candidates[0].placement,
+                       &decided->list.candidates[0].estimate);
+    plan_json_explain(account->plan, &decided->problem, decided->list.candidates);
+  }
+  free(account->text);
+  account->text = plan_json_text(account->plan);
+  return account->text;
+}

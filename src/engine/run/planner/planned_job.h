@@ -1,0 +1,10 @@
+// What a job keeps of how it was planned.
+#ifndef LEVADA_RUN_PLANNER_PLANNED_JOB_H
+#define LEVADA_RUN_PLANNER_PLANNED_JOB_H
+
+typedef struct job_account job_account;
+
+// After the job's actors are destroyed. Keeps the times of those that could not be rehearsed.
+void job_account_destroy(job_account *account);
+
+#endif

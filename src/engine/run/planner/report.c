@@ -1,0 +1,100 @@
+// Planning a job without running it: the report, and the files that were asked for.
+#include "engine/base/error.h"
+#include "engine/base/file.h"
+#include "engine/base/settings.h"
+#include "engine/device/cpu/cpu.h"
+#include "engine/plan/picture.h"
+#include "engine/run/job.h"
+#include "engine/run/planner/verify.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct report {
+  const job_brief *brief;
+  const levada_settings *options;
+  levada_settings *job_options;
+  platform platform;
+  plan fallback, best;
+  decision decision;
+  json_t *object;
+} report;
+
+static levada_status decide(report *self, levada_error *error) {
+  const job_brief *brief = self->brief;
+  const char *path = levada_settings_get(self->options, "platform");
+  decision_request request = {brief, NULL, &self->fallback, path ? &self->platform : NULL, .thorough = true};
+  TRY(settings_truth(self->options, "verify", &request.acts, error));
+  if (levada_settings_get(self->options, "plan"))
+    return levada_fail(error, LEVADA_INVALID, "a saved plan leaves nothing to plan");
+  TRY(settings_without(self->options, (const char *[]){"platform", "verify", "save", "picture", NULL},
+                       &self->job_options, error));
+  request.options = self->job_options;
+  TRY(job_check_graph(brief->graph, error));
+  if (path) TRY(platform_read(path, &self->platform, error));
+  TRY(plan_init(&self->fallback, brief->graph, self->job_options, path ? self->platform.cores : cpu_cores(), error));
+
+  if (!decision_possible(brief))
+    return levada_fail(error, LEVADA_INVALID,
+                       "only a job of known length, with up to %d static actors that have CPU variants, can be planned",
+                       PROBLEM_MAX_ACTORS);
+  TRY(decision_init(&self->decision, &request, error));
+  if (!self->decision.list.count)
+    return levada_fail(error, LEVADA_INVALID,
+                       "no plan meets these options: a device that they name does not work, or has no such link");
+  return request.acts ? verify_candidates(&self->decision, brief, error) : LEVADA_OK;
+}
+
+static levada_status describe(report *self, levada_error *error) {
+  const shortlist *list = &self->decision.list;
+  json_t *candidates = json_array();
+  bool modelled = false;
+  for (size_t i = 0; i < list->count; i++) {
+    json_array_append_new(candidates, decision_json(&self->decision, &list->candidates[i], self->brief->identity));
+    modelled |= list->candidates[i].estimate.modelled;
+  }
+  if (json_array_size(candidates) == list->count)
+    self->object = json_pack("{s:O, s:O, s:b, s:O}", "plan", json_array_get(candidates, 0), "candidates", candidates,
+                             "modelled", modelled, "warnings", self->decision.warnings);
+  json_decref(candidates);
+  return self->object ? LEVADA_OK : fail_memory(error, "a plan");
+}
+
+static levada_status write_files(report *self, levada_error *error) {
+  const char *save = levada_settings_get(self->options, "save"),
+             *picture = levada_settings_get(self->options, "picture");
+  const decision *decided = &self->decision;
+  if (save) {
+    char *json = plan_json_text(json_object_get(self->object, "plan"));
+    levada_status status = json ? file_write(save, json, strlen(json), error) : fail_memory(error, save);
+    free(json);
+    TRY(status);
+  }
+  if (!picture) return LEVADA_OK;
+  TRY(search_make_plan(&decided->problem, &decided->list.candidates[0].placement, &self->best, error));
+  text svg = {0};
+  picture_draw(&decided->problem, decided->list.candidates, &self->best, &svg);
+  levada_status status = svg.failed ? fail_memory(error, picture) : file_write(picture, svg.data, svg.length, error);
+  text_deinit(&svg);
+  return status;
+}
+
+levada_status job_report(const job_brief *brief, const levada_settings *options, char **out_json, levada_error *error) {
+  *out_json = NULL;
+  report *self = calloc(1, sizeof *self);
+  if (!self) return fail_memory(error, "a plan");
+  self->brief = brief;
+  self->options = options;
+  levada_status status = decide(self, error);
+  if (status == LEVADA_OK) status = describe(self, error);
+  if (status == LEVADA_OK) status = write_files(self, error);
+  if (status == LEVADA_OK) *out_json = plan_json_text(self->object);
+  if (status == LEVADA_OK && !*out_json) status = fail_memory(error, "a plan");
+  json_decref(self->object);
+  decision_deinit(&self->decision);
+  plan_deinit(&self->fallback);
+  plan_deinit(&self->best);
+  levada_settings_destroy(self->job_options);
+  free(self);
+  return status;
+}

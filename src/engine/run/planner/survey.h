@@ -1,0 +1,29 @@
+// This machine as a platform. All that takes time to find out is cached.
+#ifndef LEVADA_RUN_PLANNER_SURVEY_H
+#define LEVADA_RUN_PLANNER_SURVEY_H
+
+#include "engine/plan/platform.h"
+
+// Names the host and counts its cores, in microseconds.
+void survey_host(platform *out_machine);
+
+// Adds the host's speeds and the link between its cores.
+levada_status survey_cores(platform *machine, levada_error *error);
+
+// Lists every accelerator, without links; or with `cached_only`, perhaps none. `out_broken` says why a driver that is
+// installed does not work, and otherwise has the status LEVADA_OK.
+void survey_accelerators(platform *out_machine, bool cached_only, levada_error *out_broken);
+
+// Names one device, which loads its driver. Refuses one that is missing.
+levada_status survey_name(device_address address, platform_device *out_device, levada_error *error);
+
+// Adds an accelerator's speeds and links; or with `cached_only`, may leave `gflops` at 0.
+levada_status survey_links(platform_device *device, bool cached_only, levada_error *error);
+
+// For the keys of caches. These append what tells apart: the build of the program or module that holds `address`; this
+// host and this build; an accelerator.
+void survey_stamp_code(const void *address, text *out);
+void survey_stamp_host(text *out);
+void survey_stamp_device(const platform_device *device, text *out);
+
+#endif

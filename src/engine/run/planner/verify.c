@@ -1,0 +1,85 @@
+#include "engine/run/planner/verify.h"
+
+#include "engine/base/clock.h"
+#include "engine/base/error.h"
+#include "engine/device/cpu/cpu.h"
+#include "engine/run/job.h"
+#include "engine/run/planner/stopwatch.h"
+
+enum { TURNS = 3, PIPELINE_ITERATIONS = 16 };
+
+#define TURN_SECONDS 0.12
+#define WARM_SHARE 0.25
+#define LONG_SECONDS 4 // Turns stop once they have taken this long.
+
+// Runs about `seconds` worth of a mode, as the job would, and gives the time of an iteration.
+static levada_status time_mode(levada_job *job, size_t mode, double run_iterations, double least, double seconds,
+                               double *inout_seconds, levada_error *error) {
+  double iterations = ceil(fmin(run_iterations, fmax(seconds / *inout_seconds, least))), done = 0;
+  uint64_t begin_ns = clock_ns();
+  do {
+    TRY(levada_job_run(job, mode, (uint64_t)iterations, error));
+    done += iterations;
+  } while ((double)(clock_ns() - begin_ns) < seconds * 1e9);
+  *inout_seconds = (double)(clock_ns() - begin_ns) / 1e9 / done;
+  return LEVADA_OK;
+}
+
+// Whether its iterations overlap, so that a short run would understate it.
+static bool overlaps(const problem *given, const candidate *trial) {
+  double seconds = 0;
+  for (size_t a = 0; a < given->graph->actor_count; a++) seconds += trial->estimate.actor_seconds[a];
+  return seconds > 1.05 * trial->estimate.seconds;
+}
+
+static levada_status time_job(levada_job *job, const problem *given, const candidate *trial, double *out_seconds,
+                              levada_error *error) {
+  const outlook *expected = &given->outlook;
+  size_t last = 0;
+  for (size_t mode = 0; mode < given->graph->modes; mode++) last = expected->iterations[mode] > 0 ? mode : last;
+  *out_seconds = 0;
+  for (size_t mode = 0; mode <= last; mode++) {
+    if (expected->iterations[mode] <= 0) continue;
+    double seconds = TURN_SECONDS / (mode == last ? 1 : 8), each = INFINITY;
+    double run = fmin(expected->run_iterations[mode], expected->iterations[mode]);
+    TRY(time_mode(job, mode, run, 1, 0, &each, error));
+    if (each < seconds) TRY(time_mode(job, mode, run, 1, WARM_SHARE * seconds, &each, error));
+    TRY(time_mode(job, mode, run, overlaps(given, trial) ? PIPELINE_ITERATIONS : 1, seconds, &each, error));
+    *out_seconds += each * expected->iterations[mode];
+  }
+  return LEVADA_OK;
+}
+
+static levada_status time_candidate(const problem *given, const job_brief *brief, const candidate *trial,
+                                    double *out_seconds, levada_error *error) {
+  levada_graph *graph = NULL;
+  TRY(job_brief_graph(brief, 1, 1, &graph, error));
+  plan placed;
+  levada_job *job = NULL;
+  levada_status status = search_make_plan(given, &trial->placement, &placed, error);
+  if (status == LEVADA_OK) status = job_create_planned(graph, &placed, NULL, &job, error);
+  plan_deinit(&placed);
+  if (status == LEVADA_OK) status = time_job(job, given, trial, out_seconds, error);
+  levada_job_destroy(job);
+  return status;
+}
+
+static bool runs_here(const problem *given, const candidate *trial) {
+  device_info info;
+  for (size_t a = 0; a < given->graph->actor_count; a++)
+    if (device_find(given->platform.devices[trial->placement.devices[a]].address, &info, NULL) != LEVADA_OK) return false;
+  return given->cores <= cpu_cores();
+}
+
+levada_status verify_candidates(decision *decided, const job_brief *brief, levada_error *error) {
+  shortlist *list = &decided->list;
+  double seconds[COUNT_OF(list->candidates)][TURNS] = {{0}};
+  uint64_t begin_ns = clock_ns();
+  size_t turns = 0;
+  for (; turns < TURNS && (double)(clock_ns() - begin_ns) < LONG_SECONDS * 1e9; turns++)
+    for (size_t i = 0; i < list->count; i++)
+      if (runs_here(&decided->problem, &list->candidates[i]))
+        TRY(time_candidate(&decided->problem, brief, &list->candidates[i], &seconds[i][turns], error));
+  for (size_t i = 0; i < list->count; i++) list->candidates[i].measured_seconds = median_of(seconds[i], turns);
+  return LEVADA_OK;
+}
