@@ -10,6 +10,7 @@ MODULES = {
     "engine": "engine",
     "memory": "memory",
     "threads": "threads",
+    "planner": "planner",
     "transfers": "transfers",
     "opencl": "opencl",
     "sb3": "versus_sb3",

@@ -31,12 +31,13 @@ static void offer(iteration *round, double period_ns, limit kind, uint64_t culpr
   round->culprits = culprits;
 }
 
-static void add_crossings(iteration *round) {
+// A worker waits for what is left of `period_ns`, which is 0 while that is unknown.
+static void add_crossings(iteration *round, double period_ns) {
   const levada_graph *graph = round->given->graph;
-  double worker_ns[PLAN_MAX_WORKERS] = {0}, total_ns = 0, worst_ns[PROBLEM_MAX_ACTORS];
+  double worker_ns[PLAN_MAX_WORKERS] = {0}, worst_ns[PROBLEM_MAX_ACTORS];
   for (size_t a = 0; a < round->actor_count; a++) {
     worker_ns[round->choice->workers[a]] += round->own_ns[a];
-    total_ns += round->own_ns[a];
+
     worst_ns[a] = round->span_ns[a] = round->busy_ns[a] = round->own_ns[a];
     round->inlets[a] = NULL;
   }
@@ -46,7 +47,7 @@ static void add_crossings(iteration *round) {
     for (size_t r = 0; r < channel->reader_count; r++) {
       size_t reader = channel->readers[r]->actor->id;
       crossing cost = crossing_cost(round->given, round->choice, channel->readers[r], round->mode, scheme,
-                                    total_ns - worker_ns[round->choice->workers[reader]]);
+                                    period_ns - worker_ns[round->choice->workers[reader]]);
       round->span_ns[reader] += cost.delay_ns;
       round->busy_ns[reader] += cost.reader_ns;
       round->busy_ns[channel->writer->actor->id] += cost.writer_ns;
@@ -64,7 +65,8 @@ static void offer_resources(iteration *round) {
     double worker_ns = 0, device_ns = 0;
     uint64_t mates = 0, neighbours = 0;
     for (size_t other = a; other < round->actor_count; other++) {
-      bool mate = choice->workers[other] == choice->workers[a], neighbour = choice->devices[other] == choice->devices[a];
+      bool mate = choice->workers[other] == choice->workers[a],
+           neighbour = choice->devices[other] == choice->devices[a];
       worker_ns += mate ? round->busy_ns[other] : 0;
       device_ns += neighbour ? round->own_ns[other] : 0;
       mates |= mate ? actor_bit(other) : 0;
@@ -104,7 +106,8 @@ static size_t find_slow_loop(const iteration *round, const graph_port **entries)
         const graph_port *reader = graph->channels[c]->readers[r];
         size_t to = reader->actor->id;
         double slack = slack_of(round, reader);
-        double through = reach_ns[graph->channels[c]->writer->actor->id] + round->span_ns[to] - slack * round->period_ns;
+        double through =
+            reach_ns[graph->channels[c]->writer->actor->id] + round->span_ns[to] - slack * round->period_ns;
         if (slack < 0 || through <= reach_ns[to] + 1e-6 * round->period_ns) continue;
         reach_ns[to] = through;
         entries[to] = reader;
@@ -132,6 +135,15 @@ static void offer_loops(iteration *round) {
     }
     if (slack > 0) offer(round, latency_ns / slack, LIMIT_LOOP, members);
   }
+}
+
+static void find_period(iteration *round, size_t workers) {
+  add_crossings(round, 0);
+  offer_resources(round);
+  if (workers == 1) return; // Its loops are parts of its own time.
+  offer_loops(round);
+  add_crossings(round, round->period_ns); // Now it is known who waits long enough to fall asleep.
+  offer_loops(round);
 }
 
 // A run's first iteration has no other to overlap with.
@@ -189,9 +201,7 @@ void estimate_placement(const problem *given, const placement *choice, estimate 
       round.own_ns[a] = rows[a]->firing_ns[mode][a] * (double)given->traffic.firings[mode][a];
       out_estimate->actor_seconds[a] += round.own_ns[a] * iterations / 1e9;
     }
-    add_crossings(&round);
-    offer_resources(&round);
-    if (workers > 1) offer_loops(&round); // On one worker, a loop is a part of that worker's time.
+    find_period(&round, workers);
     double runs = iterations / fmax(fmin(given->outlook.run_iterations[mode], iterations), 1);
     double total_ns = iterations * round.period_ns * (1 + JITTER * (double)(workers - 1)) +
                       runs * run_overhead_ns(&round, workers, accelerators);

@@ -9,13 +9,15 @@ enum {
   LIKELY_EPISODE = 200, // Steps, where an environment states no time limit.
 };
 
-// Settings that leave the costs alone are made alike, so that jobs share their measurements. Acting starts at once.
+// Settings that leave the costs alone are made alike, so that jobs share their measurements. It acts as it will after
+// warming up and exploring.
 static rl_config rehearsed_config(const rl_config *real) {
   rl_config config = *real;
   config.seed = config.learning_starts = config.eval_episodes = 0;
   config.n_timesteps = 1000000;
   config.learning_rate = 1e-4;
   config.learning_rate_falls = false;
+  config.exploration_initial_eps = config.exploration_final_eps;
   return config;
 }
 
