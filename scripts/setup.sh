@@ -10,7 +10,7 @@ packages=(gcc libc6-dev cmake ninja-build pkgconf libyaml-dev libjansson-dev lib
 case $job in
 build) ;;
 test)
-  packages+=(libcmocka-dev ocl-icd-libopencl1 pocl-opencl-icd)
+  packages+=(libcmocka-dev ocl-icd-libopencl1 pocl-opencl-icd oclgrind)
   [[ $(uname -m) != x86_64 ]] || packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
   ;;
 # Debian 12 and Ubuntu 24.04 both have version 14, and other versions format differently.

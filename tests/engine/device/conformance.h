@@ -8,6 +8,7 @@
 // The device under test, opened anew for each test.
 static levada_device *device;
 static device_address address;
+static device_reach reach;
 
 static int open_device(void **state) {
   (void)state;
@@ -22,6 +23,9 @@ static int close_device(void **state) {
 }
 
 #define DEVICE_TEST(name) cmocka_unit_test_setup_teardown(name, open_device, close_device)
+
+// Oclgrind interprets each instruction and follows each byte, so it gets only the smaller sizes.
+static inline bool is_simulated(void) { return strstr(device_describe(device)->name, "Oclgrind"); }
 
 static inline levada_memory at(levada_buffer *buffer, size_t offset_bytes) {
   return (levada_memory){buffer, offset_bytes};
@@ -73,6 +77,7 @@ static void opencl_is_tested(void **state) {
 
 static int run_on_device(const struct CMUnitTest *tests, size_t count, const char *remark) {
   open_device(NULL);
+  reach = device_describe(device)->reach;
   printf("On %s, %s%s\n", device_describe(device)->id, device_describe(device)->name, remark);
   close_device(NULL);
   return _cmocka_run_group_tests("conformance", tests, count, NULL, NULL);
@@ -87,7 +92,7 @@ static int run_conformance(const struct CMUnitTest *tests, size_t count, bool ne
     address = list.addresses[i];
     if (address.backend == DEVICE_CPU && needs_kernels) continue;
     failed += run_on_device(tests, count, "");
-    if (address.backend != DEVICE_OPENCL) continue;
+    if (address.backend != DEVICE_OPENCL || !reach) continue;
     char *old = variable_replace("LEVADA_OPENCL_DISCRETE", "1");
     failed += run_on_device(tests, count, ", as a discrete device");
     variable_restore("LEVADA_OPENCL_DISCRETE", old);

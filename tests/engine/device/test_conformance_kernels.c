@@ -7,7 +7,9 @@
 
 extern const char embedded_conformance_cl[];
 
-enum { GUARD = 0x5A5A5A5A, THREADS = 32, LONG_CHURN = 2000000 };
+enum { GUARD = 0x5A5A5A5A, THREADS = 32 };
+
+#define LONG_CHURN (is_simulated() ? 1000 : 2000000)
 
 #define VALUE(variable) ((levada_argument){.value = &(variable), .value_bytes = sizeof(variable)})
 
@@ -68,7 +70,7 @@ static void kernels_touch_only_their_range(void **state) {
   static const size_t counts[] = {0, 1, 31, 97, 10007};
   levada_program *program = new_program(device);
   for (size_t i = 0; i < 4 * COUNT_OF(counts); i++)
-    if (i % 4 == 0 || device_describe(device)->reach) check_affine(program, counts[i / 4], i & 1, i & 2);
+    if (i % 4 == 0 || reach) check_affine(program, counts[i / 4], i & 1, i & 2);
   levada_program_destroy(program);
 }
 
@@ -114,7 +116,7 @@ static void arithmetic_matches_the_host(void **state) {
 // As in a ring: the host fills one slot while a kernel is busy with another.
 static void host_and_device_share_a_mapped_buffer(void **state) {
   (void)state;
-  if (!device_describe(device)->reach) skip();
+  if (!reach) skip();
   levada_program *program = new_program(device);
   levada_buffer *buffer = new_buffer(12, true);
   uint32_t *host = levada_buffer_data(buffer);
@@ -143,7 +145,7 @@ static void a_kernel_takes_host_memory_only_within_reach(void **state) {
   for (device_reach needed = REACH_MAPPED; needed <= REACH_ADOPTED; needed++) {
     *(uint32_t *)levada_buffer_data(buffers[needed]) = 9;
     levada_kernel *kernel = kernel_of(program, "churn");
-    if (device_describe(device)->reach < needed) {
+    if (reach < needed) {
       ASSERT_FAILS(churn(kernel, at(buffers[needed], 0), 5), LEVADA_INVALID, "cannot reach");
     } else {
       ASSERT_OK(churn(kernel, at(buffers[needed], 0), 5));
@@ -213,7 +215,7 @@ static void another_thread_may_take_over_a_queue(void **state) {
 static void a_replay_keeps_each_launch_s_arguments(void **state) {
   (void)state;
   levada_program *program = new_program(device);
-  levada_buffer *value = new_buffer(4, false), *result = new_buffer(4, device_describe(device)->reach);
+  levada_buffer *value = new_buffer(4, false), *result = new_buffer(4, reach);
   device_recording *recording = NULL;
   ASSERT_OK(device_record_begin(device, &failure));
   affine(program, at(value, 0), at(value, 0), 3, 1, 1);
@@ -264,7 +266,8 @@ static void a_build_error_has_the_log(void **state) {
   const char *sources[] = {"LEVADA_KERNEL void wrong() {\n", "  int x = never_declared;\n}", NULL};
   levada_program *program = NULL;
   ASSERT_FAILS(levada_program_create(device, sources, &program, &failure), LEVADA_DEVICE, "never_declared");
-  bool ignores_line_marks = address.backend == DEVICE_OPENCL && strstr(device_describe(device)->name, "NVIDIA");
+  bool ignores_line_marks =
+      address.backend == DEVICE_OPENCL && (is_simulated() || strstr(device_describe(device)->name, "NVIDIA"));
   if (!ignores_line_marks && !strstr(failure.message, "program:2:") && !strstr(failure.message, "program(2)"))
     GIVE_UP("'%s' does not name line 2", failure.message);
   assert_null(program);

@@ -5,6 +5,8 @@ enum { GUARD_BYTES = 67, GUARD = 0xA5 };
 
 static const size_t odd_sizes[] = {0, 1, 3, 64, 1001, 65537, (2 << 20) + 5};
 
+static size_t odd_size(size_t index) { return is_simulated() ? odd_sizes[index] % 5000 : odd_sizes[index]; }
+
 static uint8_t *new_pattern(size_t size_bytes, unsigned seed) {
   uint8_t *bytes = new_array(size_bytes, 1);
   for (size_t i = 0; i < size_bytes; i++) bytes[i] = (uint8_t)((i + seed) * 2654435761U >> 13);
@@ -31,7 +33,7 @@ static void the_device_describes_itself(void **state) {
 static void new_buffers_are_zero_and_aligned(void **state) {
   (void)state;
   for (size_t i = 0; i < 4 * COUNT_OF(odd_sizes); i++) {
-    size_t size = odd_sizes[i / 4];
+    size_t size = odd_size(i / 4);
     bool mapped = i & 2;
     levada_buffer *buffer = new_buffer(size, mapped);
     uint8_t *zeros = new_array(size, 1), *dirt = new_pattern(size, 1);
@@ -71,12 +73,12 @@ static void check_copy(size_t size, bool to_mapped, bool from_mapped, bool recor
 
 static void copies_touch_only_their_range(void **state) {
   (void)state;
-  for (size_t i = 0; i < 4 * COUNT_OF(odd_sizes); i++) check_copy(odd_sizes[i / 4], i & 1, i & 2, false);
+  for (size_t i = 0; i < 4 * COUNT_OF(odd_sizes); i++) check_copy(odd_size(i / 4), i & 1, i & 2, false);
 }
 
 static void recorded_copies_run_only_on_replay(void **state) {
   (void)state;
-  for (size_t i = 0; i < 4 * COUNT_OF(odd_sizes); i++) check_copy(odd_sizes[i / 4], i & 1, i & 2, true);
+  for (size_t i = 0; i < 4 * COUNT_OF(odd_sizes); i++) check_copy(odd_size(i / 4), i & 1, i & 2, true);
 }
 
 static void a_replay_reads_what_the_host_wrote_last(void **state) {
@@ -160,7 +162,7 @@ static void what_cannot_be_recorded_is_refused(void **state) {
 
 static void timed_events_are_ordered(void **state) {
   (void)state;
-  enum { SIZE = 8 << 20 };
+  size_t size = is_simulated() ? 64 << 10 : 8 << 20;
   device_event *start = NULL, *end = NULL, *untimed = NULL;
   uint64_t time_ns = 0;
   ASSERT_OK(device_event_create(device, true, &start, &failure));
@@ -170,9 +172,9 @@ static void timed_events_are_ordered(void **state) {
   ASSERT_OK(device_follow(device, start, &failure));
   ASSERT_FAILS(device_event_elapsed(start, end, &time_ns, &failure), LEVADA_INVALID, "marked");
 
-  levada_buffer *buffer = new_buffer(2 * (size_t)SIZE, false);
+  levada_buffer *buffer = new_buffer(2 * size, false);
   ASSERT_OK(device_event_mark(start, &failure));
-  ASSERT_OK(device_copy(device, at(buffer, SIZE), at(buffer, 0), SIZE, &failure));
+  ASSERT_OK(device_copy(device, at(buffer, size), at(buffer, 0), size, &failure));
   ASSERT_OK(device_event_mark(untimed, &failure));
   ASSERT_OK(device_event_mark(end, &failure));
   ASSERT_OK(device_event_wait(end, &failure));

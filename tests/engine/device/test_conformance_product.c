@@ -115,7 +115,8 @@ static void check_product(device_product_shape shape) {
 static void a_stack_is_its_products_one_by_one(void **state) {
   (void)state;
   enum { STACK = 3 };
-  device_product_shape shape = {20, 35, 48, 24, 36, 36, .transpose_a = true, .alignment_bytes = 16, .stack = STACK};
+  device_product_shape shape = {
+      20, 35, is_simulated() ? 3 : 48, 24, 36, 36, .transpose_a = true, .alignment_bytes = 16, .stack = STACK};
   product_extent extents[] = {product_extent_a(&shape), product_extent_b(&shape), product_extent_c(&shape)};
   operand whole[3];
   for (size_t i = 0; i < 3; i++)
@@ -161,6 +162,11 @@ static device_product_shape shape_of(product_size size, unsigned form) {
 static void products_match_float64(void **state) {
   (void)state;
   bool library = address.backend == DEVICE_CUDA;
+  if (is_simulated()) {
+    check_product(shape_of((product_size){3, 66, 1, 1, 4}, 3));
+    check_product(shape_of((product_size){3, 5, 17, 1, 4}, 8));
+    return;
+  }
   for (unsigned form = 0; form < (library ? 24 : 12); form++)
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
       if (library || i == form % COUNT_OF(sizes)) check_product(shape_of(sizes[i], form));

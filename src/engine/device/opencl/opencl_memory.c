@@ -22,28 +22,30 @@ static levada_status create_memory(const opencl_queue *queue, cl_mem_flags flags
   return opencl_check(code, "clCreateBuffer", error);
 }
 
+// Whether NVIDIA's driver supplies the pages.
+static bool is_drivers(const levada_buffer *buffer) { return stays_mapped(buffer) && buffer_in_reach(buffer); }
+
 static levada_status create_mapped(levada_buffer *buffer, size_t size_bytes, levada_error *error) {
   const opencl_queue *queue = opencl_queue_of(buffer->device);
-  if (queue->is_host && !buffer->adopted) {
-    buffer->host = aligned_alloc(PAGE_BYTES, round_up(size_bytes, PAGE_BYTES));
-    if (!buffer->host) return fail_memory(error, "its data");
+  if (is_drivers(buffer)) {
+    cl_int code = CL_SUCCESS;
+    buffer->native = queue->unit->create_buffer_nv(queue->unit->context, CL_MEM_READ_WRITE, NVIDIA_LOCATION_HOST,
+                                                   size_bytes, NULL, &code);
+    return opencl_check(code, "clCreateBufferNV", error);
   }
-  if (buffer->host || !buffer_in_reach(buffer))
-    return create_memory(queue, buffer->host ? CL_MEM_USE_HOST_PTR : CL_MEM_ALLOC_HOST_PTR, size_bytes, buffer->host,
-                         &buffer->native, error);
-  cl_int code = CL_SUCCESS;
-  buffer->native = queue->unit->create_buffer_nv(queue->unit->context, CL_MEM_READ_WRITE, NVIDIA_LOCATION_HOST,
-                                                 size_bytes, NULL, &code);
-  return opencl_check(code, "clCreateBufferNV", error);
+  if (!buffer->adopted) buffer->host = aligned_alloc(PAGE_BYTES, round_up(size_bytes, PAGE_BYTES));
+  if (!buffer->host) return fail_memory(error, "its data");
+  return create_memory(queue, CL_MEM_USE_HOST_PTR, size_bytes, buffer->host, &buffer->native, error);
 }
 
 static levada_status allocate_mapped(levada_buffer *buffer, size_t size_bytes, levada_error *error) {
   TRY(create_mapped(buffer, size_bytes, error));
   if (stays_mapped(buffer)) {
     cl_int code = CL_SUCCESS;
-    buffer->host = opencl.EnqueueMapBuffer(opencl_queue_of(buffer->device)->handle, buffer->native, CL_TRUE,
-                                           CL_MAP_READ | CL_MAP_WRITE, 0, size_bytes, 0, NULL, NULL, &code);
+    void *host = opencl.EnqueueMapBuffer(opencl_queue_of(buffer->device)->handle, buffer->native, CL_TRUE,
+                                         CL_MAP_READ | CL_MAP_WRITE, 0, size_bytes, 0, NULL, NULL, &code);
     TRY(opencl_check(code, "clEnqueueMapBuffer", error));
+    buffer->host = host; // Our own pages, if we gave some.
   }
   if (!buffer->adopted) memset(buffer->host, 0, size_bytes);
   return LEVADA_OK;
@@ -67,7 +69,7 @@ void opencl_release(levada_buffer *buffer) {
     opencl.EnqueueUnmapMemObject(queue, buffer->native, buffer->host, 0, NULL, NULL);
   if (buffer->host) opencl.Finish(queue); // The driver keeps its own memory alive for queued work, but not the host's.
   if (buffer->native) opencl.ReleaseMemObject(buffer->native);
-  if (!stays_mapped(buffer) && !buffer->adopted) free(buffer->host);
+  if (!is_drivers(buffer) && !buffer->adopted) free(buffer->host);
 }
 
 static levada_status upload(const levada_device *device, cl_mem to, size_t offset_bytes, const void *from,

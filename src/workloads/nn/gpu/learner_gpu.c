@@ -90,7 +90,8 @@ static levada_status compile(gpu_learner *gpu, levada_device *device, levada_err
   for (size_t i = 0; i < script->launch_count; i++) {
     gpu_launch *launch = &script->launches[i];
     char name[32];
-    snprintf(name, sizeof name, "learn_%zu", i);
+    // No name starts another, or Oclgrind would count the shared memory of both.
+    snprintf(name, sizeof name, "learn_%03zu", i);
     TRY(launch->blocks ? levada_program_kernel(gpu->program, name, &launch->kernel, error)
                        : device_product_create(device, &launch->shape, &launch->product, error));
   }

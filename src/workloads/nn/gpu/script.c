@@ -15,7 +15,7 @@ static void add_launch(gpu_script *script, gpu_launch launch) {
 }
 
 void gpu_begin_kernel(gpu_script *script, size_t blocks, size_t threads) {
-  text_append(&script->kernels, "LEVADA_KERNEL_OF(%zu) void learn_%zu(PARAMETERS) {\n  OPEN_PARAMETERS;\n", threads,
+  text_append(&script->kernels, "LEVADA_KERNEL_OF(%zu) void learn_%03zu(PARAMETERS) {\n  OPEN_PARAMETERS;\n", threads,
               script->launch_count);
   add_launch(script, (gpu_launch){blocks, threads});
 }
@@ -23,7 +23,7 @@ void gpu_begin_kernel(gpu_script *script, size_t blocks, size_t threads) {
 void gpu_begin_early_kernel(gpu_script *script, size_t blocks, size_t threads, size_t registers,
                             const char *attribute) {
   text_append(&script->kernels,
-              "CAPPED_KERNEL(%zu, %zu) void %s learn_%zu(PARAMETERS) {\n  OPEN_PARAMETERS;\n  "
+              "CAPPED_KERNEL(%zu, %zu) void %s learn_%03zu(PARAMETERS) {\n  OPEN_PARAMETERS;\n  "
               "ASSUME((unsigned)LEVADA_THREAD < %zu);\n",
               threads, registers, attribute, script->launch_count, threads);
   add_launch(script, (gpu_launch){blocks, threads, .early = script->small});
