@@ -8,6 +8,7 @@ import dataclasses
 import functools
 import itertools
 import json
+import re
 import subprocess
 
 import numpy as np
@@ -98,7 +99,7 @@ UPDATES = {
 
 @pytest.mark.parametrize("name", UPDATES)
 def test_updates_and_errors_are_pytorchs(build, tmp_path, device, name):
-    if device["id"] != "cpu" and device["kind"] != "gpu" and name != "wide":
+    if device["id"] != "cpu" and device["kind"] != "gpu" and name != "ddpg-wide":
         pytest.skip("takes too long on a CPU's OpenCL, where whole runs cover small networks")
     case = UPDATES[name]
     learner, random = Learner(case), np.random.default_rng(0)
@@ -250,6 +251,8 @@ def compare(train, build, name, *placements):
 
 @pytest.mark.parametrize("name", LOOPS)
 def test_a_run_is_the_references(train, build, device, name):
+    if device["id"] != "cpu" and device["kind"] != "gpu" and "ddpg" in name:
+        pytest.skip("takes too long on a CPU's OpenCL")
     placement = dict.fromkeys(ACTORS, device["id"])
     if name.startswith("uniform"):
         del placement["priorities"]
@@ -266,17 +269,35 @@ def test_every_placement_is_the_references(train, build, accelerator, name):
     compare(train, build, name, *[dict(zip(ACTORS, devices, strict=True)) for devices in choices])
 
 
-def test_the_device_of_the_replay_changes_no_bit(train, accelerator):
+def test_the_device_of_the_replay_changes_no_bit(train, build, accelerator):
     settings = DQN | {"buffer_size": 300, "gamma": 0.97, "train_freq": 50, "gradient_steps": 20, "priority_lag": 1}
-    flags = ["dqn", "CartPole-v1", "--config", "none", "--steps", 1000, "--seed", 1, "--device=cpu"]
+    flags = ["dqn", "Spiral-v0", "--config", "none", "--steps", 1000, "--seed", 1, "--device=cpu"]
+    flags += ["--load", build / "tests" / "module_spiral.so"]
     moved = [f"--place={actor}={accelerator['id']}" for actor in ["store", "priorities"]]
     assert train(*flags, *moved, **settings)[1].read_bytes() == train(*flags, **settings)[1].read_bytes()
+
+
+def test_the_tree_counts_against_the_buffers_room(build, tmp_path):
+    def refusal(size, *flags):
+        command = [build / "levada", "train", "dqn", "CartPole-v1", "--device=cpu", "--steps=1", "--out", tmp_path]
+        result = subprocess.run(
+            [*command, f"--set=buffer_size={size}", *flags], capture_output=True, text=True, check=False
+        )
+        assert result.returncode == 2, result.stderr
+        return result.stderr
+
+    assert "holds at most 2147483648 transitions" in refusal(2**31 + 1, "--set=prioritized_replay=true")
+    size = int(0.95 * int(re.search(r"at most (\d+)", refusal(2**50))[1]))  # The tree adds a tenth to these rows.
+    if size > 2**31:
+        pytest.skip("this machine has room for more transitions than a tree holds")
+    assert "with its priorities" in refusal(size, "--set=prioritized_replay=true")
 
 
 def test_cartpole_is_learnt_with_all_of_them(train, build):
     """The folded policy scores in SB3, and in `levada eval` as it did at the end of its run."""
     settings = EVERYTHING | {"n_steps": 3, "net_arch": [64, 64], "eval_episodes": 5}
-    runs = [train("dqn", "CartPole-v1", "--seed", seed, "--device=cpu", **settings) for seed in range(3)]
+    flags = ["--steps", 25000, "--device=cpu", "--threads=1"]
+    runs = [train("dqn", "CartPole-v1", *flags, "--seed", seed, **settings) for seed in range(3)]
     scores = [score("dqn", "CartPole-v1", policy, 10) for _, policy in runs]
     assert np.median(scores) >= 475, scores
     report, policy = runs[0]
