@@ -6,14 +6,10 @@ import pytest
 
 
 @pytest.mark.parametrize("device", ["opencl"], indirect=True)
-@pytest.mark.parametrize(
-    ("algorithm", "width", "extras"),
-    [("dqn", 20, []), ("ddpg", 20, []), ("ddpg", 2100, []), ("dqn", 20, ["prioritized_replay", "double_q", "dueling"])],
-)
-def test_kernels_compile(build, train, device, tmp_path, monkeypatch, algorithm, width, extras):
+@pytest.mark.parametrize(("algorithm", "width"), [("dqn", 20), ("ddpg", 20), ("ddpg", 2100)])
+def test_kernels_compile(build, train, device, tmp_path, monkeypatch, algorithm, width):
     monkeypatch.setenv("LEVADA_DUMP_KERNELS", str(tmp_path / "kernels"))
-    settings = {"net_arch": [width], "buffer_size": 10} | dict.fromkeys(extras, True)
-    train(algorithm, "Synthetic-v0", "--steps", 1, "--device", device["id"], **settings)
+    train(algorithm, "Synthetic-v0", "--steps", 1, "--device", device["id"], net_arch=[width], buffer_size=10)
     files = sorted((tmp_path / "kernels").glob("*.cl"))
     assert any("learn_0" in file.read_text() for file in files)
     for architecture in ["75", "90"]:  # Before and after the matrix units and the overlapped launches.

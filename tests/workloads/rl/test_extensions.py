@@ -37,6 +37,7 @@ class Learner:
     """SB3's networks and optimisers. A duelling network has one output more, its last, for the state's value."""
 
     def __init__(self, case):
+        torch.set_num_threads(1)  # More only wait for each other at these sizes.
         self.case = case
         self.model = make_model(dataclasses.replace(case, choices=case.choices + case.dueling))
 
@@ -99,7 +100,7 @@ UPDATES = {
 
 @pytest.mark.parametrize("name", UPDATES)
 def test_updates_and_errors_are_pytorchs(build, tmp_path, device, name):
-    if device["id"] != "cpu" and device["kind"] != "gpu" and name != "ddpg-wide":
+    if device["id"] != "cpu" and device["kind"] != "gpu" and name != "wide":
         pytest.skip("takes too long on a CPU's OpenCL, where whole runs cover small networks")
     case = UPDATES[name]
     learner, random = Learner(case), np.random.default_rng(0)
@@ -275,6 +276,18 @@ def test_the_device_of_the_replay_changes_no_bit(train, build, accelerator):
     flags += ["--load", build / "tests" / "module_spiral.so"]
     moved = [f"--place={actor}={accelerator['id']}" for actor in ["store", "priorities"]]
     assert train(*flags, *moved, **settings)[1].read_bytes() == train(*flags, **settings)[1].read_bytes()
+
+
+@pytest.mark.parametrize("device", ["opencl"], indirect=True)
+def test_the_kernels_compile_for_cuda(train, build, device, tmp_path, monkeypatch):
+    monkeypatch.setenv("LEVADA_DUMP_KERNELS", str(tmp_path / "kernels"))
+    compare(train, build, "dqn", dict.fromkeys(ACTORS, device["id"]))
+    files = sorted((tmp_path / "kernels").glob("*.cl"))
+    assert any("priorities_turn" in file.read_text() for file in files)
+    result = subprocess.run([build / "tests/probe_nvrtc", "90", *files], capture_output=True, text=True, check=False)
+    if result.returncode == 77:
+        pytest.skip(result.stderr.strip())
+    assert result.returncode == 0, result.stderr
 
 
 def test_the_tree_counts_against_the_buffers_room(build, tmp_path):

@@ -71,7 +71,7 @@ static void check_weights(judge *self, const uint32_t *slots, const float *weigh
   double beta = config->prioritized_replay_beta0 + (1 - config->prioritized_replay_beta0) * share;
   for (size_t i = 0; i < config->batch_size; i++) least = fmin(least, self->priorities[slots[i]]);
   for (size_t i = 0; i < config->batch_size; i++) {
-    double error = fabs(log(weights[i]) + beta * log(self->priorities[slots[i]] / least)) - 0x1p-20 / least;
+    double error = fabs(log((double)weights[i]) + beta * log(self->priorities[slots[i]] / least)) - 0x1p-20 / least;
     if (!(error <= self->worst_weight)) self->worst_weight = isnan(error) ? INFINITY : error;
   }
 }
