@@ -166,7 +166,8 @@ void governor_observe(governor *state, uint64_t time_ns, size_t firings) {
     return;
   }
   // The first call at a new size starts threads and moves data between caches, which only a long call absorbs.
-  bool cold = !state->warm && (double)time_ns < FIRST_WINDOW_NS;
+  double expected_ns = state->cost > 0 ? state->cost * (double)firings : (double)time_ns;
+  bool cold = !state->warm && fmin(expected_ns, (double)time_ns) < FIRST_WINDOW_NS;
   state->warm = true;
   if (cold) return;
   extend(&state->window, (double)time_ns, (double)firings);

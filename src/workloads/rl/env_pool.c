@@ -196,8 +196,20 @@ static levada_status reset_copy(const rl_env_pool *pool, rl_env_copy *copy) {
   return check_finite(copy->env.observation, pool->sizes.observation, "observation", copy->env.error);
 }
 
+// For the few floats of a cheap environment, a call of memcpy costs more than the copy.
+static inline void copy_floats(float *to, const float *from, size_t count) {
+  if (count == 1) {
+    *to = *from;
+  } else if (count <= 4) {
+    memcpy(to, from, 2 * sizeof(float));
+    memcpy(to + count - 2, from + count - 2, 2 * sizeof(float));
+  } else {
+    memcpy(to, from, count * sizeof(float));
+  }
+}
+
 static void write_observation(const rl_env_pool *pool, const rl_env_copy *copy, float *out_row) {
-  memcpy(out_row, copy->env.observation, pool->sizes.observation * sizeof(float));
+  copy_floats(out_row, copy->env.observation, pool->sizes.observation);
   out_row[pool->sizes.observation] = copy->episode.steps == 0 ? 1 : 0;
 }
 
@@ -211,14 +223,13 @@ levada_status rl_env_pool_reset(rl_env_pool *pool, float *out_observations, leva
 }
 
 static levada_status give_action(const rl_env_pool *pool, rl_env_group *group, levada_env *env, const float *action) {
-  TRY(check_finite(action, pool->sizes.action, "the agent's action", env->error));
-  if (pool->sizes.choices > 0) {
-    if (action[0] < 0 || action[0] >= (float)pool->sizes.choices)
-      return levada_fail(env->error, LEVADA_INVALID, "the agent chose action %g of %zu", action[0],
-                         pool->sizes.choices);
+  if (action[0] >= 0 && action[0] < (float)pool->sizes.choices) {
     env->choice = pool->spaces.first_choice + (int64_t)action[0];
     return LEVADA_OK;
   }
+  TRY(check_finite(action, pool->sizes.action, "the agent's action", env->error));
+  if (pool->sizes.choices > 0)
+    return levada_fail(env->error, LEVADA_INVALID, "the agent chose action %g of %zu", action[0], pool->sizes.choices);
   for (size_t i = 0; i < pool->sizes.action; i++) {
     float low = pool->low[i], high = pool->high[i], value = low + 0.5F * (action[i] + 1) * (high - low);
     value = value < low ? low : value; // Rounding may carry it just outside.
@@ -231,8 +242,8 @@ static levada_status step_copy(const rl_env_pool *pool, rl_env_group *group, rl_
                                float *out_transition) {
   levada_env *env = &copy->env;
   size_t observed = pool->sizes.observation;
-  memcpy(out_transition, env->observation, observed * sizeof(float));
-  memcpy(out_transition + observed, action, pool->sizes.action * sizeof(float));
+  copy_floats(out_transition, env->observation, observed);
+  copy_floats(out_transition + observed, action, pool->sizes.action);
   copy->episode.steps++;
   env->reward = 0;
   env->terminated = env->truncated = false;
@@ -247,7 +258,7 @@ static levada_status step_copy(const rl_env_pool *pool, rl_env_group *group, rl_
   bool truncated = env->truncated || copy->episode.steps == pool->spaces.time_limit;
   outcome[1] = env->terminated ? 1 : 0;
   if (truncated && !env->terminated && pool->marks_time_limits) outcome[1] = -1;
-  memcpy(outcome + 2, env->observation, observed * sizeof(float));
+  copy_floats(outcome + 2, env->observation, observed);
   copy->episode.reward += env->reward;
   if (!env->terminated && !truncated) return LEVADA_OK;
   copy->ended = copy->episode;
