@@ -13,6 +13,8 @@ MODULES = {
     "planner": "planner",
     "transfers": "transfers",
     "opencl": "opencl",
+    "lag": "lag",
+    "coordinator": "coordinator",
     "sb3": "versus_sb3",
     "jax": "versus_jax",
     "rllib": "versus_rllib",
