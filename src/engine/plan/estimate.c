@@ -1,7 +1,8 @@
 #include "engine/plan/estimate.h"
 
-#include "engine/graph/rates.h"
-#include "engine/plan/crossing.h"
+#include "engine/base/sizes.h"
+#include "engine/plan/loops.h"
+#include "engine/plan/passage.h"
 
 #include <string.h>
 
@@ -32,7 +33,7 @@ static void offer(iteration *round, double period_ns, limit kind, uint64_t culpr
 }
 
 // A worker waits for what is left of `period_ns`, which is 0 while that is unknown.
-static void add_crossings(iteration *round, double period_ns) {
+static void add_passages(iteration *round, double period_ns) {
   const levada_graph *graph = round->given->graph;
   double worker_ns[PLAN_MAX_WORKERS] = {0}, worst_ns[PROBLEM_MAX_ACTORS];
   for (size_t a = 0; a < round->actor_count; a++) {
@@ -46,8 +47,8 @@ static void add_crossings(iteration *round, double period_ns) {
     transfer scheme = estimate_transfer(round->given, round->choice, channel);
     for (size_t r = 0; r < channel->reader_count; r++) {
       size_t reader = channel->readers[r]->actor->id;
-      crossing cost = crossing_cost(round->given, round->choice, channel->readers[r], round->mode, scheme,
-                                    period_ns - worker_ns[round->choice->workers[reader]]);
+      passage cost = passage_cost(round->given, round->choice, channel->readers[r], round->mode, scheme,
+                                  period_ns - worker_ns[round->choice->workers[reader]]);
       round->span_ns[reader] += cost.delay_ns;
       round->busy_ns[reader] += cost.reader_ns;
       round->busy_ns[channel->writer->actor->id] += cost.writer_ns;
@@ -81,69 +82,21 @@ static void offer_resources(iteration *round) {
   offer(round, core_ns / (double)round->given->cores, LIMIT_CORES, on_host);
 }
 
-// The initial tokens before an input, in the reader's messages: how many turns of a loop can be under way at once.
-// Negative when the input moves nothing.
-static double slack_of(const iteration *round, const graph_port *reader) {
-  const traffic *flow = &round->given->traffic;
-  levada_rate rate = reader->rates[round->mode];
-  size_t moved = rate_moved(rate, 0, flow->firings[round->mode][reader->actor->id]);
-  if (!moved) return -1;
-  size_t initial = reader->channel->initial;
-  return (double)(initial - size_min(initial, rate.peek)) * (double)flow->messages[round->mode][reader->id] /
-         (double)moved;
-}
-
-// Bellman and Ford's longest paths, where an actor adds its span and slack takes away the period. If they never
-// settle, some loop is slower than the period: returns an actor on or after it. `entries` holds the paths' last inputs.
-static size_t find_slow_loop(const iteration *round, const graph_port **entries) {
-  const levada_graph *graph = round->given->graph;
-  double reach_ns[PROBLEM_MAX_ACTORS] = {0};
-  size_t changed = 0;
-  for (size_t pass = 0; pass <= round->actor_count && changed != GRAPH_NONE; pass++) {
-    changed = GRAPH_NONE;
-    for (size_t c = 0; c < graph->channel_count; c++)
-      for (size_t r = 0; r < graph->channels[c]->reader_count; r++) {
-        const graph_port *reader = graph->channels[c]->readers[r];
-        size_t to = reader->actor->id;
-        double slack = slack_of(round, reader);
-        double through =
-            reach_ns[graph->channels[c]->writer->actor->id] + round->span_ns[to] - slack * round->period_ns;
-        if (slack < 0 || through <= reach_ns[to] + 1e-6 * round->period_ns) continue;
-        reach_ns[to] = through;
-        entries[to] = reader;
-        changed = to;
-      }
-  }
-  return changed;
-}
-
-// Each loop that is found raises the period to its own, so none is found twice.
-static void offer_loops(iteration *round) {
-  for (double before_ns = 0; round->period_ns > before_ns && isfinite(round->period_ns);) {
-    before_ns = round->period_ns;
-    const graph_port *entries[PROBLEM_MAX_ACTORS] = {0};
-    size_t actor = find_slow_loop(round, entries);
-    for (size_t i = 0; i < round->actor_count && actor != GRAPH_NONE; i++)
-      actor = entries[actor] ? entries[actor]->channel->writer->actor->id : GRAPH_NONE;
-    double latency_ns = 0, slack = 0;
-    uint64_t members = 0;
-    for (; actor != GRAPH_NONE && entries[actor] && !(members & actor_bit(actor));
-         actor = entries[actor]->channel->writer->actor->id) {
-      members |= actor_bit(actor);
-      latency_ns += round->span_ns[actor];
-      slack += slack_of(round, entries[actor]);
-    }
-    if (slack > 0) offer(round, latency_ns / slack, LIMIT_LOOP, members);
-  }
+static void offer_loops(iteration *round, const loops *waits) {
+  uint64_t members = 0;
+  double period_ns = loops_slowest(waits, round->span_ns, round->period_ns, &members);
+  offer(round, period_ns, LIMIT_LOOP, members);
 }
 
 static void find_period(iteration *round, size_t workers) {
-  add_crossings(round, 0);
+  add_passages(round, 0);
   offer_resources(round);
   if (workers == 1) return; // Its loops are parts of its own time.
-  offer_loops(round);
-  add_crossings(round, round->period_ns); // Now it is known who waits long enough to fall asleep.
-  offer_loops(round);
+  loops waits;
+  loops_init(&waits, round->given, round->choice, round->mode);
+  offer_loops(round, &waits);
+  add_passages(round, round->period_ns); // Now it is known who waits long enough to fall asleep.
+  offer_loops(round, &waits);
 }
 
 // A run's first iteration has no other to overlap with.
@@ -153,7 +106,7 @@ static double run_overhead_ns(const iteration *round, size_t workers, uint64_t a
   for (size_t a = 0; a < round->actor_count; a++) alone_ns += round->span_ns[a];
   if (workers > 1) overhead_ns = fmax(alone_ns - round->period_ns, 0) + 2 * machine->wake_ns;
   for (size_t d = 1; d < machine->count; d++)
-    if (accelerators >> d & 1) overhead_ns += LATENCIES_A_RUN * crossing_latency(&machine->devices[d]);
+    if (accelerators >> d & 1) overhead_ns += LATENCIES_A_RUN * passage_latency(&machine->devices[d]);
   return overhead_ns;
 }
 

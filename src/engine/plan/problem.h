@@ -8,6 +8,7 @@
 #include <math.h>
 
 #define PROBLEM_MAX_ACTORS 64
+#define PROBLEM_MAX_PORTS 512
 #define PROBLEM_MAX_TEAMS 10 // Powers of two up to PLAN_MAX_TEAM, and one more.
 
 // How a job will be run.

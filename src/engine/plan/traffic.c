@@ -10,15 +10,17 @@
 enum { BUDGET_BYTES = 64 << 20 }; // That of a channel to an accelerator, where messages cost most.
 
 // `done` is [actor_count] of scratch.
-static levada_status count_messages(const order_request *request, size_t *done, size_t *out_messages,
-                                    levada_error *error) {
+static levada_status count_messages(const order_request *request, size_t *done, traffic *flow, levada_error *error) {
+  size_t *messages = flow->messages[request->mode], *next = flow->order[request->mode];
+  for (size_t a = 0; a < request->graph->actor_count; a++) next[a] = GRAPH_NONE;
   order played;
   levada_status status = order_init(&played, request, error);
   memset(done, 0, request->graph->actor_count * sizeof *done);
   for (size_t i = 0; status == LEVADA_OK && i < played.count; i++) {
     const levada_actor *actor = request->graph->actors[played.calls[i].actor];
     for (const graph_port *port = actor->ports; port < actor->ports + actor->port_count; port++)
-      out_messages[port->id] += rate_moved(port->rates[request->mode], done[actor->id], played.calls[i].count) > 0;
+      messages[port->id] += rate_moved(port->rates[request->mode], done[actor->id], played.calls[i].count) > 0;
+    if (!done[actor->id]) *next++ = actor->id;
     done[actor->id] += played.calls[i].count;
   }
   order_deinit(&played);
@@ -26,7 +28,7 @@ static levada_status count_messages(const order_request *request, size_t *done, 
 }
 
 levada_status traffic_init(traffic *out_traffic, const levada_graph *graph, levada_error *error) {
-  size_t actors = graph->actor_count, stride = actors + graph->port_count;
+  size_t actors = graph->actor_count, stride = 2 * actors + graph->port_count;
   *out_traffic = (traffic){.firings = {calloc(graph->modes * stride, sizeof(size_t))}};
   size_t *groups = calloc(2 * actors + graph->channel_count, sizeof *groups);
   bool *aliased = calloc(graph->channel_count + 1, sizeof *aliased);
@@ -38,10 +40,11 @@ levada_status traffic_init(traffic *out_traffic, const levada_graph *graph, leva
       budgets[c] = size_max(BUDGET_BYTES / graph->channels[c]->writer->token_bytes, 1);
     for (size_t mode = 0; mode < graph->modes && status == LEVADA_OK; mode++) {
       size_t *firings = out_traffic->firings[mode] = out_traffic->firings[0] + mode * stride;
-      out_traffic->messages[mode] = firings + actors;
+      out_traffic->order[mode] = firings + actors;
+      out_traffic->messages[mode] = firings + 2 * actors;
       status = rates_solve(graph, mode, groups, firings, error);
       order_request request = {graph, mode, groups, firings, budgets, aliased, ORDER_MAX_CALLS};
-      if (status == LEVADA_OK) status = count_messages(&request, groups + actors, out_traffic->messages[mode], error);
+      if (status == LEVADA_OK) status = count_messages(&request, groups + actors, out_traffic, error);
     }
   } else {
     status = fail_memory(error, "a graph's traffic");

@@ -10,16 +10,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SHORT_SECONDS 0.25   // No GPU starts sooner, and measuring would be a large part of such a job.
-#define OPEN_SECONDS 0.5     // For an accelerator that was never opened.
-#define COMPILE_SECONDS 0.5  // For one that has never run the graph.
-#define UNKNOWN_SHARE 0.25   // Of the job's time: what an actor that was never timed is taken to need.
+#define SHORT_SECONDS 0.25  // No GPU starts sooner, and measuring would be a large part of such a job.
+#define OPEN_SECONDS 0.5    // For an accelerator that was never opened.
+#define COMPILE_SECONDS 0.5 // For one that has never run the graph.
+#define UNKNOWN_SHARE 0.25  // Of the job's time: what an actor that was never timed is taken to need.
 
 bool decision_possible(const job_brief *brief) {
   const levada_graph *graph = brief->graph;
   for (size_t a = 0; a < graph->actor_count; a++)
     if (actor_has(graph->actors[a], LEVADA_DYNAMIC | LEVADA_TIMING) || !graph->actors[a]->type->cpu) return false;
-  return graph->actor_count <= PROBLEM_MAX_ACTORS && brief->outlook.units > 0;
+  return graph->actor_count <= PROBLEM_MAX_ACTORS && graph->port_count <= PROBLEM_MAX_PORTS && brief->outlook.units > 0;
 }
 
 static void warn(decision *self, const char *what, const char *how, const levada_error *cause) {
@@ -85,12 +85,14 @@ static bool is_worth_trying(const problem *given, size_t device) {
   const char *discrete = getenv("LEVADA_OPENCL_DISCRETE");
   if (strcmp(devices[device].kind, "cpu") == 0 && !(discrete && strcmp(discrete, "1") == 0)) return false;
   for (size_t d = 1; d < device; d++)
-    if (given->accelerators[d].team && *devices[d].name && strcmp(devices[d].name, devices[device].name) == 0) return false;
+    if (given->accelerators[d].team && *devices[d].name && strcmp(devices[d].name, devices[device].name) == 0)
+      return false;
   return true;
 }
 
 // Opens the device only if `gain_seconds` could pay for that. With `described`, its links are known.
-static levada_status time_accelerator(decision *self, size_t device, bool described, double gain_seconds, levada_error *error) {
+static levada_status time_accelerator(decision *self, size_t device, bool described, double gain_seconds,
+                                      levada_error *error) {
   problem *given = &self->problem;
   platform_device *target = &given->platform.devices[device];
   if (!described) TRY(survey_links(target, true, error));
@@ -174,7 +176,9 @@ static void choose(decision *self) {
   if (!unknown) return;
   for (size_t a = 0; a < given->graph->actor_count; a++)
     if (unknown & actor_bit(a))
-      rehearsal_assume(&self->rehearsal, a, UNKNOWN_SHARE * 1e9 * self->list.candidates[0].estimate.seconds / fmax(model_firings(given, a), 1));
+      rehearsal_assume(&self->rehearsal, a,
+                       UNKNOWN_SHARE * 1e9 * self->list.candidates[0].estimate.seconds /
+                           fmax(model_firings(given, a), 1));
   search_placements(given, &self->list);
   for (size_t a = 0; a < given->graph->actor_count; a++)
     if (unknown & actor_bit(a)) rehearsal_assume(&self->rehearsal, a, 0);

@@ -210,7 +210,7 @@ levada_status rehearsal_time_host(rehearsal *self, size_t cores, bool cached_onl
     rows[1] = (cost_row){0};
     adopt(self, &shared, shared.divisible, &rows[1]);
     double share = time_share(self->problem, &rows[1]);
-    if (share * (double)team * GOOD_EFFICIENCY < 1 || share > NOTABLE_CHANGE * best) break;
+    if (share * (double)team * GOOD_EFFICIENCY < 1 || share > 1.1 * best) break;
     best = fmin(best, share);
   }
   return LEVADA_OK;

@@ -17,7 +17,7 @@ static rl_config rehearsed_config(const rl_config *real) {
   config.n_timesteps = 1000000;
   config.learning_rate = 1e-4;
   config.learning_rate_falls = false;
-  config.exploration_initial_eps = config.exploration_final_eps;
+  config.exploration_initial_eps = config.exploration_final_eps = 0;
   return config;
 }
 
