@@ -16,10 +16,9 @@ typedef struct iteration {
   const problem *given;
   const placement *choice;
   size_t mode, actor_count;
-  double own_ns[PROBLEM_MAX_ACTORS];  // In the actor's firings.
-  double span_ns[PROBLEM_MAX_ACTORS]; // With the delays of its inputs.
-  double busy_ns[PROBLEM_MAX_ACTORS]; // With what its ports take from its worker.
-  const graph_port *inlets[PROBLEM_MAX_ACTORS];
+  double own_ns[PROBLEM_MAX_ACTORS];   // In the actor's firings.
+  double busy_ns[PROBLEM_MAX_ACTORS];  // With what its ports take from its worker.
+  passage passages[PROBLEM_MAX_PORTS]; // By input.
   double period_ns;
   limit limit;
   uint64_t culprits; // The actors that make up the period.
@@ -35,25 +34,21 @@ static void offer(iteration *round, double period_ns, limit kind, uint64_t culpr
 // A worker waits for what is left of `period_ns`, which is 0 while that is unknown.
 static void add_passages(iteration *round, double period_ns) {
   const levada_graph *graph = round->given->graph;
-  double worker_ns[PLAN_MAX_WORKERS] = {0}, worst_ns[PROBLEM_MAX_ACTORS];
+  double worker_ns[PLAN_MAX_WORKERS] = {0};
   for (size_t a = 0; a < round->actor_count; a++) {
-    worker_ns[round->choice->workers[a]] += round->own_ns[a];
-
-    worst_ns[a] = round->span_ns[a] = round->busy_ns[a] = round->own_ns[a];
-    round->inlets[a] = NULL;
+    worker_ns[round->choice->workers[a]] += period_ns > 0 ? round->busy_ns[a] : 0;
+    round->busy_ns[a] = round->own_ns[a];
   }
   for (size_t c = 0; c < graph->channel_count; c++) {
     const graph_channel *channel = graph->channels[c];
     transfer scheme = estimate_transfer(round->given, round->choice, channel);
     for (size_t r = 0; r < channel->reader_count; r++) {
-      size_t reader = channel->readers[r]->actor->id;
-      passage cost = passage_cost(round->given, round->choice, channel->readers[r], round->mode, scheme,
-                                  period_ns - worker_ns[round->choice->workers[reader]]);
-      round->span_ns[reader] += cost.delay_ns;
-      round->busy_ns[reader] += cost.reader_ns;
-      round->busy_ns[channel->writer->actor->id] += cost.writer_ns;
-      if (cost.delay_ns > worst_ns[reader]) round->inlets[reader] = channel->readers[r];
-      worst_ns[reader] = fmax(worst_ns[reader], cost.delay_ns);
+      const graph_port *reader = channel->readers[r];
+      passage *cost = &round->passages[reader->id];
+      *cost = passage_cost(round->given, round->choice, reader, round->mode, scheme,
+                           period_ns - worker_ns[round->choice->workers[reader->actor->id]]);
+      round->busy_ns[reader->actor->id] += cost->reader_ns;
+      round->busy_ns[channel->writer->actor->id] += cost->writer_ns;
     }
   }
 }
@@ -82,47 +77,65 @@ static void offer_resources(iteration *round) {
   offer(round, core_ns / (double)round->given->cores, LIMIT_CORES, on_host);
 }
 
-static void offer_loops(iteration *round, const loops *waits) {
+// Returns the time of an iteration that overlaps with no other.
+static double offer_loops(iteration *round, const loops *waits) {
+  double spans_ns[PROBLEM_MAX_ACTORS], delays_ns[PROBLEM_MAX_PORTS], alone_ns = 0;
+  for (size_t a = 0; a < round->actor_count; a++) alone_ns += spans_ns[a] = round->busy_ns[a];
+  for (const wait *step = waits->waits; step < waits->waits + waits->count; step++) {
+    if (step->port == GRAPH_NONE) continue;
+    double delay_ns = round->passages[step->port].delay_ns;
+    // A loop that turns many times in an iteration is a part of every loop through it.
+    bool inner = step->slack > 0 && round->given->traffic.messages[round->mode][step->port] > 1;
+    spans_ns[step->to] += inner ? delay_ns : 0;
+    delays_ns[step->port] = inner ? 0 : delay_ns;
+    alone_ns += delay_ns;
+  }
   uint64_t members = 0;
-  double period_ns = loops_slowest(waits, round->span_ns, round->period_ns, &members);
+  double period_ns = loops_slowest(waits, spans_ns, delays_ns, round->period_ns, &members);
   offer(round, period_ns, LIMIT_LOOP, members);
+  return alone_ns;
 }
 
-static void find_period(iteration *round, size_t workers) {
+// Returns the time that a run of the job adds to its iterations.
+static double find_period(iteration *round, size_t workers) {
   add_passages(round, 0);
   offer_resources(round);
-  if (workers == 1) return; // Its loops are parts of its own time.
+  if (workers == 1) return 0; // Its loops are parts of its own time.
   loops waits;
   loops_init(&waits, round->given, round->choice, round->mode);
   offer_loops(round, &waits);
   add_passages(round, round->period_ns); // Now it is known who waits long enough to fall asleep.
-  offer_loops(round, &waits);
+  double alone_ns = offer_loops(round, &waits);
+  return fmax(alone_ns - round->period_ns, 0) + 2 * round->given->platform.wake_ns;
 }
 
-// A run's first iteration has no other to overlap with.
-static double run_overhead_ns(const iteration *round, size_t workers, uint64_t accelerators) {
-  const platform *machine = &round->given->platform;
-  double alone_ns = 0, overhead_ns = 0;
-  for (size_t a = 0; a < round->actor_count; a++) alone_ns += round->span_ns[a];
-  if (workers > 1) overhead_ns = fmax(alone_ns - round->period_ns, 0) + 2 * machine->wake_ns;
-  for (size_t d = 1; d < machine->count; d++)
-    if (accelerators >> d & 1) overhead_ns += LATENCIES_A_RUN * passage_latency(&machine->devices[d]);
-  return overhead_ns;
+// What the passage to an input adds to the period.
+static double part_of_period(const iteration *round, const graph_port *reader) {
+  const passage *cost = &round->passages[reader->id];
+  bool reads = round->culprits & actor_bit(reader->actor->id);
+  bool writes = round->culprits & actor_bit(reader->channel->writer->actor->id);
+  if (round->limit == LIMIT_DEVICE) return 0;
+  return (reads ? cost->reader_ns : 0) + (writes ? cost->writer_ns : 0) +
+         (reads && writes && round->limit == LIMIT_LOOP ? cost->delay_ns : 0);
 }
 
 static void blame(const iteration *round, estimate *out_estimate) {
+  const levada_graph *graph = round->given->graph;
   double most_ns = -1;
+  out_estimate->limit = round->limit;
+  out_estimate->inlet = NULL;
   for (size_t a = 0; a < round->actor_count; a++) {
-    if (!(round->culprits & actor_bit(a))) continue;
-    double time_ns = round->limit == LIMIT_CORES    ? round->own_ns[a] * round->choice->teams[a]
-                     : round->limit == LIMIT_DEVICE ? round->own_ns[a]
-                                                    : round->span_ns[a];
-    if (time_ns <= most_ns) continue;
+    double time_ns = round->own_ns[a] * (round->limit == LIMIT_CORES ? round->choice->teams[a] : 1);
+    if (!(round->culprits & actor_bit(a)) || time_ns <= most_ns) continue;
     most_ns = time_ns;
     out_estimate->bottleneck = a;
-    out_estimate->inlet = round->limit == LIMIT_CORES || round->limit == LIMIT_DEVICE ? NULL : round->inlets[a];
   }
-  out_estimate->limit = round->limit;
+  for (size_t c = 0; c < graph->channel_count; c++)
+    for (size_t r = 0; r < graph->channels[c]->reader_count; r++) {
+      double time_ns = part_of_period(round, graph->channels[c]->readers[r]);
+      if (time_ns > most_ns) out_estimate->inlet = graph->channels[c]->readers[r];
+      most_ns = fmax(most_ns, time_ns);
+    }
 }
 
 void estimate_placement(const problem *given, const placement *choice, estimate *out_estimate) {
@@ -130,6 +143,7 @@ void estimate_placement(const problem *given, const placement *choice, estimate 
   *out_estimate = (estimate){0};
   const cost_row *rows[PROBLEM_MAX_ACTORS];
   uint64_t accelerators = 0;
+  double waiting_ns = 0;
   for (size_t a = 0; a < actors; a++) {
     size_t device = choice->devices[a];
     rows[a] = problem_costs(given, a, device, choice->teams[a]);
@@ -141,23 +155,21 @@ void estimate_placement(const problem *given, const placement *choice, estimate 
     workers = size_max(workers, choice->workers[a] + 1U);
     if (device == PLATFORM_HOST || accelerators >> device & 1) continue;
     accelerators |= (uint64_t)1 << device;
+    waiting_ns += LATENCIES_A_RUN * passage_latency(&given->platform.devices[device]);
     out_estimate->startup_seconds += (given->platform.devices[device].startup_ns + rows[a]->startup_ns) / 1e9;
   }
   double longest_ns = -1;
   for (size_t mode = 0; mode < given->graph->modes; mode++) {
     double iterations = given->outlook.iterations[mode];
     if (iterations <= 0) continue;
-    iteration round;
-    round.given = given, round.choice = choice, round.mode = mode, round.actor_count = actors;
-    round.period_ns = 0, round.limit = LIMIT_WORKER, round.culprits = 0;
+    iteration round = {given, choice, mode, actors};
     for (size_t a = 0; a < actors; a++) {
       round.own_ns[a] = rows[a]->firing_ns[mode][a] * (double)given->traffic.firings[mode][a];
       out_estimate->actor_seconds[a] += round.own_ns[a] * iterations / 1e9;
     }
-    find_period(&round, workers);
+    double run_ns = find_period(&round, workers) + waiting_ns;
     double runs = iterations / fmax(fmin(given->outlook.run_iterations[mode], iterations), 1);
-    double total_ns = iterations * round.period_ns * (1 + JITTER * (double)(workers - 1)) +
-                      runs * run_overhead_ns(&round, workers, accelerators);
+    double total_ns = iterations * round.period_ns * (1 + JITTER * (double)(workers - 1)) + runs * run_ns;
     out_estimate->seconds += isnan(total_ns) ? INFINITY : total_ns / 1e9;
     if (total_ns > longest_ns) blame(&round, out_estimate);
     longest_ns = fmax(longest_ns, total_ns);

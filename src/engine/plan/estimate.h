@@ -19,8 +19,8 @@ typedef struct estimate {
   bool modelled;
   // In the mode that takes longest: what bounds an iteration, and the largest part of that.
   limit limit;
-  size_t bottleneck;       // An actor.
-  const graph_port *inlet; // If moving tokens to it takes longer than its firings: the input that costs most.
+  size_t bottleneck;                        // An actor.
+  const graph_port *inlet;                  // Or else, if that takes longer still, the passage of tokens to this input.
   double actor_seconds[PROBLEM_MAX_ACTORS]; // In each one's firings.
 } estimate;
 

@@ -7,6 +7,7 @@
 // What an actor's firings of one iteration wait for.
 typedef struct wait {
   uint8_t from, to;
+  size_t port;  // The input, or GRAPH_NONE for a turn in a stage.
   double slack; // How many turns `to` may be ahead of `from`.
 } wait;
 
@@ -18,8 +19,9 @@ typedef struct loops {
 // An actor waits for its inputs, and for its turn in the fixed order of its stage.
 void loops_init(loops *out_loops, const problem *given, const placement *choice, size_t mode);
 
-// The largest latency over slack of any loop, where each actor adds its span. Unless that passes `least_ns`, returns
-// `least_ns` and leaves `*out_members` alone.
-double loops_slowest(const loops *graph, const double *spans_ns, double least_ns, uint64_t *out_members);
+// The largest latency over slack of any loop, where each actor adds its span and each input its delay (by port). Unless
+// that passes `least_ns`, returns `least_ns` and leaves `*out_members` alone.
+double loops_slowest(const loops *graph, const double *spans_ns, const double *delays_ns, double least_ns,
+                     uint64_t *out_members);
 
 #endif

@@ -28,9 +28,8 @@ static double within_worker(const platform_device *device, transfer scheme, flow
 }
 
 static void add_leg(const platform_link *link, flow tokens, double messages, double *busy_ns, passage *cost) {
-  double bytes_ns = tokens.bytes / link->bytes_per_ns;
-  *busy_ns += messages * link->overhead_ns + bytes_ns;
-  cost->delay_ns += fmin(tokens.sent, tokens.taken) * link->latency_ns + bytes_ns;
+  *busy_ns += messages * link->overhead_ns + tokens.bytes / link->bytes_per_ns;
+  cost->delay_ns += fmin(tokens.sent, tokens.taken) * fmax(link->latency_ns - link->overhead_ns, 0);
 }
 
 static passage between_workers(const platform *machine, size_t from, size_t to, transfer scheme, flow tokens,
@@ -77,7 +76,8 @@ passage passage_cost(const problem *given, const placement *choice, const graph_
     own_ns += copies * (from == PLATFORM_HOST ? tokens.bytes / machine->copy_bytes_per_ns
                                               : tokens.sent * machine->devices[from].firing_ns);
   }
-  return (passage){cost.delay_ns + own_ns, cost.writer_ns + own_ns, cost.reader_ns};
+  cost.writer_ns += own_ns;
+  return cost;
 }
 
 static bool meets_accelerator(const placement *choice, const graph_channel *channel) {

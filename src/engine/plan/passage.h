@@ -6,8 +6,8 @@
 
 // In one iteration.
 typedef struct passage {
-  double delay_ns;             // By which the reader is later than the writer.
   double writer_ns, reader_ns; // For which their workers can do nothing else.
+  double delay_ns;             // By which the reader is later than the writer, beyond those.
 } passage;
 
 // `idle_ns` is about how long a worker waits for others in an iteration. The delay is infinite without such a link.

@@ -9,9 +9,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MARGIN = 30, BOX_WIDTH = 150, BOX_HEIGHT = 84, GAP = 110, LANE = 36, HEAD = 64, LEGEND_ROW = 22, LONGEST_NAME = 18 };
+enum {
+  MARGIN = 30,
+  BOX_WIDTH = 150,
+  BOX_HEIGHT = 84,
+  GAP = 110,
+  LANE = 36,
+  HEAD = 64,
+  LEGEND_ROW = 22,
+  LONGEST_NAME = 18
+};
 
-static const char *const fills[] = {"#cfe3f7", "#c9ebc4", "#fbe0b5", "#e2d3f2", "#c5ecea", "#f6f0b0", "#f4d2e4", "#dddddd"};
+static const char *const fills[] = {"#cfe3f7", "#c9ebc4", "#fbe0b5", "#e2d3f2",
+                                    "#c5ecea", "#f6f0b0", "#f4d2e4", "#dddddd"};
 static const char ink[] = "#333333", alarm[] = "#c62828";
 
 typedef struct sheet {
@@ -19,10 +29,10 @@ typedef struct sheet {
   const candidate *chosen;
   const plan *placed;
   text *out;
-  int top;                                    // Of the boxes.
-  int lanes[2];                               // The arches drawn so far, above and below,
-  int feet[2][PROBLEM_MAX_ACTORS];            // and those that touch each actor.
-  bool straight[PROBLEM_MAX_ACTORS];          // The gap after the actor is taken.
+  int top;                           // Of the boxes.
+  int lanes[2];                      // The arches drawn so far, above and below,
+  int feet[2][PROBLEM_MAX_ACTORS];   // and those that touch each actor.
+  bool straight[PROBLEM_MAX_ACTORS]; // The gap after the actor is taken.
 } sheet;
 
 static int left_of(size_t actor) { return MARGIN + (int)actor * (BOX_WIDTH + GAP); }
@@ -41,7 +51,8 @@ static void draw_label(const sheet *page, const graph_channel *channel, int x, i
   transfer scheme = page->placed->transfers[channel->id];
   if (scheme == TRANSFER_AUTO && !marked) return;
   begin_text(page, x, y + 13, attributes);
-  text_append(page->out, "%s%s</text>\n", scheme == TRANSFER_AUTO ? "" : transfer_name(scheme), marked ? " bottleneck" : "");
+  text_append(page->out, "%s%s</text>\n", scheme == TRANSFER_AUTO ? "" : transfer_name(scheme),
+              marked ? " bottleneck" : "");
 }
 
 static int foot(sheet *page, bool below, size_t actor) {
@@ -74,10 +85,11 @@ static void draw_actor(const sheet *page, const levada_actor *actor) {
   bool marked = actor->id == guess->bottleneck && !guess->inlet;
   int x = left_of(actor->id) + BOX_WIDTH / 2;
   text_append(page->out, "<g class=\"actor%s\">\n", marked ? " bottleneck" : "");
-  text_append(page->out,
-              "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" rx=\"8\" fill=\"%s\" stroke=\"%s\" stroke-width=\"%d\"/>\n",
-              left_of(actor->id), page->top, BOX_WIDTH, BOX_HEIGHT, fills[device % COUNT_OF(fills)], marked ? alarm : ink,
-              marked ? 4 : 1);
+  text_append(
+      page->out,
+      "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" rx=\"8\" fill=\"%s\" stroke=\"%s\" stroke-width=\"%d\"/>\n",
+      left_of(actor->id), page->top, BOX_WIDTH, BOX_HEIGHT, fills[device % COUNT_OF(fills)], marked ? alarm : ink,
+      marked ? 4 : 1);
   begin_text(page, x, page->top + 22,
              strlen(actor->name) > LONGEST_NAME
                  ? "text-anchor=\"middle\" font-weight=\"bold\" textLength=\"140\" lengthAdjust=\"spacingAndGlyphs\""
@@ -102,8 +114,8 @@ static int draw_legend(const sheet *page, int y) {
   const platform *machine = &page->given->platform;
   for (size_t d = 0; d < machine->count; d++) {
     if (!memchr(page->chosen->placement.devices, (int)d, page->given->graph->actor_count)) continue;
-    text_append(page->out, "<rect x=\"%d\" y=\"%d\" width=\"14\" height=\"14\" fill=\"%s\" stroke=\"%s\"/>\n", MARGIN, y,
-                fills[d % COUNT_OF(fills)], ink);
+    text_append(page->out, "<rect x=\"%d\" y=\"%d\" width=\"14\" height=\"14\" fill=\"%s\" stroke=\"%s\"/>\n", MARGIN,
+                y, fills[d % COUNT_OF(fills)], ink);
     begin_text(page, MARGIN + 22, y + 12, "font-size=\"12\"");
     text_append(page->out, "%s ", machine->devices[d].id);
     text_append_xml(page->out, machine->devices[d].name);
@@ -127,17 +139,18 @@ void picture_draw(const problem *given, const candidate *chosen, const plan *pla
   sheet page = {given, chosen, placed, &draft}; // A first drawing finds the room that the arches need.
   int height = draw_body(&page), top = HEAD + LANE * page.lanes[false];
   text_deinit(&draft);
-  int width = (int)size_max((size_t)(left_of(given->graph->actor_count) - GAP + MARGIN), 640);
+  int width = left_of(size_max(given->graph->actor_count, 3)) - GAP + MARGIN;
   height += top + MARGIN / 2;
-  text_append(out,
-              "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\" "
-              "font-family=\"sans-serif\" font-size=\"14\">\n<defs><marker id=\"arrow\" viewBox=\"0 0 10 10\" refX=\"10\" "
-              "refY=\"5\" markerUnits=\"userSpaceOnUse\" markerWidth=\"10\" markerHeight=\"10\" orient=\"auto\">"
-              "<path d=\"M0 0L10 5L0 10z\" fill=\"%s\"/></marker></defs>\n"
-              "<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n",
-              width, height, width, height, ink);
-  text_append(out, "<text x=\"%d\" y=\"%d\" font-size=\"16\">Predicted%s: %.5g a second, %.3g s in all</text>\n", MARGIN,
-              MARGIN + 4, chosen->estimate.modelled ? " from modelled costs" : "",
+  text_append(
+      out,
+      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\" "
+      "font-family=\"sans-serif\" font-size=\"14\">\n<defs><marker id=\"arrow\" viewBox=\"0 0 10 10\" refX=\"10\" "
+      "refY=\"5\" markerUnits=\"userSpaceOnUse\" markerWidth=\"10\" markerHeight=\"10\" orient=\"auto\">"
+      "<path d=\"M0 0L10 5L0 10z\" fill=\"%s\"/></marker></defs>\n"
+      "<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n",
+      width, height, width, height, ink);
+  text_append(out, "<text x=\"%d\" y=\"%d\" font-size=\"16\">Predicted%s: %.5g a second, %.3g s in all</text>\n",
+              MARGIN, MARGIN + 4, chosen->estimate.modelled ? " from modelled costs" : "",
               given->outlook.units / chosen->estimate.seconds, estimate_total(&chosen->estimate));
   draw_body(&(sheet){given, chosen, placed, out, top});
   text_append(out, "</svg>\n");

@@ -34,17 +34,33 @@ static levada_status parse(const char *path, json_t **out_document, levada_error
 }
 
 static levada_status check_keys(const reader *in) {
-  static const char *const known[] = {
-      "levada_plan", "placement", "workers", "teams", "transfers", "cores", "fixed", "schedule", "graph", "devices",
-      "predicted_per_second", "bottleneck", "limit", "predicted_seconds", "actor_seconds", "modelled", "measured_per_second", "warnings"};
+  static const char *const known[] = {"levada_plan",
+                                      "placement",
+                                      "workers",
+                                      "teams",
+                                      "transfers",
+                                      "cores",
+                                      "fixed",
+                                      "schedule",
+                                      "graph",
+                                      "devices",
+                                      "predicted_per_second",
+                                      "bottleneck",
+                                      "limit",
+                                      "predicted_seconds",
+                                      "actor_seconds",
+                                      "modelled",
+                                      "measured_per_second",
+                                      "warnings"};
   static const char *const objects[] = {"placement", "workers", "teams", "transfers", "graph", "devices"};
   const json_t *version = json_object_get(in->document, "levada_plan");
-  if (!json_is_integer(version))
+  if (!version)
     return levada_fail(in->error, LEVADA_INVALID,
                        "it lacks \"levada_plan\": 1, so it is not a plan; 'levada plan --save FILE' writes one");
-  if (json_integer_value(version) != PLAN_FORMAT_VERSION)
-    return levada_fail(in->error, LEVADA_INVALID, "the format's version is %lld, and this Levada reads version %d",
-                       (long long)json_integer_value(version), PLAN_FORMAT_VERSION);
+  if (!json_is_number(version)) return levada_fail(in->error, LEVADA_INVALID, "expected a number as levada_plan");
+  if (json_number_value(version) != PLAN_FORMAT_VERSION)
+    return levada_fail(in->error, LEVADA_INVALID, "the format's version is %g, and this Levada reads version %d",
+                       json_number_value(version), PLAN_FORMAT_VERSION);
   const char *key = NULL;
   json_t *value = NULL;
   json_object_foreach(in->document, key, value) {
@@ -84,7 +100,8 @@ static levada_status check_actor_names(const reader *in, const char *table) {
   json_object_foreach(json_object_get(in->document, table), key, value) {
     if (graph_find(in->graph, key, &actor, NULL) != LEVADA_OK)
       return levada_fail(in->error, LEVADA_INVALID,
-                         "the plan is for another graph: its %s has an actor '%.130s', which this job lacks", table, key);
+                         "the plan is for another graph: its %s has an actor '%.130s', which this job lacks", table,
+                         key);
   }
   return LEVADA_OK;
 }
@@ -107,7 +124,8 @@ static levada_status read_actor(const reader *in, const levada_actor *actor) {
   if (!id)
     return levada_fail(in->error, LEVADA_INVALID, "the plan is for another graph: it does not place actor '%s'",
                        actor->name);
-  if (!json_is_string(id)) return levada_fail(in->error, LEVADA_INVALID, "expected a device as placement.%s", actor->name);
+  if (!json_is_string(id))
+    return levada_fail(in->error, LEVADA_INVALID, "expected a device as placement.%s", actor->name);
   TRY(device_parse(json_string_value(id), &place->device, in->error));
   place->team = 1;
   TRY(read_count(in, json_object_get(json_object_get(in->document, "workers"), actor->name), "workers.", actor->name, 0,
@@ -123,7 +141,8 @@ static levada_status read_transfers(const reader *in) {
     size_t c = 0;
     while (c < in->graph->channel_count && strcmp(in->graph->channels[c]->writer->name, key) != 0) c++;
     if (c == in->graph->channel_count)
-      return levada_fail(in->error, LEVADA_INVALID, "the plan is for another graph: this job has no channel '%.200s'", key);
+      return levada_fail(in->error, LEVADA_INVALID, "the plan is for another graph: this job has no channel '%.200s'",
+                         key);
     TRY(transfer_parse(json_is_string(value) ? json_string_value(value) : "", &in->placed->transfers[c], in->error));
   }
   return LEVADA_OK;
@@ -135,9 +154,11 @@ static levada_status read_cores(const reader *in) {
   placed->cores = least;
   TRY(read_count(in, json_object_get(in->document, "cores"), "cores", "", 1, MOST_CORES, &placed->cores));
   if (placed->cores < least)
-    return levada_fail(in->error, LEVADA_INVALID, "cores is %zu, and its workers or teams need %zu", placed->cores, least);
+    return levada_fail(in->error, LEVADA_INVALID, "cores is %zu, and its workers or teams need %zu", placed->cores,
+                       least);
   const json_t *fixed = json_object_get(in->document, "fixed");
-  if (fixed && !json_is_boolean(fixed)) return levada_fail(in->error, LEVADA_INVALID, "expected true or false as fixed");
+  if (fixed && !json_is_boolean(fixed))
+    return levada_fail(in->error, LEVADA_INVALID, "expected true or false as fixed");
   placed->fixed = json_is_true(fixed);
   return LEVADA_OK;
 }

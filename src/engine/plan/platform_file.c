@@ -91,7 +91,7 @@ static levada_status read_accelerator(const reader *in, const literal *map, plat
 
 static levada_status read_device(const reader *in, const literal *map) {
   platform *machine = in->machine;
-  device_address address;
+  device_address address = {0};
   if (map->kind != LITERAL_MAP) return refuse(in, map, "expected a device, as keys and their values");
   TRY(read_address(in, map, "id", &address));
   bool host = address.backend == DEVICE_CPU;
@@ -113,9 +113,9 @@ static levada_status read_device(const reader *in, const literal *map) {
   return host ? read_host(in, map) : read_accelerator(in, map, device);
 }
 
-// Which of the platform's links a map describes.
-static levada_status find_link(const reader *in, const literal *map, platform_link **out_link) {
-  device_address from, to;
+// Which accelerator's link a map describes. For the link between cores, leaves `*inout_link` alone.
+static levada_status find_link(const reader *in, const literal *map, platform_link **inout_link) {
+  device_address from = {0}, to = {0};
   TRY(read_address(in, map, "from", &from));
   TRY(read_address(in, map, "to", &to));
   if (from.backend != DEVICE_CPU && to.backend != DEVICE_CPU)
@@ -129,14 +129,14 @@ static levada_status find_link(const reader *in, const literal *map, platform_li
   if (named && device == PLATFORM_HOST) return refuse(in, named, "the link between cores has no transfer");
   if (scheme == TRANSFER_COUNT)
     return refuse(in, named, "transfer is '%.80s': expected copy, pinned or shared", named->word);
-  *out_link = device == PLATFORM_HOST ? &in->machine->between_cores : &in->machine->devices[device].links[scheme];
+  if (device != PLATFORM_HOST) *inout_link = &in->machine->devices[device].links[scheme];
   return LEVADA_OK;
 }
 
 static levada_status read_link(const reader *in, const literal *map) {
   TRY(check_keys(in, map, "a link",
                  (const char *[]){"from", "to", "transfer", "latency_us", "overhead_us", "gb_per_second", NULL}));
-  platform_link *link = NULL;
+  platform_link *link = &in->machine->between_cores;
   TRY(find_link(in, map, &link));
   if (link->bytes_per_ns > 0) return refuse(in, map, "this link is listed twice");
   TRY(read_figure(in, map, "latency_us", REQUIRED, 0, 1e3, &link->latency_ns));

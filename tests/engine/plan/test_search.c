@@ -37,7 +37,7 @@ static void test_a_small_search_finds_the_least_and_lists_in_order(void **state)
   levada_random random = levada_random_start(2, 0);
   for (size_t trial = 0; trial < 25; trial++) {
     size_t count = 2 + draw_below(&random, 3), cores = 1 + draw_below(&random, 3);
-    double costs_ns[4], gpu_ns[4];
+    double costs_ns[4] = {0}, gpu_ns[4] = {0};
     feedback loops[4];
     draw_chain(&random, count, gpu_ns, loops);
     draw_chain(&random, count, costs_ns, loops);
