@@ -6,6 +6,8 @@
 #include "engine/base/error.h"
 #include "engine/base/file.h"
 #include "engine/base/tensors.h"
+#include "engine/device/cpu/cpu.h"
+#include "engine/plan/plan.h"
 #include "engine/run/job.h"
 #include "workloads/nn/cpu/kernels.h"
 #include "workloads/rl/agent/agent.h"
@@ -135,7 +137,11 @@ static levada_status start(levada_error *error) {
   TRY(levada_graph_prime(probe.graph, "learn.weights", NULL, 1, error));
   TRY(levada_settings_create(&probe.options, error));
   TRY(levada_settings_set(probe.options, "device", levada_settings_get(probe.settings, "device"), error));
-  return levada_job_create(probe.graph, probe.options, &probe.job, error);
+  // Not through the planner, which needs Jansson.
+  plan placed;
+  TRY(job_check_graph(probe.graph, error));
+  TRY(plan_init(&placed, probe.graph, probe.options, cpu_cores(), error));
+  return job_create_planned(probe.graph, &placed, NULL, &probe.job, error);
 }
 
 // Saves the learner into `*tensors`, and then reads its weights from their files or writes them there.
