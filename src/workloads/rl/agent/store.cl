@@ -54,7 +54,10 @@ LEVADA_KERNEL void store_gather(LEVADA_BUFFER(const replay_counters, counters), 
     if (WEIGHTED && after_reward == 2)
       value = ((LEVADA_GLOBAL const float *)chosen)[INDICES_HEADER_WORDS + BATCH_SIZE + sample];
     token[NN_HEADER_FLOATS + within] = value;
-    if (within == 0 && WEIGHTED) *(LEVADA_GLOBAL nn_header *)token = *(LEVADA_GLOBAL const nn_header *)chosen;
-    if (within == 0 && !WEIGHTED) *(LEVADA_GLOBAL nn_header *)token = replay_header(now, batch);
+    if (within != 0) continue;
+    if (WEIGHTED)
+      *(LEVADA_GLOBAL nn_header *)token = *(LEVADA_GLOBAL const nn_header *)chosen;
+    else
+      *(LEVADA_GLOBAL nn_header *)token = replay_header(now, batch);
   }
 }
