@@ -90,7 +90,7 @@ static void random_pipelines_come_near_their_best_split(void **state) {
     coordinator c;
     coordinator_init(&c, workers, helpers, (size_t[]){draw(16), draw(16), draw(16)});
     for (int phase = 0; phase < PHASES; phase++) {
-      load stages[3];
+      load stages[3] = {0};
       for (size_t w = 0; w < workers; w++)
         stages[w] = (load){levada_random_uniform(&dice, 0, 5), exp(levada_random_uniform(&dice, -2, 3)), 1 + draw(64)};
       double share = simulate(&c, stages, helpers, 300);

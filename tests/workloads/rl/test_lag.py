@@ -23,8 +23,8 @@ CORES = min(len(os.sched_getaffinity(0)), 4)
 two_cores = pytest.mark.skipif(CORES < 2, reason="needs two cores")
 
 
-def plan_flags(folder, workers, learner="cpu", team=1, fixed=False):
-    """`workers` has a digit for each actor."""
+def plan_flags(folder, workers, learner="cpu", team=1, fixed=False, prioritised=False):
+    """`workers` has a digit for each actor. The priorities go with the store."""
     plan = {
         "levada_plan": 1,
         "placement": {"env": "cpu", "act": "cpu", "store": learner, "learn": learner},
@@ -33,6 +33,8 @@ def plan_flags(folder, workers, learner="cpu", team=1, fixed=False):
         "cores": CORES,
         "fixed": fixed,
     }
+    if prioritised:
+        plan["placement"]["priorities"], plan["workers"]["priorities"] = learner, plan["workers"]["store"]
     (folder / "plan.json").write_text(json.dumps(plan))
     return ["--plan", folder / "plan.json"]
 
@@ -92,6 +94,7 @@ def test_acting_weights_are_lag_rounds_old(train, build, tmp_path, device, n_env
     ("algorithm", "env", "settings"),
     [
         ("dqn", "CartPole-v1", {"train_freq": 8, "gradient_steps": 2, "n_timesteps": 6000}),
+        ("dqn", "CartPole-v1", {"train_freq": 1, "prioritized_replay": "true", "priority_lag": 1, "n_steps": 3}),
         ("ddpg", "Synthetic-v0", {"env.episode_steps": 9, "env.later_from": 150, "env.later_delay_us": 40}),
     ],
 )
@@ -106,7 +109,8 @@ def test_a_lagged_run_repeats_however_it_is_spread(train, tmp_path, algorithm, e
 
     def check_plans(splits):
         for workers, team, fixed in splits:
-            assert outcome(*plan_flags(tmp_path, workers, team=team, fixed=fixed)) == expected, workers
+            flags = plan_flags(tmp_path, workers, team=team, fixed=fixed, prioritised="prioritized_replay" in settings)
+            assert outcome(*flags) == expected, workers
 
     expected = outcome("--device", "cpu", "--threads", 1)
     assert outcome("--device", "cpu", lag=1)[0] != expected[0]
