@@ -15,6 +15,7 @@
 typedef struct iteration {
   const problem *given;
   const placement *choice;
+  const routing *routes;
   size_t mode, actor_count;
   double own_ns[PROBLEM_MAX_ACTORS];   // In the actor's firings.
   double busy_ns[PROBLEM_MAX_ACTORS];  // With what its ports take from its worker.
@@ -41,11 +42,11 @@ static void add_passages(iteration *round, double period_ns) {
   }
   for (size_t c = 0; c < graph->channel_count; c++) {
     const graph_channel *channel = graph->channels[c];
-    transfer scheme = estimate_transfer(round->given, round->choice, channel);
+
     for (size_t r = 0; r < channel->reader_count; r++) {
       const graph_port *reader = channel->readers[r];
       passage *cost = &round->passages[reader->id];
-      *cost = passage_cost(round->given, round->choice, reader, round->mode, scheme,
+      *cost = passage_cost(round->routes, reader, round->mode,
                            period_ns - worker_ns[round->choice->workers[reader->actor->id]]);
       round->busy_ns[reader->actor->id] += cost->reader_ns;
       round->busy_ns[channel->writer->actor->id] += cost->writer_ns;
@@ -53,27 +54,39 @@ static void add_passages(iteration *round, double period_ns) {
   }
 }
 
+// Offers the largest sum of `times_ns` over the actors with one label.
+static void offer_groups(iteration *round, limit kind, const size_t *labels, const double *times_ns) {
+  double sums_ns[PROBLEM_MAX_ACTORS] = {0};
+  uint64_t members[PROBLEM_MAX_ACTORS] = {0};
+  for (size_t a = 0; a < round->actor_count; a++) {
+    sums_ns[labels[a]] += times_ns[a];
+    members[labels[a]] |= actor_bit(a);
+    offer(round, sums_ns[labels[a]], kind, members[labels[a]]);
+  }
+}
+
+// A stage with no actor on the host only queues work, so its worker is free during the firings.
 static void offer_resources(iteration *round) {
   const placement *choice = round->choice;
-  double core_ns = 0;
-  uint64_t on_host = 0;
+  const size_t *stages = round->routes->stages;
+  size_t devices[PROBLEM_MAX_ACTORS] = {0}, workers[PROBLEM_MAX_ACTORS] = {0};
+  double device_ns[PROBLEM_MAX_ACTORS] = {0}, worker_ns[PROBLEM_MAX_ACTORS] = {0}, core_ns = 0;
+  uint64_t on_host = 0, host_stages = 0;
   for (size_t a = 0; a < round->actor_count; a++) {
-    double worker_ns = 0, device_ns = 0;
-    uint64_t mates = 0, neighbours = 0;
-    for (size_t other = a; other < round->actor_count; other++) {
-      bool mate = choice->workers[other] == choice->workers[a],
-           neighbour = choice->devices[other] == choice->devices[a];
-      worker_ns += mate ? round->busy_ns[other] : 0;
-      device_ns += neighbour ? round->own_ns[other] : 0;
-      mates |= mate ? actor_bit(other) : 0;
-      neighbours |= neighbour ? actor_bit(other) : 0;
-    }
-    bool host = choice->devices[a] == PLATFORM_HOST;
-    if (!host) offer(round, device_ns, LIMIT_DEVICE, neighbours);
-    offer(round, worker_ns, LIMIT_WORKER, mates);
-    core_ns += round->busy_ns[a] + round->own_ns[a] * (host ? choice->teams[a] - 1 : -1);
-    on_host |= host ? actor_bit(a) : 0;
+    on_host |= choice->devices[a] == PLATFORM_HOST ? actor_bit(a) : 0;
+    host_stages |= choice->devices[a] == PLATFORM_HOST ? actor_bit(stages[a]) : 0;
   }
+  for (size_t a = 0; a < round->actor_count; a++) {
+    bool host = on_host & actor_bit(a);
+    devices[a] = choice->devices[a];
+    workers[a] = choice->workers[a];
+    device_ns[a] = host ? 0 : round->own_ns[a];
+    worker_ns[a] = round->busy_ns[a] - (host_stages & actor_bit(stages[a]) ? 0 : round->own_ns[a]);
+    core_ns += round->busy_ns[a] + round->own_ns[a] * (host ? choice->teams[a] - 1 : -1);
+  }
+  offer_groups(round, LIMIT_DEVICE, devices, device_ns);
+  offer_groups(round, LIMIT_WORKER, workers, worker_ns);
+  offer_groups(round, LIMIT_WORKER, stages, round->busy_ns);
   offer(round, core_ns / (double)round->given->cores, LIMIT_CORES, on_host);
 }
 
@@ -100,13 +113,14 @@ static double offer_loops(iteration *round, const loops *waits) {
 static double find_period(iteration *round, size_t workers) {
   add_passages(round, 0);
   offer_resources(round);
-  if (workers == 1) return 0; // Its loops are parts of its own time.
+  if (round->routes->stage_count == 1 || !isfinite(round->period_ns))
+    return 0; // A stage's loops are parts of its time.
   loops waits;
-  loops_init(&waits, round->given, round->choice, round->mode);
+  loops_init(&waits, round->routes, round->mode);
   offer_loops(round, &waits);
   add_passages(round, round->period_ns); // Now it is known who waits long enough to fall asleep.
   double alone_ns = offer_loops(round, &waits);
-  return fmax(alone_ns - round->period_ns, 0) + 2 * round->given->platform.wake_ns;
+  return fmax(alone_ns - round->period_ns, 0) + (workers > 1 ? 2 * round->given->platform.wake_ns : 0);
 }
 
 // What the passage to an input adds to the period.
@@ -158,11 +172,13 @@ void estimate_placement(const problem *given, const placement *choice, estimate 
     waiting_ns += LATENCIES_A_RUN * passage_latency(&given->platform.devices[device]);
     out_estimate->startup_seconds += (given->platform.devices[device].startup_ns + rows[a]->startup_ns) / 1e9;
   }
+  routing routes;
+  routing_init(&routes, given, choice);
   double longest_ns = -1;
   for (size_t mode = 0; mode < given->graph->modes; mode++) {
     double iterations = given->outlook.iterations[mode];
     if (iterations <= 0) continue;
-    iteration round = {given, choice, mode, actors};
+    iteration round = {given, choice, &routes, mode, actors};
     for (size_t a = 0; a < actors; a++) {
       round.own_ns[a] = rows[a]->firing_ns[mode][a] * (double)given->traffic.firings[mode][a];
       out_estimate->actor_seconds[a] += round.own_ns[a] * iterations / 1e9;

@@ -26,9 +26,6 @@ typedef struct estimate {
 
 void estimate_placement(const problem *given, const placement *choice, estimate *out_estimate);
 
-// The scheme by which a channel's tokens cross soonest; TRANSFER_AUTO if they do not cross to an accelerator.
-transfer estimate_transfer(const problem *given, const placement *choice, const graph_channel *channel);
-
 static inline double estimate_total(const estimate *guess) { return guess->seconds + guess->startup_seconds; }
 
 #endif

@@ -17,19 +17,19 @@ static void add_inputs(loops *graph, const problem *given, const levada_actor *a
   }
 }
 
-void loops_init(loops *out_loops, const problem *given, const placement *choice, size_t mode) {
+void loops_init(loops *out_loops, const routing *routes, size_t mode) {
+  const problem *given = routes->given;
   size_t actors = out_loops->actor_count = given->graph->actor_count;
-  size_t workers[PROBLEM_MAX_ACTORS] = {0}, stages[PROBLEM_MAX_ACTORS], first[PROBLEM_MAX_ACTORS],
-         last[PROBLEM_MAX_ACTORS];
+  size_t first[PROBLEM_MAX_ACTORS], last[PROBLEM_MAX_ACTORS];
   out_loops->count = 0;
   for (size_t a = 0; a < actors; a++) {
     add_inputs(out_loops, given, given->graph->actors[a], mode);
-    workers[a] = choice->workers[a];
+
     first[a] = last[a] = GRAPH_NONE;
   }
-  graph_components(given->graph, workers, stages);
+
   for (size_t i = 0; i < actors && given->traffic.order[mode][i] != GRAPH_NONE; i++) {
-    size_t actor = given->traffic.order[mode][i], stage = stages[actor];
+    size_t actor = given->traffic.order[mode][i], stage = routes->stages[actor];
     if (first[stage] == GRAPH_NONE)
       first[stage] = actor;
     else

@@ -2,7 +2,7 @@
 #ifndef LEVADA_PLAN_LOOPS_H
 #define LEVADA_PLAN_LOOPS_H
 
-#include "engine/plan/estimate.h"
+#include "engine/plan/passage.h"
 
 // What an actor's firings of one iteration wait for.
 typedef struct wait {
@@ -17,7 +17,7 @@ typedef struct loops {
 } loops;
 
 // An actor waits for its inputs, and for its turn in the fixed order of its stage.
-void loops_init(loops *out_loops, const problem *given, const placement *choice, size_t mode);
+void loops_init(loops *out_loops, const routing *routes, size_t mode);
 
 // The largest latency over slack of any loop, where each actor adds its span and each input its delay (by port). Unless
 // that passes `least_ns`, returns `least_ns` and leaves `*out_members` alone.

@@ -1,10 +1,12 @@
 #include "engine/plan/passage.h"
 
 #include "engine/graph/rates.h"
+#include "engine/plan/stages.h"
 
 #define SPIN_NS 60e3 // A worker that has waited this long sleeps.
 
-// The probe of a link reads each byte once, and a kernel may read a large token many times.
+#define BLOCKING_FACTOR 1.25 // `copy` also stops the worker, so it must be clearly faster.
+
 enum { SHARED_TOKEN_BYTES = 4 << 10 };
 
 typedef struct flow {
@@ -19,8 +21,8 @@ double passage_latency(const platform_device *device) {
   return least;
 }
 
-// One worker drives both ends. Work goes to an accelerator without a wait, so the way back bears the round trip.
-static double within_worker(const platform_device *device, transfer scheme, flow tokens, bool to_host) {
+// One stage has both ends. Work goes to an accelerator without a wait, so the way back bears the round trip.
+static double within_stage(const platform_device *device, transfer scheme, flow tokens, bool to_host) {
   const platform_link *link = &device->links[scheme];
   double least = passage_latency(device);
   double extra = (link->latency_ns - least) * (scheme == TRANSFER_SHARED ? tokens.taken : tokens.sent);
@@ -32,13 +34,14 @@ static void add_leg(const platform_link *link, flow tokens, double messages, dou
   cost->delay_ns += fmin(tokens.sent, tokens.taken) * fmax(link->latency_ns - link->overhead_ns, 0);
 }
 
-static passage between_workers(const platform *machine, size_t from, size_t to, transfer scheme, flow tokens,
-                               double idle_ns) {
+static passage between_stages(const platform *machine, size_t from, size_t to, transfer scheme, flow tokens,
+                              bool one_worker, double idle_ns) {
   passage cost = {0};
   double waits = fmin(tokens.sent, tokens.taken);
   if (from != PLATFORM_HOST)
     add_leg(&machine->devices[from].links[scheme], tokens, tokens.sent, &cost.writer_ns, &cost);
   if (to != PLATFORM_HOST) add_leg(&machine->devices[to].links[scheme], tokens, tokens.taken, &cost.reader_ns, &cost);
+  if (one_worker) return cost;
   if (from != PLATFORM_HOST || to != PLATFORM_HOST) tokens.bytes = 0;
   add_leg(&machine->between_cores, tokens, tokens.taken, &cost.reader_ns, &cost);
   if (idle_ns > waits * SPIN_NS) cost.delay_ns += waits * machine->wake_ns;
@@ -49,8 +52,10 @@ static bool lacks_link(const platform *machine, size_t device, transfer scheme) 
   return device != PLATFORM_HOST && machine->devices[device].links[scheme].bytes_per_ns == 0;
 }
 
-passage passage_cost(const problem *given, const placement *choice, const graph_port *reader, size_t mode,
-                     transfer scheme, double idle_ns) {
+passage passage_cost(const routing *routes, const graph_port *reader, size_t mode, double idle_ns) {
+  const problem *given = routes->given;
+  const placement *choice = routes->choice;
+  transfer scheme = routes->transfers[reader->channel->id];
   const platform *machine = &given->platform;
   const graph_port *writer = reader->channel->writer;
   size_t source = writer->actor->id, sink = reader->actor->id;
@@ -59,16 +64,18 @@ passage passage_cost(const problem *given, const placement *choice, const graph_
   if (!moved) return (passage){0};
   flow tokens = {(double)moved * (double)writer->token_bytes, (double)given->traffic.messages[mode][writer->id],
                  (double)given->traffic.messages[mode][reader->id]};
-  bool together = choice->workers[source] == choice->workers[sink];
+  bool together = routes->stages[source] == routes->stages[sink];
   if (!(together && from == to) && (lacks_link(machine, from, scheme) || lacks_link(machine, to, scheme)))
     return (passage){INFINITY, INFINITY, INFINITY};
 
-  passage cost = together ? (passage){0} : between_workers(machine, from, to, scheme, tokens, idle_ns);
+  passage cost = together ? (passage){0}
+                          : between_stages(machine, from, to, scheme, tokens,
+                                           choice->workers[source] == choice->workers[sink], idle_ns);
   double own_ns = 0;
   if (together && from != to && from != PLATFORM_HOST)
-    own_ns += within_worker(&machine->devices[from], scheme, tokens, true);
+    own_ns += within_stage(&machine->devices[from], scheme, tokens, true);
   if (together && from != to && to != PLATFORM_HOST)
-    own_ns += within_worker(&machine->devices[to], scheme, tokens, false);
+    own_ns += within_stage(&machine->devices[to], scheme, tokens, false);
   if (writer->kind == LEVADA_VIEW) {
     // A view is copied unless it is read in place, and inside a stage the older tokens then move up.
     size_t older = together ? size_max(reader->channel->initial, 1) - 1 : 0;
@@ -80,32 +87,71 @@ passage passage_cost(const problem *given, const placement *choice, const graph_
   return cost;
 }
 
-static bool meets_accelerator(const placement *choice, const graph_channel *channel) {
+// `*out_ring` is whether it does so between stages.
+static bool meets_accelerator(const routing *routes, const graph_channel *channel, bool *out_ring) {
+  const uint8_t *devices = routes->choice->devices;
   size_t source = channel->writer->actor->id;
+  bool crosses = false, accelerated = devices[source] != PLATFORM_HOST;
+  *out_ring = false;
   for (size_t r = 0; r < channel->reader_count; r++) {
     size_t sink = channel->readers[r]->actor->id;
-    if (choice->devices[source] != choice->devices[sink] ||
-        (choice->devices[sink] != PLATFORM_HOST && choice->workers[source] != choice->workers[sink]))
-      return true;
+    crosses |= devices[source] != devices[sink];
+    accelerated |= devices[sink] != PLATFORM_HOST;
+    *out_ring |= routes->stages[source] != routes->stages[sink];
   }
-  return false;
+  return accelerated && (crosses || *out_ring);
 }
 
-transfer estimate_transfer(const problem *given, const placement *choice, const graph_channel *channel) {
-  if (!meets_accelerator(choice, channel)) return TRANSFER_AUTO;
-  if (given->transfer != TRANSFER_AUTO) return given->transfer;
-  transfer best = TRANSFER_SHARED;
+static double channel_ns(const routing *routes, const graph_channel *channel) {
+  const problem *given = routes->given;
+  double total_ns = 0;
+  for (size_t mode = 0; mode < given->graph->modes; mode++)
+    for (size_t r = 0; given->outlook.iterations[mode] > 0 && r < channel->reader_count; r++) {
+      passage cost = passage_cost(routes, channel->readers[r], mode, 0);
+      total_ns += given->outlook.iterations[mode] * (cost.delay_ns + cost.writer_ns + cost.reader_ns);
+    }
+  return total_ns;
+}
+
+// The probe of a link has one kernel, which reads each byte once. So `shared` is the last resort for a large token,
+// which a kernel may read many times, and at a ring, where calls that use it cannot be recorded.
+static void choose_transfer(routing *routes, const graph_channel *channel) {
+  transfer *scheme = &routes->transfers[channel->id], best = TRANSFER_SHARED;
+  bool ring = false;
+  bool crosses = meets_accelerator(routes, channel, &ring);
+  *scheme = crosses ? routes->given->transfer : TRANSFER_AUTO;
+  if (!crosses || *scheme != TRANSFER_AUTO) return;
+  transfer last = ring || channel->writer->token_bytes > SHARED_TOKEN_BYTES ? TRANSFER_PINNED : TRANSFER_SHARED;
   double least_ns = INFINITY;
-  for (transfer scheme = TRANSFER_COPY; scheme < TRANSFER_COUNT; scheme++) {
-    if (scheme == TRANSFER_SHARED && channel->writer->token_bytes > SHARED_TOKEN_BYTES) continue;
-    double total_ns = 0;
-    for (size_t mode = 0; mode < given->graph->modes; mode++)
-      for (size_t r = 0; given->outlook.iterations[mode] > 0 && r < channel->reader_count; r++) {
-        passage cost = passage_cost(given, choice, channel->readers[r], mode, scheme, 0);
-        total_ns += given->outlook.iterations[mode] * (cost.delay_ns + cost.writer_ns + cost.reader_ns);
-      }
-    if (total_ns < least_ns) best = scheme;
+  for (*scheme = TRANSFER_COPY; *scheme <= last; (*scheme)++) {
+    double total_ns = channel_ns(routes, channel) * (*scheme == TRANSFER_COPY ? BLOCKING_FACTOR : 1);
+    if (total_ns < least_ns) best = *scheme;
     least_ns = fmin(least_ns, total_ns);
   }
-  return best;
+  *scheme = best;
+}
+
+static void find_stages(routing *routes) {
+  const problem *given = routes->given;
+  plan_actor actors[PROBLEM_MAX_ACTORS];
+  size_t scratch[3 * PROBLEM_MAX_ACTORS];
+  for (size_t a = 0; a < given->graph->actor_count; a++)
+    actors[a] = (plan_actor){given->platform.devices[routes->choice->devices[a]].address, routes->choice->workers[a]};
+  plan placed = {actors, .transfers = routes->transfers};
+  routes->stage_count =
+      stages_find(&(stages_request){given->graph, &placed, NULL, given->traffic.demands, scratch}, routes->stages);
+}
+
+void routing_init(routing *out_routes, const problem *given, const placement *choice) {
+  const levada_graph *graph = given->graph;
+  out_routes->given = given;
+  out_routes->choice = choice;
+  for (size_t c = 0; c < graph->channel_count; c++) out_routes->transfers[c] = given->transfer;
+  find_stages(out_routes);
+  bool blocking = false;
+  for (size_t c = 0; c < graph->channel_count; c++) {
+    choose_transfer(out_routes, graph->channels[c]);
+    blocking |= out_routes->transfers[c] == TRANSFER_COPY;
+  }
+  if (blocking) find_stages(out_routes); // That may keep a stage whole.
 }

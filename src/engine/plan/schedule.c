@@ -2,6 +2,7 @@
 
 #include "engine/base/error.h"
 #include "engine/graph/rates.h"
+#include "engine/plan/stages.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,19 +11,16 @@ enum {
   CPU_BUDGET_BYTES = 64 << 10, // A batch stays in a core's cache.
   ACCELERATOR_BUDGET_BYTES = 64 << 20,
   ACCELERATOR_RING_BYTES = 4 << 20,
-  STREAM_BYTES = 1 << 20, // In an iteration. With less, queuing its copies one by one costs more than overlap saves.
-  PASS_GROWTH = 16,
 };
 
 typedef struct builder {
   schedule *built;
   const levada_graph *graph;
-  size_t *regions, *marks, *pending; // By actor; the last two are scratch.
+  size_t *regions, *marks, *pending; // By actor; the last two are scratch, with room for a third after them.
   size_t *budgets;                   // By channel, in tokens.
   size_t *demands;                   // By channel: the most that one end needs for an iteration, or a dynamic firing.
   bool *aliased;                     // By channel.
   bool *loose;                       // By actor: it is a stage of its own, as a dynamic actor closes a loop around it.
-  bool *split;                       // By stage, as first found: its host and accelerator sides are to part.
   order orders[LEVADA_MAX_MODES];
   levada_error *error;
 } builder;
@@ -57,13 +55,7 @@ static void measure_channels(builder *b) {
     const graph_channel *channel = b->graph->channels[c];
     size_t bytes = schedule_leaves_cpu(b->built, channel) ? ACCELERATOR_BUDGET_BYTES : CPU_BUDGET_BYTES;
     b->budgets[c] = size_max(bytes / channel->writer->token_bytes, 1);
-    b->demands[c] = 1;
-    for (size_t end = 0; end <= channel->reader_count; end++)
-      for (size_t mode = 0; mode < b->graph->modes; mode++) {
-        const graph_port *port = channel_end(channel, end);
-        size_t firings = size_max(b->built->firings[mode][port->actor->id], 1);
-        b->demands[c] = size_max(b->demands[c], rate_moved(port->rates[mode], 0, firings) + port->rates[mode].peek);
-      }
+    b->demands[c] = stages_demand(b->graph, channel, b->built->firings);
   }
 }
 
@@ -113,72 +105,11 @@ static levada_status split_loops(builder *b) {
   return solve_modes(b);
 }
 
-// Whether a loop through the channel has two iterations under way at once.
-static bool has_slack(const builder *b, const graph_channel *channel) {
-  return channel->initial / b->demands[channel->id] >= 2;
-}
-
-// Whether tokens that leave `from` reach `to`; if `tightly`, by way of no channel with slack.
-static bool reaches(builder *b, size_t from, size_t to, bool tightly) {
-  memset(b->marks, 0, b->graph->actor_count * sizeof *b->marks);
-  b->marks[from] = true;
-  b->pending[0] = from;
-  for (size_t i = 0, count = 1; i < count; i++) {
-    const levada_actor *actor = b->graph->actors[b->pending[i]];
-    for (const graph_port *port = actor->ports; port < actor->ports + actor->port_count; port++) {
-      if (port->input || (tightly && has_slack(b, port->channel))) continue;
-      for (size_t r = 0; r < port->channel->reader_count; r++) {
-        size_t reader = port->channel->readers[r]->actor->id;
-        if (!b->marks[reader]) b->pending[count++] = reader;
-        b->marks[reader] = true;
-      }
-    }
-  }
-  return b->marks[to];
-}
-
-// A worker does the steps of a stage one after another, so a stage's host and accelerators take turns. As stages of
-// their own they work at once, unless a tight loop joins them. That pays for a large stream, and for a loop with slack
-// that is too little for a batch.
-static bool gains_by_split(builder *b, size_t stage) {
-  const schedule *built = b->built;
-  bool gains = false;
-  for (size_t c = 0; c < b->graph->channel_count; c++) {
-    const graph_channel *channel = b->graph->channels[c];
-    const levada_actor *writer = channel->writer->actor;
-    for (size_t r = 0; built->stage_of[writer->id] == stage && r < channel->reader_count; r++) {
-      const levada_actor *reader = channel->readers[r]->actor;
-      bool crosses = plan_on_accelerator(built->plan, reader) != plan_on_accelerator(built->plan, writer);
-      if (built->stage_of[reader->id] != stage || !crosses) continue;
-      bool slack = has_slack(b, channel), loops = reaches(b, reader->id, writer->id, !slack);
-      if (loops && !slack) return false;
-      bool large = b->demands[c] >= divide_up(STREAM_BYTES, channel->writer->token_bytes);
-      bool lags = loops && channel->initial / b->demands[c] < PASS_GROWTH;
-      gains |= (large || lags) && built->plan->transfers[c] != TRANSFER_COPY;
-    }
-  }
-  return gains;
-}
-
-static size_t find_stages(builder *b) {
-  schedule *built = b->built;
-  size_t actors = b->graph->actor_count;
-  for (size_t a = 0; a < actors; a++) b->marks[a] = b->regions[a] * PLAN_MAX_WORKERS + built->plan->actors[a].worker;
-  size_t count = graph_components(b->graph, b->marks, built->stage_of);
-  // Beside a dynamic actor, only a region that is one stage is sure to stop between iterations.
-  for (size_t a = 0; a < actors; a++)
-    if (built->stage_of[a] == GRAPH_NONE) return count;
-  for (size_t s = 0; s < count; s++) b->split[s] = gains_by_split(b, s);
-  for (size_t a = 0; a < actors; a++) {
-    size_t stage = built->stage_of[a];
-    b->marks[a] = 2 * stage + (b->split[stage] && plan_on_accelerator(built->plan, b->graph->actors[a]));
-  }
-  return graph_components(b->graph, b->marks, built->stage_of);
-}
-
 static levada_status form_stages(builder *b) {
   schedule *built = b->built;
-  size_t actors = b->graph->actor_count, count = find_stages(b);
+  size_t actors = b->graph->actor_count,
+         count =
+             stages_find(&(stages_request){b->graph, built->plan, b->regions, b->demands, b->marks}, built->stage_of);
   built->stages = calloc(count + 1, sizeof *built->stages);
   if (!built->stages) return fail_memory(b->error, "stages");
   built->stage_count = count;
@@ -317,7 +248,7 @@ static levada_status add_passes(builder *b, size_t stage, size_t mode) {
   size_t most = largest_batch(b, stage, mode);
   for (size_t count = 1; count == passes->pass_count && count < SCHEDULE_MAX_PASSES; count++) {
     size_t last = passes->passes[count - 1].iterations;
-    if (most >= 2 * last) TRY(try_batch(b, stage, mode, size_min(most, last * PASS_GROWTH), calls));
+    if (most >= 2 * last) TRY(try_batch(b, stage, mode, size_min(most, last * STAGES_PASS_GROWTH), calls));
   }
   return LEVADA_OK;
 }
@@ -343,8 +274,8 @@ levada_status schedule_init(schedule *out_schedule, const levada_graph *graph, c
   size_t *kept = calloc((2 + graph->modes) * actors, sizeof *kept);
   *out_schedule =
       (schedule){graph, placed, .stage_of = kept, .channels = calloc(channels + 1, sizeof(schedule_channel))};
-  size_t *scratch = calloc(3 * actors + 2 * channels, sizeof *scratch);
-  bool *flags = calloc(2 * actors + channels, sizeof *flags);
+  size_t *scratch = calloc(4 * actors + 2 * channels, sizeof *scratch);
+  bool *flags = calloc(actors + channels, sizeof *flags);
   levada_status status = LEVADA_OK;
   if (kept && out_schedule->channels && scratch && flags) {
     out_schedule->arena_bytes = kept + actors;
@@ -354,11 +285,11 @@ levada_status schedule_init(schedule *out_schedule, const levada_graph *graph, c
                  .regions = scratch,
                  .marks = scratch + actors,
                  .pending = scratch + 2 * actors,
-                 .budgets = scratch + 3 * actors,
-                 .demands = scratch + 3 * actors + channels,
+                 .budgets = scratch + 4 * actors,
+                 .demands = scratch + 4 * actors + channels,
                  .aliased = flags + actors,
                  .loose = flags,
-                 .split = flags + actors + channels,
+
                  .error = error};
     status = build(&b);
     for (size_t mode = 0; mode < graph->modes; mode++) order_deinit(&b.orders[mode]);

@@ -3,6 +3,7 @@
 #include "engine/base/error.h"
 #include "engine/base/sizes.h"
 #include "engine/plan/model.h"
+#include "engine/plan/passage.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -207,7 +208,8 @@ levada_status search_make_plan(const problem *given, const placement *choice, pl
   for (size_t a = 0; a < graph->actor_count; a++)
     out_plan->actors[a] =
         (plan_actor){given->platform.devices[choice->devices[a]].address, choice->workers[a], choice->teams[a]};
-  for (size_t c = 0; c < graph->channel_count; c++)
-    out_plan->transfers[c] = estimate_transfer(given, choice, graph->channels[c]);
+  routing routes;
+  routing_init(&routes, given, choice);
+  memcpy(out_plan->transfers, routes.transfers, graph->channel_count * sizeof *routes.transfers);
   return LEVADA_OK;
 }

@@ -3,6 +3,7 @@
 #include "engine/base/error.h"
 #include "engine/graph/rates.h"
 #include "engine/plan/order.h"
+#include "engine/plan/stages.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -29,7 +30,7 @@ static levada_status count_messages(const order_request *request, size_t *done, 
 
 levada_status traffic_init(traffic *out_traffic, const levada_graph *graph, levada_error *error) {
   size_t actors = graph->actor_count, stride = 2 * actors + graph->port_count;
-  *out_traffic = (traffic){.firings = {calloc(graph->modes * stride, sizeof(size_t))}};
+  *out_traffic = (traffic){.firings = {calloc(graph->modes * stride + graph->channel_count, sizeof(size_t))}};
   size_t *groups = calloc(2 * actors + graph->channel_count, sizeof *groups);
   bool *aliased = calloc(graph->channel_count + 1, sizeof *aliased);
   levada_status status = LEVADA_OK;
@@ -46,6 +47,9 @@ levada_status traffic_init(traffic *out_traffic, const levada_graph *graph, leva
       order_request request = {graph, mode, groups, firings, budgets, aliased, ORDER_MAX_CALLS};
       if (status == LEVADA_OK) status = count_messages(&request, groups + actors, out_traffic, error);
     }
+    out_traffic->demands = out_traffic->firings[0] + graph->modes * stride;
+    for (size_t c = 0; c < graph->channel_count && status == LEVADA_OK; c++)
+      out_traffic->demands[c] = stages_demand(graph, graph->channels[c], out_traffic->firings);
   } else {
     status = fail_memory(error, "a graph's traffic");
   }

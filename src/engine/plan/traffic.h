@@ -8,6 +8,7 @@ typedef struct traffic {
   size_t *firings[LEVADA_MAX_MODES];  // [actor_count]
   size_t *order[LEVADA_MAX_MODES];    // [actor_count]: the actors by their first call, and then GRAPH_NONE.
   size_t *messages[LEVADA_MAX_MODES]; // [port_count]: the calls that move tokens through the port.
+  size_t *demands;                    // [channel_count]: from stages_demand.
 } traffic;
 
 // Refuses a graph that is inconsistent or deadlocks. Call traffic_deinit also after a failure.

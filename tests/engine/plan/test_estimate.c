@@ -1,4 +1,5 @@
 #include "engine/plan/model.h"
+#include "engine/plan/passage.h"
 #include "engine/plan/problems.h"
 
 static estimate guess;
@@ -7,6 +8,12 @@ static double period_ns(placement choice) {
   for (size_t a = 0; a < chain->actor_count; a++) choice.teams[a] = choice.teams[a] ? choice.teams[a] : 1;
   estimate_placement(&given, &choice, &guess);
   return guess.seconds * 1e9 / given.outlook.iterations[0];
+}
+
+static transfer scheme_of(const placement *choice, const graph_channel *channel) {
+  routing routes;
+  routing_init(&routes, &given, choice);
+  return routes.transfers[channel->id];
 }
 
 // Plays every firing at the earliest moment at which its tokens and its worker are ready.
@@ -76,20 +83,31 @@ static void test_a_round_trip_costs_its_latency_and_bytes(void **state) {
   pose_chain(2, (double[]){1e3, 90e3}, (feedback[]){{1, 1}, {0}}, 64, 1);
   add_gpu((double[]){-1, 2e3});
   ASSERT_NEAR(period_ns(split), 1e3 + 2e3 + 2 * 5e3, 0.01);
-  assert_int_equal(estimate_transfer(&given, &split, chain->actors[0]->ports[0].channel), TRANSFER_SHARED);
+  assert_int_equal(scheme_of(&split, chain->actors[0]->ports[0].channel), TRANSFER_SHARED);
   ASSERT_NEAR(guess.startup_seconds, 0.5, 1e-9);
 
   pose_chain(2, (double[]){1e3, 90e3}, (feedback[]){{1, 1}, {0}}, 1000000, 1);
   add_gpu((double[]){-1, 2e3});
   const graph_channel *large = chain->actors[0]->ports[0].channel;
   ASSERT_NEAR(period_ns(split), 1e3 + 2e3 + 11e3 + 100e3, 0.01);
-  assert_int_equal(estimate_transfer(&given, &split, large), TRANSFER_PINNED);
+  assert_int_equal(scheme_of(&split, large), TRANSFER_PINNED);
   assert_ptr_equal(guess.inlet->channel, large);
-  assert_int_equal(estimate_transfer(&given, &(placement){0}, large), TRANSFER_AUTO);
+  assert_int_equal(scheme_of(&(placement){0}, large), TRANSFER_AUTO);
   given.transfer = TRANSFER_COPY;
   ASSERT_NEAR(period_ns(split), 1e3 + 2e3 + 24e3 + 250e3, 0.01);
   given.platform.devices[GPU].links[TRANSFER_COPY].bytes_per_ns = 0;
   assert_true(isinf(period_ns(split)));
+}
+
+static void test_one_worker_overlaps_its_accelerator_where_a_loop_has_slack(void **state) {
+  (void)state;
+  for (size_t tokens = 1; tokens <= 2; tokens++) {
+    pose_chain(2, (double[]){1000e3, 9000e3}, (feedback[]){{1, tokens}, {0}}, 64, 1);
+    add_gpu((double[]){-1, 1000e3});
+    ASSERT_NEAR(period_ns((placement){.devices = {0, GPU}}), 2000e3 / (double)tokens, 0.02);
+  }
+  given.transfer = TRANSFER_COPY;
+  ASSERT_NEAR(period_ns((placement){.devices = {0, GPU}}), 2000e3, 0.02);
 }
 
 static void test_absent_hardware_is_modelled_and_marked(void **state) {
@@ -120,6 +138,7 @@ int main(void) {
       cmocka_unit_test(test_short_runs_overlap_nothing),
       cmocka_unit_test(test_teams_cannot_exceed_the_cores),
       cmocka_unit_test(test_a_round_trip_costs_its_latency_and_bytes),
+      cmocka_unit_test(test_one_worker_overlaps_its_accelerator_where_a_loop_has_slack),
       cmocka_unit_test(test_absent_hardware_is_modelled_and_marked),
   };
   int failures = cmocka_run_group_tests(tests, NULL, NULL);
