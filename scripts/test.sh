@@ -31,6 +31,9 @@ sed -n 's/^\[  SKIPPED \] \([a-z_].*\)/  \1/p' build/Testing/Temporary/LastTest.
 "${fixed[@]}" ctest --test-dir build-address "${ctest_options[@]}"
 "${fixed[@]}" ctest --test-dir build-thread "${ctest_options[@]}"
 
+# PoCL would compile each kernel a second time, for its block size, as it did above. The Python tests' caches are
+# private and start empty, so PoCL's own is kept apart from them.
+export POCL_WORK_GROUP_SPECIALIZATION=0 POCL_CACHE_DIR=$PWD/build/cache/pocl-python
 LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest tests/cli -m "not slow"
 LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest tests/workloads/rl/test_updates.py -k "test_cpu and avx"
 LEVADA_BUILD=build "$python" -m pytest --numprocesses 2 --dist loadfile

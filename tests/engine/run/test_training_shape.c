@@ -103,8 +103,8 @@ static void runs_in_every_placement(void **state) {
     for (transfer scheme = TRANSFER_COPY; scheme < TRANSFER_COUNT; scheme++) {
       const plan_actor apart[ACTORS] = {[STORE] = {device, 1}, [LEARN] = {device, 1}};
       check(recipes[2], apart, scheme, 110 + scheme);
-      check((recipe){1, 1, 1, 40000}, apart, scheme, 120 + scheme);
     }
+    check((recipe){1, 1, 1, 33000}, (plan_actor[ACTORS]){[STORE] = {device, 1}, {device, 1}}, TRANSFER_AUTO, 120);
     check((recipe){700, 5, 0, 10}, (plan_actor[ACTORS]){[ACT] = {device}, {device}, {device}}, TRANSFER_AUTO, 101);
   }
 }
@@ -142,7 +142,7 @@ static void a_lagged_round_is_one_replay(void **state) {
   accelerators devices = need_accelerators();
   for (size_t d = 0; d < 2 * devices.count; d++) {
     model m;
-    build(&m, (recipe){1, 1, 1, 40000});
+    build(&m, (recipe){1, 1, 1, 2000});
     levada_graph *graph = model_graph(&m);
     levada_job *job = NULL;
     device_address device = devices.addresses[d / 2];

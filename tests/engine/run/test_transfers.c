@@ -7,6 +7,13 @@
 
 enum { SOURCE, MIDDLE, SINK, ACTORS };
 
+// The thread sanitizer checks every word, so it gets neither the longest chains nor a second run of the rest.
+#ifdef __SANITIZE_THREAD__
+enum { THINNED = true };
+#else
+enum { THINNED = false };
+#endif
+
 typedef struct chain {
   uint32_t words, peek;
   bool view, dynamic, apart;
@@ -45,7 +52,7 @@ static void check_chains(device_address device) {
                                  {33001, .view = true, .apart = true},
                                  {33001, 1, .dynamic = true},
                                  {270001}};
-  for (unsigned i = 0; i < COUNT_OF(chains); i++)
+  for (unsigned i = 0; i < COUNT_OF(chains) - 2 * (size_t)THINNED; i++)
     for (transfer scheme = TRANSFER_COPY; scheme < TRANSFER_COUNT; scheme++)
       check_chain(chains[i], device, scheme, 10 * i + scheme);
 }
@@ -55,7 +62,7 @@ static void every_scheme_matches_the_simulator(void **state) {
   accelerators devices = need_accelerators();
   for (size_t d = 0; d < devices.count; d++) {
     check_chains(devices.addresses[d]);
-    if (devices.addresses[d].backend != DEVICE_OPENCL) continue;
+    if (THINNED || devices.addresses[d].backend != DEVICE_OPENCL) continue;
     char *old = variable_replace("LEVADA_OPENCL_DISCRETE", "1");
     check_chains(devices.addresses[d]);
     variable_restore("LEVADA_OPENCL_DISCRETE", old);
