@@ -3,9 +3,8 @@
 #include "engine/graph/rates.h"
 #include "engine/plan/stages.h"
 
-#define SPIN_NS 60e3 // A worker that has waited this long sleeps.
-
-#define BLOCKING_FACTOR 1.25 // `copy` also stops the worker, so it must be clearly faster.
+// Of two schemes that measure about the same, the one that queues or blocks less is better in a real job.
+#define CLEARLY 0.75
 
 enum { SHARED_TOKEN_BYTES = 4 << 10 };
 
@@ -44,7 +43,7 @@ static passage between_stages(const platform *machine, size_t from, size_t to, t
   if (one_worker) return cost;
   if (from != PLATFORM_HOST || to != PLATFORM_HOST) tokens.bytes = 0;
   add_leg(&machine->between_cores, tokens, tokens.taken, &cost.reader_ns, &cost);
-  if (idle_ns > waits * SPIN_NS) cost.delay_ns += waits * machine->wake_ns;
+  if (idle_ns > waits * PLAN_SPIN_NS) cost.delay_ns += waits * machine->wake_ns;
   return cost;
 }
 
@@ -87,19 +86,16 @@ passage passage_cost(const routing *routes, const graph_port *reader, size_t mod
   return cost;
 }
 
-// `*out_ring` is whether it does so between stages.
-static bool meets_accelerator(const routing *routes, const graph_channel *channel, bool *out_ring) {
+static bool meets_accelerator(const routing *routes, const graph_channel *channel) {
   const uint8_t *devices = routes->choice->devices;
   size_t source = channel->writer->actor->id;
   bool crosses = false, accelerated = devices[source] != PLATFORM_HOST;
-  *out_ring = false;
   for (size_t r = 0; r < channel->reader_count; r++) {
     size_t sink = channel->readers[r]->actor->id;
-    crosses |= devices[source] != devices[sink];
+    crosses |= devices[source] != devices[sink] || routes->stages[source] != routes->stages[sink];
     accelerated |= devices[sink] != PLATFORM_HOST;
-    *out_ring |= routes->stages[source] != routes->stages[sink];
   }
-  return accelerated && (crosses || *out_ring);
+  return accelerated && crosses;
 }
 
 static double channel_ns(const routing *routes, const graph_channel *channel) {
@@ -113,20 +109,20 @@ static double channel_ns(const routing *routes, const graph_channel *channel) {
   return total_ns;
 }
 
-// The probe of a link has one kernel, which reads each byte once. So `shared` is the last resort for a large token,
-// which a kernel may read many times, and at a ring, where calls that use it cannot be recorded.
+// The probe of a link reads each byte once, and a kernel may read a large token many times. So for those, `shared` is
+// the last resort.
 static void choose_transfer(routing *routes, const graph_channel *channel) {
   transfer *scheme = &routes->transfers[channel->id], best = TRANSFER_SHARED;
-  bool ring = false;
-  bool crosses = meets_accelerator(routes, channel, &ring);
+  bool crosses = meets_accelerator(routes, channel);
   *scheme = crosses ? routes->given->transfer : TRANSFER_AUTO;
   if (!crosses || *scheme != TRANSFER_AUTO) return;
-  transfer last = ring || channel->writer->token_bytes > SHARED_TOKEN_BYTES ? TRANSFER_PINNED : TRANSFER_SHARED;
   double least_ns = INFINITY;
-  for (*scheme = TRANSFER_COPY; *scheme <= last; (*scheme)++) {
-    double total_ns = channel_ns(routes, channel) * (*scheme == TRANSFER_COPY ? BLOCKING_FACTOR : 1);
-    if (total_ns < least_ns) best = *scheme;
-    least_ns = fmin(least_ns, total_ns);
+  *scheme = channel->writer->token_bytes > SHARED_TOKEN_BYTES ? TRANSFER_PINNED : TRANSFER_SHARED;
+  for (; *scheme > TRANSFER_AUTO; (*scheme)--) {
+    double total_ns = channel_ns(routes, channel);
+    if (total_ns >= CLEARLY * least_ns) continue;
+    best = *scheme;
+    least_ns = total_ns;
   }
   *scheme = best;
 }

@@ -8,6 +8,10 @@
 #define PLAN_MAX_WORKERS 64
 #define PLAN_MAX_TEAM 256
 
+// A worker that has waited this long sleeps. Were it near the time of waking one, a single late token would keep a
+// quick pipeline sleeping in every iteration.
+#define PLAN_SPIN_NS 200000
+
 typedef struct plan_actor {
   device_address device;
   size_t worker; // Worker 0 is the thread that calls the job.

@@ -1,12 +1,11 @@
 #include "engine/run/crew.h"
 
 #include "engine/base/error.h"
+#include "engine/plan/plan.h"
 #include "engine/run/spin.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-enum { SPIN_NS = 60000 };
 
 typedef struct hand {
   // Both sides exchange this word, which orders a member's last look at its rings against a change to them.
@@ -87,7 +86,7 @@ static void rest(crew *hands, size_t member) {
 
 // A member that has been of use is likely to be again, and so spins for longer.
 static spin patience_of(hand *self) {
-  spin patience = {.limit_ns = self->lent ? SPIN_FOR_TILES_NS : SPIN_NS};
+  spin patience = {.limit_ns = self->lent ? SPIN_FOR_TILES_NS : PLAN_SPIN_NS};
   self->lent = false;
   return patience;
 }

@@ -155,7 +155,7 @@ static bool overlaps(device_address device, size_t hand, transfer scheme, uint32
 static void a_token_arrives_while_the_next_kernel_runs(void **state) {
   (void)state;
   accelerators devices = need_accelerators();
-  size_t tested = 0;
+  size_t tested = 0, failures = 0;
   for (const device_address *address = devices.addresses; address < devices.addresses + devices.count; address++) {
     levada_device *device = NULL;
     ASSERT_OK(device_open(*address, &device, &failure));
@@ -164,12 +164,17 @@ static void a_token_arrives_while_the_next_kernel_runs(void **state) {
     device_close(device);
     if (!able) continue;
     assert_false(overlaps(*address, 0, TRANSFER_COPY, BRIEF));
-    for (size_t hand = 0; hand < 2; hand++) {
-      assert_true(overlaps(*address, hand, TRANSFER_AUTO, patience));
-      assert_true(overlaps(*address, hand, TRANSFER_SHARED, patience));
+    for (size_t i = 0; i < 4; i++) {
+      transfer scheme = i % 2 ? TRANSFER_SHARED : TRANSFER_AUTO;
+      if (overlaps(*address, i / 2, scheme, patience)) continue;
+      char id[DEVICE_ID_BYTES];
+      device_format(*address, id);
+      print_error("%s on worker %zu does not overlap by %s\n", id, i / 2, transfer_name(scheme));
+      failures++;
     }
     tested++;
   }
+  assert_int_equal(failures, 0);
   if (!tested) skip();
 }
 

@@ -14,7 +14,15 @@
 extern const char embedded_probe_cl[];
 
 enum { IN, OUT };
-enum { SMALL_BYTES = 64, LARGE_BYTES = 256 << 10, LINE_FLOATS = 16, THREADS = 64, LAPS = 5, LAP_NS = 600000, SLEEPY_NS = 300000 };
+enum {
+  SMALL_BYTES = 64,
+  LARGE_BYTES = 256 << 10,
+  LINE_FLOATS = 16,
+  THREADS = 64,
+  LAPS = 5,
+  LAP_NS = 600000,
+  SLEEPY_NS = 2 * PLAN_SPIN_NS
+};
 
 // A host actor and another that pass tokens to each other.
 typedef struct rally {
@@ -49,13 +57,15 @@ static levada_outcome fire_on_cpu(levada_firing *firing) {
 
 static levada_status create_on_gpu(levada_actor *actor, void **out_state, levada_error *error) {
   rally *game = *out_state = levada_actor_context(actor);
-  TRY(levada_program_create(levada_actor_device(actor), (const char *[]){embedded_probe_cl, NULL}, &game->program, error));
+  TRY(levada_program_create(levada_actor_device(actor), (const char *[]){embedded_probe_cl, NULL}, &game->program,
+                            error));
   return levada_program_kernel(game->program, "probe_echo", &game->kernel, error);
 }
 
 static void destroy_on_gpu(void *state) { levada_program_destroy(((rally *)state)->program); }
 
-static levada_status launch_echo(levada_kernel *kernel, levada_memory in, levada_memory out, size_t size_bytes, levada_error *error) {
+static levada_status launch_echo(levada_kernel *kernel, levada_memory in, levada_memory out, size_t size_bytes,
+                                 levada_error *error) {
   uint64_t floats = size_bytes / sizeof(float);
   const levada_argument arguments[] = {{in}, {out}, {.value = &floats, .value_bytes = sizeof floats}};
   return levada_kernel_launch(kernel, divide_up(floats, THREADS), THREADS, arguments, COUNT_OF(arguments), error);
@@ -63,7 +73,8 @@ static levada_status launch_echo(levada_kernel *kernel, levada_memory in, levada
 
 static levada_outcome fire_on_gpu(levada_firing *firing) {
   const rally *game = firing->state;
-  return launch_echo(game->kernel, firing->ports[IN].memory, firing->ports[OUT].memory, game->token_bytes, firing->error) == LEVADA_OK
+  return launch_echo(game->kernel, firing->ports[IN].memory, firing->ports[OUT].memory, game->token_bytes,
+                     firing->error) == LEVADA_OK
              ? LEVADA_FIRED
              : LEVADA_ERROR;
 }
@@ -195,7 +206,8 @@ static levada_status time_firing(bench *on, double *out_ns, levada_error *error)
   TRY(device_record_begin(on->device, error));
   levada_status status = LEVADA_OK;
   for (size_t i = 0; i < LAUNCHES && status == LEVADA_OK; i++)
-    status = launch_echo(kernel, (levada_memory){on->buffer}, (levada_memory){on->buffer, SMALL_BYTES}, SMALL_BYTES, error);
+    status =
+        launch_echo(kernel, (levada_memory){on->buffer}, (levada_memory){on->buffer, SMALL_BYTES}, SMALL_BYTES, error);
   levada_status ended = device_record_end(on->device, &on->recording, status == LEVADA_OK ? error : NULL);
   TRY(status == LEVADA_OK ? ended : status);
   for (size_t lap = 0; lap < 2; lap++) {
