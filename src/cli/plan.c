@@ -96,7 +96,7 @@ static void print_report(const json_t *report) {
     print_placement(plan);
   }
   if (json_is_true(json_object_get(report, "modelled")))
-    puts("* Modelled in part: from a smaller batch, for absent hardware, or without an environment that was never "
+    puts("* Modelled in part: from a smaller firing, for absent hardware, or without an environment that was never "
          "timed");
 }
 

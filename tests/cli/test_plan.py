@@ -14,6 +14,8 @@ HERE = Path(__file__).parent
 PLAN, PLATFORM = HERE / "plan_v1.json", HERE / "platform_v1.yaml"
 TINY = ["train", "dqn", "CartPole-v1", "--config", "none", "--steps", "400", *sets("net_arch=[8]", "batch_size=8")]
 WIDE = ["train", "ddpg", "Pendulum-v1", "--config", "none", *sets("net_arch=[128,128]", "batch_size=128")]
+HUGE = ["train", "dqn", "Synthetic-v0", "--config", "none", "--steps", "1e9"]
+HUGE += sets("train_freq=100000", "n_envs=1024", "env.observations=1000", "buffer_size=1024", "net_arch=[8]")
 SVG = "{http://www.w3.org/2000/svg}"
 
 two_cores = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="this machine has one core")
@@ -56,6 +58,23 @@ def test_every_candidate_runs_from_its_file_to_the_same_bytes(levada):
         assert {key: used[key] for key in candidate} == candidate
         assert levada.contents(str(number))["policy.safetensors"] == levada.contents("auto")["policy.safetensors"]
     levada.run(*job, "--plan", "auto/plan.json", "--out", "again")
+
+
+@two_cores
+def test_a_plan_makes_do_with_fewer_threads_while_its_workers_fit(levada):
+    plan = json.loads(PLAN.read_text()) | {"fixed": False, "cores": 2, "teams": {"learn": 2}}
+    (levada.folder / "plan.json").write_text(json.dumps(plan))
+    used = levada.json(*TINY, "--plan", "plan.json", "--threads", "1")["plan"]
+    assert (used["cores"], used["teams"]["learn"]) == (1, 1)
+    (levada.folder / "plan.json").write_text(json.dumps(plan | {"workers": {"learn": 1}}))
+    assert "needs 2 threads" in levada.run(*TINY, "--plan", "plan.json", "--threads", "1", status=2).stderr
+
+
+def test_overwrite_spares_another_file_named_as_the_plan(levada):
+    levada.run(*TINY, "--out", "run")
+    levada.run(*TINY, "--out", "run", "--overwrite")
+    (levada.folder / "run/plan.json").write_text('{"monday": "tune"}')
+    assert "plan.json is not part of" in levada.run(*TINY, "--out", "run", "--overwrite", status=2).stderr
 
 
 def test_only_lag_lets_collecting_overlap_learning(levada):
@@ -168,6 +187,8 @@ def test_a_wrong_plan_is_refused(levada, change, flags, message):
         (["plan", *TINY, "--place", "lean=cpu"], "'learn'"),
         (["plan", *TINY, "--transfer", "post"], "unknown transfer 'post'"),
         (["plan", *TINY, "--steps", "50"], "makes no update"),
+        (["plan", *TINY, "--lag", "1", *sets("train_freq=[1,episode]")], "train_freq counts episodes"),
+        (["plan", *HUGE], "the channels need"),
         (["plan", "eval", "run"], "expected the command train"),
         (["plan", *TINY, "--save", "no/such/plan.json"], "no/such/plan.json"),
         (["plan", *TINY, "--platform", str(PLATFORM), "--device", "opencl"], "the platform has no device opencl:0"),

@@ -4,6 +4,7 @@
 #include "engine/graph/rates.h"
 #include "engine/plan/stages.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -299,6 +300,26 @@ levada_status schedule_init(schedule *out_schedule, const levada_graph *graph, c
   free(scratch);
   free(flags);
   return status;
+}
+
+levada_status schedule_check_memory(const schedule *built, uint64_t limit_bytes, levada_error *error) {
+  uint64_t total = 0, largest = 0;
+  const char *name = "";
+  for (size_t c = 0; c < built->graph->channel_count; c++) {
+    const graph_port *writer = built->graph->channels[c]->writer;
+    const schedule_channel *sizes = &built->channels[c];
+    uint64_t bytes = sizes->tokens * writer->token_bytes;
+    if (sizes->storage != STORAGE_RING && plan_on_accelerator(built->plan, writer->actor)) continue;
+    if (sizes->storage == STORAGE_RING || sizes->storage == STORAGE_OWN) total += bytes;
+    if (bytes > largest) name = writer->name;
+    if (bytes > largest) largest = bytes;
+  }
+  for (size_t a = 0; a < built->graph->actor_count; a++)
+    if (!plan_on_accelerator(built->plan, built->graph->actors[a])) total += built->arena_bytes[a];
+  if (total <= limit_bytes) return LEVADA_OK;
+  return levada_fail(error, LEVADA_NO_MEMORY,
+                     "the channels need %" PRIu64 " bytes, %" PRIu64 " of them for '%s', and the host has %" PRIu64,
+                     total, largest, name, limit_bytes);
 }
 
 void schedule_drop_passes(schedule *built) {

@@ -72,6 +72,10 @@ typedef struct schedule {
 levada_status schedule_init(schedule *out_schedule, const levada_graph *graph, const plan *placed, levada_error *error);
 void schedule_deinit(schedule *built);
 
+// Refuses channels that need more of the host's memory. Its pages cost nothing until they are written, so without this
+// a graph too large would be killed in mid-run.
+levada_status schedule_check_memory(const schedule *built, uint64_t limit_bytes, levada_error *error);
+
 // Frees the passes, which can be large, and keeps the rest.
 void schedule_drop_passes(schedule *built);
 

@@ -166,7 +166,7 @@ static void trace_member(void *context, size_t thread, size_t leader, uint64_t b
 }
 
 size_t cores_most(const levada_job *job, const levada_actor *actor) {
-  if (plan_on_accelerator(&job->plan, actor) || !(actor_has(actor, LEVADA_TEAM) || actor->type->slice_region)) return 1;
+  if (plan_on_accelerator(&job->plan, actor) || !plan_may_share(actor)) return 1;
   size_t most = size_min(size_max(job->plan.cores, 1), PLAN_MAX_TEAM);
   return job->plan.fixed ? size_min(job->plan.actors[actor->id].team, most) : most;
 }

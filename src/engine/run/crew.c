@@ -2,6 +2,7 @@
 
 #include "engine/base/error.h"
 #include "engine/plan/plan.h"
+#include "engine/run/solo.h"
 #include "engine/run/spin.h"
 
 #include <stdlib.h>
@@ -11,7 +12,8 @@ typedef struct hand {
   // Both sides exchange this word, which orders a member's last look at its rings against a change to them.
   _Alignas(CACHE_LINE) atomic_bool drowsy;
   bool parked;
-  bool lent; // In its latest wait.
+  bool lent;        // In its latest wait.
+  uint64_t busy_ns; // In its latest run.
   pthread_cond_t wake;
   pthread_t thread;
   crew *hands;
@@ -24,6 +26,7 @@ struct crew {
   void *context;
   atomic_bool halted;
   atomic_size_t sweeping;
+  solo solo;
   _Alignas(CACHE_LINE) pthread_mutex_t lock; // Guards what follows, and `parked`.
   uint64_t runs;
   size_t running, parked;
@@ -99,17 +102,25 @@ static bool pass_time(crew *hands, size_t member, spin *patience) {
   return true;
 }
 
-// Sweeps until something happens: at first without a break, and then only when woken.
-static turn await_work(crew *hands, size_t member) {
+// Sweeps until something happens: at first without a break, and then only when woken. Adds the time up to the last
+// sweep to `*idle_ns`.
+static turn await_work(crew *hands, size_t member, uint64_t *idle_ns) {
   hand *self = &hands->members[member];
   turn result = TURN_IDLE;
   spin patience = patience_of(self);
-  while (result == TURN_IDLE && pass_time(hands, member, &patience)) result = hands->sweep(hands->context, member);
-  if (result != TURN_IDLE) return result;
-  atomic_exchange(&self->drowsy, true);
-  result = hands->sweep(hands->context, member);
-  if (result == TURN_IDLE) park(self);
-  atomic_exchange(&self->drowsy, false);
+  uint64_t begin_ns = clock_ns(), end_ns = begin_ns;
+  while (result == TURN_IDLE && pass_time(hands, member, &patience)) {
+    end_ns = clock_ns();
+    result = hands->sweep(hands->context, member);
+  }
+  if (result == TURN_IDLE) {
+    atomic_exchange(&self->drowsy, true);
+    result = hands->sweep(hands->context, member);
+    if (result == TURN_IDLE) park(self);
+    if (result == TURN_IDLE) end_ns = clock_ns();
+    atomic_exchange(&self->drowsy, false);
+  }
+  *idle_ns += end_ns - begin_ns;
   return result;
 }
 
@@ -122,10 +133,12 @@ static void linger(crew *hands, size_t member) {
 // Returns with the lock held.
 static void take_part(crew *hands, size_t member) {
   turn result = TURN_MOVED;
+  uint64_t begin_ns = clock_ns(), idle_ns = 0;
   while (result <= TURN_MOVED && !crew_halted(hands)) {
     if (result == TURN_IDLE) rest(hands, member);
-    result = result == TURN_IDLE ? await_work(hands, member) : hands->sweep(hands->context, member);
+    result = result == TURN_IDLE ? await_work(hands, member, &idle_ns) : hands->sweep(hands->context, member);
   }
+  hands->members[member].busy_ns = clock_ns() - begin_ns - idle_ns;
   rest(hands, member);
   atomic_fetch_sub(&hands->sweeping, 1);
   if (result == TURN_DONE && hands->leisure.lend) linger(hands, member);
@@ -150,12 +163,22 @@ static void *serve(void *context) {
   return NULL;
 }
 
-turn crew_run(crew *hands) {
-  if (hands->size == 1) {
-    turn result = TURN_MOVED;
-    while (result == TURN_MOVED) result = hands->sweep(hands->context, 0);
-    return result;
+static turn run_alone(crew *hands) {
+  uint64_t left = UINT64_MAX >> (64 - hands->size);
+  atomic_store(&hands->halted, false);
+  for (bool moved = true; moved;) {
+    moved = false;
+    for (uint64_t members = left; members; members &= members - 1) {
+      turn result = hands->sweep(hands->context, (size_t)__builtin_ctzll(members));
+      if (result == TURN_HALT) return result;
+      if (result == TURN_DONE) left ^= members & -members;
+      moved |= result != TURN_IDLE;
+    }
   }
+  return left ? TURN_IDLE : TURN_DONE;
+}
+
+static turn run_together(crew *hands) {
   pthread_mutex_lock(&hands->lock);
   atomic_store(&hands->halted, false);
   hands->stalled = false;
@@ -168,6 +191,16 @@ turn crew_run(crew *hands) {
   while (hands->running) pthread_cond_wait(&hands->members[0].wake, &hands->lock);
   turn result = hands->stalled ? TURN_IDLE : crew_halted(hands) ? TURN_HALT : TURN_DONE;
   pthread_mutex_unlock(&hands->lock);
+  return result;
+}
+
+turn crew_run(crew *hands, bool may_solo) {
+  if (hands->size == 1) return run_alone(hands);
+  if (!may_solo) return run_together(hands);
+  uint64_t begin_ns = clock_ns(), busy_ns = 0;
+  turn result = solo_wanted(&hands->solo) ? run_alone(hands) : run_together(hands);
+  for (size_t m = 0; m < hands->size; m++) busy_ns += hands->members[m].busy_ns;
+  solo_observe(&hands->solo, (double)(clock_ns() - begin_ns), (double)busy_ns);
   return result;
 }
 

@@ -26,8 +26,9 @@ levada_status crew_create(size_t size, crew_sweep *sweep, crew_leisure leisure, 
                           levada_error *error);
 void crew_destroy(crew *hands);
 
-// Returns when no member is sweeping: TURN_DONE, TURN_HALT, or TURN_IDLE for a stall.
-turn crew_run(crew *hands);
+// Returns when no member is sweeping: TURN_DONE, TURN_HALT, or TURN_IDLE for a stall. With `may_solo`, the caller
+// sweeps for them all while solo.h finds that quicker.
+turn crew_run(crew *hands, bool may_solo);
 
 bool crew_halted(const crew *hands);
 

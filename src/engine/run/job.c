@@ -9,7 +9,6 @@
 #include "engine/run/stage.h"
 #include "engine/run/sweep.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -65,27 +64,6 @@ static levada_status create_state(instance *self, levada_error *error) {
   levada_status status = self->variant->create ? self->variant->create(self->actor, &self->state, &cause) : LEVADA_OK;
   self->created = status == LEVADA_OK || self->state;
   return status == LEVADA_OK ? status : levada_fail(error, status, "actor '%s': %s", self->actor->name, cause.message);
-}
-
-// Host pages cost nothing until they are written, so without this a graph too large would be killed in mid-run.
-static levada_status check_memory(const levada_job *job, levada_error *error) {
-  uint64_t total = 0, largest = 0, limit = cpu_memory_bytes();
-  const char *name = "";
-  for (size_t c = 0; c < job->graph->channel_count; c++) {
-    const graph_port *writer = job->graph->channels[c]->writer;
-    const schedule_channel *sizes = &job->schedule.channels[c];
-    uint64_t bytes = sizes->tokens * writer->token_bytes;
-    if (sizes->storage != STORAGE_RING && plan_on_accelerator(&job->plan, writer->actor)) continue;
-    if (sizes->storage == STORAGE_RING || sizes->storage == STORAGE_OWN) total += bytes;
-    if (bytes > largest) name = writer->name;
-    if (bytes > largest) largest = bytes;
-  }
-  for (size_t a = 0; a < job->graph->actor_count; a++)
-    if (!plan_on_accelerator(&job->plan, job->graph->actors[a])) total += job->schedule.arena_bytes[a];
-  if (total <= limit) return LEVADA_OK;
-  return levada_fail(error, LEVADA_NO_MEMORY,
-                     "the channels need %" PRIu64 " bytes, %" PRIu64 " of them for '%s', and the host has %" PRIu64,
-                     total, largest, name, limit);
 }
 
 static levada_status create_channels(levada_job *job, levada_error *error) {
@@ -161,7 +139,7 @@ static levada_status build(levada_job *job, job_extras *extras, levada_error *er
   levada_status status = schedule_init(&built, graph, &job->plan, error);
   job->schedule = built;
   TRY(status);
-  TRY(check_memory(job, error));
+  TRY(schedule_check_memory(&job->schedule, cpu_memory_bytes(), error));
   if (extras->trace_path) TRY(trace_create(extras->trace_path, TRACE_MAX_EVENTS, &job->trace, error));
   TRY(check_requested(job, error));
   TRY(allocate_parts(job, error));

@@ -107,7 +107,7 @@ levada_status levada_job_run(levada_job *job, size_t mode, uint64_t iterations, 
   bool interrupted = job_stopping(job);
   if (!interrupted) {
     prepare(job, mode, iterations);
-    turn result = crew_run(job->crew);
+    turn result = crew_run(job->crew, !job->plan.fixed && !job->trace); // A trace has a track for each worker.
     levada_status status = collect_failures(job, result, error);
     job->failed = status != LEVADA_OK;
     if (job->failed) return status;

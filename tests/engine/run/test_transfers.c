@@ -72,7 +72,8 @@ static void every_scheme_matches_the_simulator(void **state) {
 // The second kernel says that it has begun, and then runs until the sink has the first one's token.
 enum { STARTED, TAKEN, WITNESSED, FIRINGS, FLAGS };
 enum { BRIEF = 10000 }; // The kernel's patience, in turns of its loop, where nobody is expected to come.
-static const char gate_kernel[] = "LEVADA_KERNEL void gate(LEVADA_BUFFER(levada_u32, flags), levada_u32 patience) {\n"
+static const char gate_kernel[] = "LEVADA_KERNEL void gate(LEVADA_BUFFER(volatile levada_u32, flags),\n"
+                                  "                        levada_u32 patience) {\n"
                                   "  LEVADA_OPEN(volatile levada_u32, flags);\n"
                                   "  if (flags[3]++ != 1) return;\n"
                                   "  flags[0] = 1;\n"

@@ -4,6 +4,7 @@
 #include "engine/base/sizes.h"
 #include "engine/device/cpu/cpu.h"
 #include "engine/plan/model.h"
+#include "engine/plan/schedule.h"
 #include "engine/run/planner/survey.h"
 
 #include <stdio.h>
@@ -11,6 +12,7 @@
 #include <string.h>
 
 #define SHORT_SECONDS 0.25  // No GPU starts sooner, and measuring would be a large part of such a job.
+#define PILOTS_A_JOB 10     // Nor is a job measured further that is over within so many pilots.
 #define OPEN_SECONDS 0.5    // For an accelerator that was never opened.
 #define COMPILE_SECONDS 0.5 // For one that has never run the graph.
 #define UNKNOWN_SHARE 0.25  // Of the job's time: what an actor that was never timed is taken to need.
@@ -130,7 +132,7 @@ static void try_accelerators_here(decision *self, double gain_seconds) {
 
 static levada_status cost_this_machine(decision *self, bool brief, levada_error *error) {
   problem *given = &self->problem;
-  if (!brief) TRY(survey_cores(&given->platform, error));
+  if (!brief && given->cores > 1) TRY(survey_cores(&given->platform, error));
   if (!brief) given->most_workers = given->cores;
   TRY(rehearsal_time_host(&self->rehearsal, given->cores, brief, error));
   for (size_t d = 1; d < given->platform.count; d++) TRY(time_accelerator(self, d, false, brief ? 0 : INFINITY, error));
@@ -186,15 +188,32 @@ static void choose(decision *self) {
     estimate_placement(given, &listed->placement, &listed->estimate);
 }
 
+// Rehearsals shorten a long round, so they do not show whether its channels fit.
+static levada_status check_room(const decision *self, levada_error *error) {
+  plan placed;
+  schedule built = {0};
+  levada_status status = search_make_plan(&self->problem, &self->list.candidates[0].placement, &placed, error);
+  if (status == LEVADA_OK) status = schedule_init(&built, self->problem.graph, &placed, error);
+  if (status == LEVADA_OK) status = schedule_check_memory(&built, cpu_memory_bytes(), error);
+  schedule_deinit(&built);
+  plan_deinit(&placed);
+  return status;
+}
+
 levada_status decision_init(decision *self, const decision_request *request, levada_error *error) {
   self->warnings = json_array();
   if (!self->warnings) return fail_memory(error, "a plan");
   TRY(pose(&self->problem, request, error));
   TRY(rehearsal_begin(&self->rehearsal, request->brief, &self->problem, request->acts, error));
-  bool brief = !request->thorough && !self->rehearsal.unknown && model_serial_seconds(&self->problem) < SHORT_SECONDS;
+  double seconds = model_serial_seconds(&self->problem);
+  bool brief = !request->thorough && !self->rehearsal.unknown &&
+               (seconds < SHORT_SECONDS || seconds < PILOTS_A_JOB * self->rehearsal.pilot.run_ns / 1e9);
   TRY(request->platform ? cost_other_machine(self, error) : cost_this_machine(self, brief, error));
   choose(self);
-  return LEVADA_OK;
+  if (request->platform || !self->list.count || check_room(self, NULL) == LEVADA_OK) return LEVADA_OK;
+  self->problem.most_workers = 1; // A ring between workers holds two iterations.
+  choose(self);
+  return self->list.count ? check_room(self, error) : LEVADA_OK;
 }
 
 void decision_deinit(decision *self) {

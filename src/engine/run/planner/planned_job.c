@@ -3,6 +3,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/settings.h"
+#include "engine/base/sizes.h"
 #include "engine/device/cpu/cpu.h"
 #include "engine/run/job.h"
 #include "engine/run/planner/decision.h"
@@ -73,11 +74,22 @@ static levada_status check_no_rival(const levada_settings *options, levada_error
   return LEVADA_OK;
 }
 
-static levada_status check_machine(const plan *saved, size_t cores, json_t *document, const json_t *here,
-                                   levada_error *error) {
+// Fewer threads change no result, so a plan that is not fixed makes do with them while its workers fit.
+static levada_status fit_cores(plan *saved, const levada_graph *graph, size_t threads, levada_error *error) {
+  size_t needed = saved->fixed ? saved->cores : plan_least_cores(saved, graph);
+  if (needed > cpu_cores())
+    return levada_fail(error, LEVADA_INVALID,
+                       "the plan is for another machine: it uses %zu cores, and this one has %zu", needed, cpu_cores());
+  for (size_t a = 0; !saved->fixed && a < graph->actor_count; a++)
+    saved->actors[a].team = size_min(saved->actors[a].team, threads);
+  needed = saved->fixed ? saved->cores : plan_least_cores(saved, graph);
+  if (needed > threads)
+    return levada_fail(error, LEVADA_INVALID, "the plan needs %zu threads, and the job may use %zu", needed, threads);
+  saved->cores = size_min(saved->cores, threads);
+  return LEVADA_OK;
+}
 
-  if (saved->cores > cores)
-    return levada_fail(error, LEVADA_INVALID, "it uses %zu cores, and this job may use %zu", saved->cores, cores);
+static levada_status check_names(json_t *document, const json_t *here, levada_error *error) {
   const char *id = NULL;
   json_t *name = NULL;
   json_object_foreach(json_object_get(document, "devices"), id, name) {
@@ -99,9 +111,11 @@ static levada_status load(const job_brief *brief, const char *path, plan *placed
   json_t *document = NULL;
   levada_status status = plan_read(path, brief->graph, brief->identity, placed, &document, error);
   levada_error cause;
+  if (status == LEVADA_OK && fit_cores(placed, brief->graph, cores, &cause) != LEVADA_OK)
+    status = levada_fail(error, LEVADA_INVALID, "%s: %s", path, cause.message);
   if (status == LEVADA_OK &&
       (describe_here(placed, brief->graph, brief->identity, &account->plan, &cause) != LEVADA_OK ||
-       check_machine(placed, cores, document, account->plan, &cause) != LEVADA_OK))
+       check_names(document, account->plan, &cause) != LEVADA_OK))
     status = levada_fail(error, LEVADA_INVALID,
                          "%s: the plan is for another machine: %s; make a new one with 'levada plan --save'", path,
                          cause.message);

@@ -8,8 +8,9 @@
 typedef struct take {
   cost_row costs;
   double token_bytes[PROBLEM_MAX_ACTORS]; // Summed over the actor's ports.
-  uint64_t divisible;                     // The actors that had work for several cores.
-  char refusal[256];                      // Why the first actor that did not fit its accelerator was left out.
+  double run_ns;
+  uint64_t divisible; // The actors that had work for several cores.
+  char refusal[256];  // Why the first actor that did not fit its accelerator was left out.
 } take;
 
 typedef struct rehearsal {

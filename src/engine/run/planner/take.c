@@ -67,7 +67,8 @@ static levada_status time_mode(stand *self, size_t mode, uint64_t budget_ns, cos
   bool enough = on_host && lap_ns > SLOW_NS;
   for (size_t a = 0; on_host && !enough && a < actors; a++) stopwatch_read(&self->watches[a]);
   for (size_t laps = 1; !enough; laps++) {
-    if (on_host) iterations = size_min(size_max(budget_ns / STOPWATCH_SAMPLES * iterations / (lap_ns + 1), 1), MOST_ITERATIONS);
+    if (on_host)
+      iterations = size_min(size_max(budget_ns / STOPWATCH_SAMPLES * iterations / (lap_ns + 1), 1), MOST_ITERATIONS);
     TRY(run_lap(self, mode, iterations, &lap_ns, error));
     spent_ns += lap_ns;
     size_t least = lap_ns > SLOW_NS ? 1 : lap_ns > LONG_NS ? LEAST_SAMPLES - 1 : LEAST_SAMPLES;
@@ -109,6 +110,7 @@ levada_status take_run(const take_request *request, take *out_take, size_t *out_
   levada_status status = create_job(self, graph, out_culprit, error);
   out_take->costs.startup_ns = (double)(clock_ns() - begin_ns);
   if (status == LEVADA_OK) status = time_job(self, out_take, error);
+  out_take->run_ns = (double)(clock_ns() - begin_ns) - out_take->costs.startup_ns;
   levada_job_destroy(self->job);
   free(self);
   return status;

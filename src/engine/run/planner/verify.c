@@ -9,6 +9,7 @@
 enum { TURNS = 3, PIPELINE_ITERATIONS = 16 };
 
 #define TURN_SECONDS 0.12
+#define ITERATION_SECONDS 0.03 // A longer one is run with fewer firings.
 #define WARM_SHARE 0.25
 #define LONG_SECONDS 4 // Turns stop once they have taken this long.
 
@@ -32,8 +33,20 @@ static bool overlaps(const problem *given, const candidate *trial) {
   return seconds > 1.05 * trial->estimate.seconds;
 }
 
-static levada_status time_job(levada_job *job, const problem *given, const candidate *trial, double *out_seconds,
-                              levada_error *error) {
+// How many times longer a real iteration is than one of `shorter`, going by the actors' shares of the time.
+static double lengthening(const problem *given, const candidate *trial, const traffic *shorter, size_t mode) {
+  double real = 0, shortened = 0;
+  for (size_t a = 0; a < given->graph->actor_count; a++) {
+    double firings = (double)given->traffic.firings[mode][a];
+    if (firings == 0) continue;
+    real += trial->estimate.actor_seconds[a];
+    shortened += trial->estimate.actor_seconds[a] * (double)shorter->firings[mode][a] / firings;
+  }
+  return shortened > 0 ? real / shortened : 1;
+}
+
+static levada_status time_job(levada_job *job, const problem *given, const candidate *trial, const traffic *flow,
+                              double *out_seconds, levada_error *error) {
   const outlook *expected = &given->outlook;
   size_t last = 0;
   for (size_t mode = 0; mode < given->graph->modes; mode++) last = expected->iterations[mode] > 0 ? mode : last;
@@ -45,7 +58,7 @@ static levada_status time_job(levada_job *job, const problem *given, const candi
     TRY(time_mode(job, mode, run, 1, 0, &each, error));
     if (each < seconds) TRY(time_mode(job, mode, run, 1, WARM_SHARE * seconds, &each, error));
     TRY(time_mode(job, mode, run, overlaps(given, trial) ? PIPELINE_ITERATIONS : 1, seconds, &each, error));
-    *out_seconds += each * expected->iterations[mode];
+    *out_seconds += each * lengthening(given, trial, flow, mode) * expected->iterations[mode];
   }
   return LEVADA_OK;
 }
@@ -53,13 +66,19 @@ static levada_status time_job(levada_job *job, const problem *given, const candi
 static levada_status time_candidate(const problem *given, const job_brief *brief, const candidate *trial,
                                     double *out_seconds, levada_error *error) {
   levada_graph *graph = NULL;
-  TRY(job_brief_graph(brief, 1, 1, &graph, error));
-  plan placed;
+  double iterations = 0;
+  for (size_t mode = 0; mode < given->graph->modes; mode++)
+    iterations = given->outlook.iterations[mode] > 0 ? given->outlook.iterations[mode] : iterations;
+  TRY(job_brief_graph(brief, fmin(ITERATION_SECONDS * iterations / trial->estimate.seconds, 1), 1, &graph, error));
+  plan placed = {0};
+  traffic flow;
   levada_job *job = NULL;
-  levada_status status = search_make_plan(given, &trial->placement, &placed, error);
+  levada_status status = traffic_init(&flow, graph, error);
+  if (status == LEVADA_OK) status = search_make_plan(given, &trial->placement, &placed, error);
   if (status == LEVADA_OK) status = job_create_planned(graph, &placed, NULL, &job, error);
   plan_deinit(&placed);
-  if (status == LEVADA_OK) status = time_job(job, given, trial, out_seconds, error);
+  if (status == LEVADA_OK) status = time_job(job, given, trial, &flow, out_seconds, error);
+  traffic_deinit(&flow);
   levada_job_destroy(job);
   return status;
 }
@@ -67,7 +86,8 @@ static levada_status time_candidate(const problem *given, const job_brief *brief
 static bool runs_here(const problem *given, const candidate *trial) {
   device_info info;
   for (size_t a = 0; a < given->graph->actor_count; a++)
-    if (device_find(given->platform.devices[trial->placement.devices[a]].address, &info, NULL) != LEVADA_OK) return false;
+    if (device_find(given->platform.devices[trial->placement.devices[a]].address, &info, NULL) != LEVADA_OK)
+      return false;
   return given->cores <= cpu_cores();
 }
 

@@ -42,11 +42,6 @@ levada_status rl_trainer_create(const rl_config *config, const rl_sizes *sizes, 
                                 const job_brief *brief, const levada_settings *options, rl_trainer **out_trainer,
                                 levada_error *error) {
   *out_trainer = NULL;
-  if (config->lag > 0 && config->train_freq_in_episodes)
-    return levada_fail(error, LEVADA_INVALID,
-                       "lag is %zu, but train_freq counts episodes, whose updates cannot overlap collecting: give "
-                       "train_freq in steps, or no lag",
-                       config->lag);
   rl_trainer *trainer = calloc(1, sizeof *trainer);
   if (!trainer) return fail_memory(error, "the trainer");
   rl_agent_init(&trainer->agent, config, sizes);

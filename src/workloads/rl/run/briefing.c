@@ -6,7 +6,7 @@
 
 enum {
   LEAST_BATCH = 32,     // A whole tile on every instruction set.
-  LIKELY_EPISODE = 200, // Steps, where an environment states no time limit.
+  LIKELY_EPISODE = 200, // Steps, unless the time limit is lower.
 };
 
 // Settings that leave the costs alone are made alike, so that jobs share their measurements. It acts as it will after
@@ -27,14 +27,17 @@ static levada_status rehearse(void *context, double firing_share, double token_s
                               levada_error *error) {
   rl_briefing *self = context;
   levada_graph_destroy(self->graph);
+  rl_env_pool_destroy(self->scratch_pool);
   self->graph = NULL;
+  self->scratch_pool = NULL;
   rl_config config = rehearsed_config(&self->setup->config);
   if (config.gradient_steps < 0) config.gradient_steps = (int64_t)(config.train_freq * config.n_envs);
   config.gradient_steps = (int64_t)shrink((size_t)config.gradient_steps, firing_share);
   config.train_freq = shrink(config.train_freq, firing_share);
   config.batch_size = size_min(round_up(shrink(config.batch_size, token_share), LEAST_BATCH), config.batch_size);
+  if (self->pool->independent) config.n_envs = shrink(config.n_envs, token_share);
   rl_agent_init(&self->agent, &config, &self->pool->sizes);
-  if (self->pool->independent && !self->scratch_pool)
+  if (self->pool->independent)
     TRY(rl_env_pool_create(self->setup->env, self->setup->env_settings, &config, STREAM_ENV, &self->scratch_pool,
                            error));
   levada_status status = rl_graph_create(
@@ -56,7 +59,8 @@ static outlook outlook_in_rounds(const rl_config *config) {
 // The length of episodes is not known beforehand.
 static outlook outlook_in_episodes(const rl_config *config, uint64_t time_limit) {
   double steps = (double)config->n_timesteps,
-         round = (double)config->train_freq * (double)(time_limit ? time_limit : LIKELY_EPISODE);
+         round =
+             (double)config->train_freq * (double)size_min(time_limit ? time_limit : LIKELY_EPISODE, LIKELY_EPISODE);
   double burst = config->gradient_steps < 0 ? round : (double)config->gradient_steps;
   double updates = fmax(steps - (double)config->learning_starts, 0) / round * burst;
   return (outlook){.iterations = {[MODE_COLLECT] = steps, [MODE_LEARN] = updates},

@@ -34,11 +34,21 @@ void rl_folder_deinit(rl_folder *folder) {
   *folder = (rl_folder){0};
 }
 
+// A run from before there were plans may lie beside another file of that name.
+static bool is_plan(const char *path) {
+  char *json = NULL;
+  size_t size_bytes = 0;
+  bool found = file_read(path, 1 << 20, &json, &size_bytes, NULL) == LEVADA_OK && strstr(json, "\"levada_plan\"");
+  free(json);
+  return found;
+}
+
 static levada_status check_replaceable(const rl_folder *folder, levada_error *error) {
   bool ours = rl_setup_is_saved(folder->files[RUN_CONFIG]);
   for (size_t i = 0; i < RUN_FILE_COUNT; i++) {
     struct stat file;
-    if (stat(folder->files[i], &file) == 0 && !(ours && S_ISREG(file.st_mode)))
+    if (stat(folder->files[i], &file) == 0 &&
+        !(ours && S_ISREG(file.st_mode) && (i != RUN_PLAN || is_plan(folder->files[i]))))
       return levada_fail(error, LEVADA_INVALID,
                          "%s is not part of a Levada run, so it will not be overwritten: choose another folder",
                          folder->files[i]);

@@ -89,6 +89,11 @@ static levada_status apply(rl_setup *setup, const layer *base, const levada_sett
   if (config->train_freq_in_episodes && config->n_envs > 1)
     return levada_fail(error, LEVADA_INVALID, "train_freq counts episodes, which needs n_envs to be 1, not %zu",
                        config->n_envs);
+  if (config->lag > 0 && config->train_freq_in_episodes)
+    return levada_fail(error, LEVADA_INVALID,
+                       "lag is %zu, but train_freq counts episodes, whose updates cannot overlap collecting: give "
+                       "train_freq in steps, or no lag",
+                       config->lag);
   if (config->gradient_steps < 0 && config->train_freq * config->n_envs > RL_MAX_ROUND)
     return levada_fail(error, LEVADA_INVALID,
                        "gradient_steps is -1, which makes %zu updates a round: keep train_freq times n_envs within %d",
