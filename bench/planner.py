@@ -1,5 +1,7 @@
 """The planner's choice against its own runners-up, each timed as a whole training run from a saved plan."""
 
+import csv
+import io
 import json
 import math
 import os
@@ -85,12 +87,23 @@ def runner(case: Case, candidate: Report, path: Path) -> Callable[[int], float]:
     least = LEAST_OVERLAPPED_ROUNDS if case.lag else LEAST_ROUNDS
     rounds = max(math.ceil(RUN_SECONDS * candidate["predicted_per_second"] / case.round[1]), least)
 
+    # The buffer is first filled, quickly and untimed. Four episodes end there, so progress.csv has a row with the time.
+    warm_up = 4 * case.round[0] * math.ceil(case.batch / case.round[0] / case.envs)
+    delays = {"env.delay_us": 0, "env.later_delay_us": case.delay_us, "env.later_from": warm_up + 1}
+    settings = case.settings | delays | {"learning_starts": warm_up * case.envs, "env.episode_steps": warm_up // 4}
+
     def run(seed: int) -> float:
-        flags = ["--config=none", "--plan", path, "--seed", seed, "--steps", rounds * case.round[0] * case.envs]
-        report = train(case.algorithm, "Synthetic-v0", case.settings, *flags)
+        steps = (warm_up + rounds * case.round[0]) * case.envs
+        report = train(
+            case.algorithm, "Synthetic-v0", settings, "--config=none", "--plan", path, "--seed", seed, "--steps", steps
+        )
         require(report["updates"] == rounds * case.round[1], f"{case.title} made {report['updates']} updates")
         require(report["plan"]["placement"] == candidate["placement"], f"{case.title} left its plan")
-        return float(report["per_second"])
+        rows = csv.DictReader(io.StringIO(report["progress"]))
+        start = max(
+            float(row["time/time_elapsed"]) for row in rows if int(row["time/total_timesteps"]) == warm_up * case.envs
+        )
+        return float(report["updates"] / (report["train_seconds"] - start))
 
     return run
 

@@ -54,6 +54,7 @@ void governor_encourage(governor *state) {
 }
 
 static void enter(governor *state, size_t size) {
+  if (size < state->settled) state->steady_ns = 0;
   state->size = size;
   state->window = state->streak = (governor_span){0};
   state->debt_ns = 0;
@@ -148,9 +149,15 @@ static void judge_settled(governor *state, double time_ns, double firings) {
   if (state->cost > 0 ? window.time_ns < WINDOW_NS : window.time_ns < FIRST_WINDOW_NS && !many) return;
   state->cost = cost_of(window);
   state->wait_ns -= window.time_ns;
+  state->steady_ns += window.time_ns;
   state->window = (governor_span){0};
   notice_change(state);
-  if (state->wait_ns <= 0 && !state->brief) probe(state, window.time_ns / window.calls);
+  // Half the team may lose a whole call, so long calls must first have run for a while.
+  double call_ns = window.time_ns / window.calls;
+  bool downward = state->settled == state->most || (state->settled > 1 && !state->upward);
+  bool dear = downward && call_ns > TOLERANCE_NS && state->steady_ns < LOSS_FACTOR * call_ns;
+  if (dear && state->settled < state->most) state->upward = true;
+  if (state->wait_ns <= 0 && !state->brief && !(dear && state->settled == state->most)) probe(state, call_ns);
 }
 
 static void judge_brief(governor *state, double time_ns) {

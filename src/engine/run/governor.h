@@ -23,7 +23,8 @@ typedef struct governor {
   unsigned skips;     // Calls to come that need no timing.
   bool warm, upward;
   bool tried_alone;
-  bool brief; // Calls are too short to share, so only a few are timed.
+  bool brief;       // Calls are too short to share, so only a few are timed.
+  double steady_ns; // At the settled size, since a smaller one was tried.
 } governor;
 
 void governor_init(governor *state, size_t start, size_t most);

@@ -98,8 +98,17 @@ static void it_starts_where_it_is_told_and_leaves_if_that_loses(void **state) {
   assert_true(g.brief);
   assert_true(simulate(&g, &tiny, 0.1) > 0.99);
   governor_init(&g, 11, 16);
-  simulate(&g, &crowded, 0.2);
+  simulate(&g, &crowded, 0.6); // Forty calls, and then the way down.
   assert_int_equal(g.settled, 1);
+}
+
+static void long_calls_are_seldom_risked_on_a_smaller_team(void **state) {
+  (void)state;
+  const machine slow = {2e9, {0, 1, 1.9}};
+  governor g;
+  governor_init(&g, 2, 2);
+  assert_true(simulate(&g, &slow, 10) > 0.97 * 1.9);
+  assert_true(simulate(&g, &slow, 1000) > 0.97 * 1.9);
 }
 
 // Whatever it had learnt, and wherever in its cycle of probes the change finds it.
@@ -130,6 +139,7 @@ int main(void) {
       cmocka_unit_test(it_climbs_to_the_best_size),
       cmocka_unit_test(it_follows_a_machine_that_changes),
       cmocka_unit_test(it_starts_where_it_is_told_and_leaves_if_that_loses),
+      cmocka_unit_test(long_calls_are_seldom_risked_on_a_smaller_team),
       cmocka_unit_test(it_follows_work_that_changes),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

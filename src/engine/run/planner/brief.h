@@ -4,10 +4,17 @@
 
 #include "engine/plan/problem.h"
 
+typedef struct job_scratch {
+  levada_graph *graph;
+  // Where costs depend on what the actors have gathered: so many iterations of mode 0 come first, in which only the
+  // `gatherers` (a set of actors' ids) need fire. The others may make up their tokens.
+  uint64_t lead_in, gatherers;
+} job_scratch;
+
 // Gives a graph with the actors and channels of the real one, whose state is scratch but for that of actors with side
 // effects. An iteration has about `firing_share` of the firings, and tokens about `token_share` of their size, as far
 // as they can shrink. The graph lasts until the next call.
-typedef levada_status job_rehearse(void *context, double firing_share, double token_share, levada_graph **out_graph,
+typedef levada_status job_rehearse(void *context, double firing_share, double token_share, job_scratch *out_scratch,
                                    levada_error *error);
 
 typedef struct job_brief {
@@ -29,10 +36,10 @@ levada_status job_report(const job_brief *brief, const levada_settings *options,
 // Adds the rate that a job reached to its plan.
 void job_note_rate(levada_job *job, double per_second);
 
-static inline levada_status job_brief_graph(const job_brief *brief, double firing_share, double token_share,
-                                            levada_graph **out_graph, levada_error *error) {
-  *out_graph = brief->graph;
-  return brief->rehearse ? brief->rehearse(brief->context, firing_share, token_share, out_graph, error) : LEVADA_OK;
+static inline levada_status job_brief_scratch(const job_brief *brief, double firing_share, double token_share,
+                                              job_scratch *out_scratch, levada_error *error) {
+  *out_scratch = (job_scratch){brief->graph};
+  return brief->rehearse ? brief->rehearse(brief->context, firing_share, token_share, out_scratch, error) : LEVADA_OK;
 }
 
 #endif

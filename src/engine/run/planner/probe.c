@@ -5,7 +5,6 @@
 #include "engine/base/sizes.h"
 #include "engine/device/cpu/cpu.h"
 #include "engine/run/job.h"
-#include "engine/run/planner/stopwatch.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -20,6 +19,7 @@ enum {
   LINE_FLOATS = 16,
   THREADS = 64,
   LAPS = 5,
+  ATTEMPTS = 3,
   LAP_NS = 600000,
   SLEEPY_NS = 2 * PLAN_SPIN_NS
 };
@@ -106,12 +106,14 @@ static levada_status create_rally(rally *game, levada_graph **out_graph, levada_
     placed.actors[1] = (plan_actor){game->device, game->workers - 1, 1};
     placed.transfers[0] = placed.transfers[1] = game->scheme;
     placed.cores = game->workers;
+    placed.fixed = true;
     status = job_create_planned(graph, &placed, NULL, out_job, error);
   }
   plan_deinit(&placed);
   return status;
 }
 
+// The best lap: a link is what the hardware allows, and the runtime copes with a core that is taken.
 static levada_status time_iterations(levada_job *job, double *out_ns, levada_error *error) {
   double samples[LAPS + 2] = {0}; // The first two find the length of a lap.
   for (size_t lap = 0, iterations = 2; lap < COUNT_OF(samples); lap++) {
@@ -120,12 +122,12 @@ static levada_status time_iterations(levada_job *job, double *out_ns, levada_err
     samples[lap] = (double)(clock_ns() - begin_ns) / (double)iterations;
     iterations = size_max((size_t)(LAP_NS / samples[lap]), 8);
   }
-  *out_ns = median_of(samples + 2, LAPS);
+  *out_ns = INFINITY;
+  for (size_t lap = 2; lap < COUNT_OF(samples); lap++) *out_ns = fmin(*out_ns, samples[lap]);
   return LEVADA_OK;
 }
 
-// Gives the time of one crossing: half an iteration.
-static levada_status time_rally(rally game, double *out_ns, levada_error *error) {
+static levada_status time_rally_once(rally game, double *out_ns, levada_error *error) {
   levada_graph *graph = NULL;
   levada_job *job = NULL;
   levada_status status = create_rally(&game, &graph, &job, error);
@@ -134,6 +136,16 @@ static levada_status time_rally(rally game, double *out_ns, levada_error *error)
   levada_graph_destroy(graph);
   *out_ns /= 2;
   return status;
+}
+
+// Gives the time of one crossing: half an iteration. Two threads that the system put on one core each wait out the
+// other's spin, and new ones may be luckier.
+static levada_status time_rally(rally game, double *out_ns, levada_error *error) {
+  for (size_t attempt = 0; attempt < ATTEMPTS; attempt++) {
+    TRY(time_rally_once(game, out_ns, error));
+    if (game.workers == 1 || *out_ns - (double)game.delay_ns / 2 < PLAN_SPIN_NS / 2.0) break;
+  }
+  return LEVADA_OK;
 }
 
 static levada_status time_link(device_address device, transfer scheme, platform_link *out_link, levada_error *error) {
@@ -169,15 +181,14 @@ static double host_gflops(void) {
 static levada_status time_copy(double *out_bytes_per_ns, levada_error *error) {
   char *block = calloc(2, LARGE_BYTES);
   if (!block) return fail_memory(error, "timing a copy");
-  double samples[LAPS];
-  for (size_t lap = 0; lap < LAPS; lap++) {
+  *out_bytes_per_ns = 0;
+  for (size_t lap = 0; lap < (size_t)2 * LAPS; lap++) {
     uint64_t begin_ns = clock_ns();
     memcpy(block + lap % 2 * LARGE_BYTES, block + (lap + 1) % 2 * LARGE_BYTES, LARGE_BYTES);
     __asm__ volatile("" : : "r"(block) : "memory");
-    samples[lap] = (double)(clock_ns() - begin_ns + 1);
+    *out_bytes_per_ns = fmax(*out_bytes_per_ns, LARGE_BYTES / (double)(clock_ns() - begin_ns + 1));
   }
   free(block);
-  *out_bytes_per_ns = LARGE_BYTES / median_of(samples, LAPS);
   return LEVADA_OK;
 }
 

@@ -19,9 +19,29 @@ enum {
 
 static stopwatch *watch_of(const levada_firing *firing) { return (stopwatch *)firing->actor->instance->variant; }
 
+static void invent(uint64_t *position, const graph_port *port, void *tokens, size_t count) {
+  size_t size_bytes = count * port->token_bytes;
+  if (port->kind == LEVADA_CHUNK || port->shape.dtype != LEVADA_F32) {
+    memset(tokens, 0, size_bytes);
+    return;
+  }
+  for (size_t i = 0; i < size_bytes / sizeof(float); i++)
+    ((float *)tokens)[i] = ((float)(random_bits(1, (*position)++) >> 48) - 32767.5F) / 32768;
+}
+
+static levada_outcome invent_outputs(uint64_t *position, const levada_firing *firing) {
+  for (size_t p = 0; firing->slice == 0 && p < firing->actor->port_count; p++) {
+    const graph_port *port = &firing->actor->ports[p];
+    if (!port->input && port->kind != LEVADA_VIEW && firing->ports[p].count)
+      invent(position, port, firing->ports[p].data, firing->ports[p].count);
+  }
+  return LEVADA_FIRED;
+}
+
 static levada_outcome fire_on_cpu(levada_firing *firing) {
   stopwatch *watch = watch_of(firing);
-  if (firing->slice > 0 || watch->firings > MOST_FIRINGS) return watch->inner->fire(firing);
+  if (watch->muted) return invent_outputs(&watch->position, firing);
+  if (watch->stopped || firing->slice > 0 || watch->firings > MOST_FIRINGS) return watch->inner->fire(firing);
   uint64_t begin_ns = clock_ns();
   levada_outcome outcome = watch->inner->fire(firing);
   watch->time_ns += clock_ns() - begin_ns;
@@ -76,6 +96,17 @@ void stopwatch_init(stopwatch *watch, const levada_variant *inner, bool accelera
   watch->variant.fire = accelerator ? fire_on_accelerator : fire_on_cpu;
 }
 
+levada_status stopwatch_lead_in(stopwatch *watches, levada_job *job, const job_scratch *scratch, levada_error *error) {
+  size_t actors = scratch->graph->actor_count;
+  for (size_t a = 0; a < actors; a++) watches[a].muted = !(scratch->gatherers & actor_bit(a));
+  levada_status status = scratch->lead_in ? levada_job_run(job, 0, scratch->lead_in, error) : LEVADA_OK;
+  for (size_t a = 0; a < actors; a++) {
+    watches[a].muted = false;
+    watches[a].time_ns = watches[a].firings = 0;
+  }
+  return status;
+}
+
 void stopwatch_lap(stopwatch *watch) {
   if (watch->firings && watch->sample_count < STOPWATCH_SAMPLES)
     watch->samples[watch->sample_count++] = (double)watch->time_ns / (double)watch->firings;
@@ -104,23 +135,13 @@ typedef struct stand_in {
   levada_buffer *views[LEVADA_MAX_PORTS];
 } stand_in;
 
-static void invent(stand_in *self, const graph_port *port, void *tokens, size_t count) {
-  size_t size_bytes = count * port->token_bytes;
-  if (port->kind == LEVADA_CHUNK || port->shape.dtype != LEVADA_F32) {
-    memset(tokens, 0, size_bytes);
-    return;
-  }
-  for (size_t i = 0; i < size_bytes / sizeof(float); i++)
-    ((float *)tokens)[i] = ((float)(random_bits(1, self->position++) >> 48) - 32767.5F) / 32768;
-}
-
 static levada_status create_stand_in(levada_actor *actor, void **out_state, levada_error *error) {
   stand_in *self = *out_state = calloc(1, sizeof *self);
   if (!self) return fail_memory(error, "a stand-in");
   for (size_t p = 0; p < actor->port_count; p++) {
     if (actor->ports[p].kind != LEVADA_VIEW) continue;
     TRY(levada_buffer_create(levada_actor_device(actor), actor->ports[p].token_bytes, &self->views[p], error));
-    invent(self, &actor->ports[p], levada_buffer_data(self->views[p]), 1);
+    invent(&self->position, &actor->ports[p], levada_buffer_data(self->views[p]), 1);
     levada_actor_set_view(actor, p, (levada_memory){self->views[p]});
   }
   return LEVADA_OK;
@@ -133,12 +154,7 @@ static void destroy_stand_in(void *state) {
 }
 
 static levada_outcome fire_stand_in(levada_firing *firing) {
-  for (size_t p = 0; firing->slice == 0 && p < firing->actor->port_count; p++) {
-    const graph_port *port = &firing->actor->ports[p];
-    if (!port->input && port->kind != LEVADA_VIEW && firing->ports[p].count)
-      invent(firing->state, port, firing->ports[p].data, firing->ports[p].count);
-  }
-  return LEVADA_FIRED;
+  return invent_outputs(&((stand_in *)firing->state)->position, firing);
 }
 
 const levada_variant stand_in_variant = {sizeof stand_in_variant, fire_stand_in, create_stand_in, destroy_stand_in};

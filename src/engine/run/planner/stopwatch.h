@@ -2,7 +2,7 @@
 #ifndef LEVADA_RUN_PLANNER_STOPWATCH_H
 #define LEVADA_RUN_PLANNER_STOPWATCH_H
 
-#include "engine/graph/graph.h"
+#include "engine/run/planner/brief.h"
 
 #define STOPWATCH_SAMPLES 15
 
@@ -11,6 +11,9 @@ typedef struct stopwatch {
   const levada_variant *inner;
   uint64_t time_ns, firings; // On the CPU, since the latest lap.
   bool warm;
+  bool stopped;                      // It times nothing.
+  bool muted;                        // On the CPU, it makes up the actor's tokens as a stand-in does,
+  uint64_t position;                 // from here on in a stream of noise.
   double samples[STOPWATCH_SAMPLES]; // Nanoseconds a firing.
   size_t sample_count;
 } stopwatch;
@@ -18,6 +21,9 @@ typedef struct stopwatch {
 // On an accelerator it samples a few calls, each by firing it again and again on the same tokens. So the state must
 // be scratch, and the job must make no recordings of its own.
 void stopwatch_init(stopwatch *watch, const levada_variant *inner, bool accelerator);
+
+// Runs the lead-in of a job on `scratch`. `watches` is [actor_count], and those that it runs on the CPU may be muted.
+levada_status stopwatch_lead_in(stopwatch *watches, levada_job *job, const job_scratch *scratch, levada_error *error);
 
 // Makes a sample of the CPU's firings since the latest lap.
 void stopwatch_lap(stopwatch *watch);

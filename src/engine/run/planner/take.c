@@ -101,14 +101,16 @@ static levada_status time_job(stand *self, take *out_take, levada_error *error) 
 levada_status take_run(const take_request *request, take *out_take, size_t *out_culprit, levada_error *error) {
   *out_take = (take){0};
   *out_culprit = GRAPH_NONE;
-  levada_graph *graph = NULL;
-  TRY(job_brief_graph(request->brief, request->firing_share, request->token_share, &graph, error));
+  job_scratch scratch;
+  TRY(job_brief_scratch(request->brief, request->firing_share, request->token_share, &scratch, error));
   stand *self = calloc(1, sizeof *self);
   if (!self) return fail_memory(error, "a rehearsal");
   self->request = request;
   uint64_t begin_ns = clock_ns();
-  levada_status status = create_job(self, graph, out_culprit, error);
+  levada_status status = create_job(self, scratch.graph, out_culprit, error);
   out_take->costs.startup_ns = (double)(clock_ns() - begin_ns);
+  // An accelerator takes the same time whatever the data.
+  if (status == LEVADA_OK && !request->moved) status = stopwatch_lead_in(self->watches, self->job, &scratch, error);
   if (status == LEVADA_OK) status = time_job(self, out_take, error);
   out_take->run_ns = (double)(clock_ns() - begin_ns) - out_take->costs.startup_ns;
   levada_job_destroy(self->job);

@@ -63,20 +63,34 @@ static levada_status time_job(levada_job *job, const problem *given, const candi
   return LEVADA_OK;
 }
 
+static levada_status start_job(const problem *given, const candidate *trial, const job_scratch *scratch,
+                               stopwatch *watches, levada_job **out_job, levada_error *error) {
+  const levada_variant *variants[PROBLEM_MAX_ACTORS] = {0};
+  for (size_t a = 0; a < scratch->graph->actor_count; a++) {
+    stopwatch_init(&watches[a], scratch->graph->actors[a]->type->cpu, false);
+    watches[a].stopped = true;
+    if (trial->placement.devices[a] == PLATFORM_HOST) variants[a] = &watches[a].variant;
+  }
+  plan placed;
+  levada_status status = search_make_plan(given, &trial->placement, &placed, error);
+  if (status == LEVADA_OK)
+    status = job_create_with(scratch->graph, &placed, &(job_extras){.variants = variants}, out_job, error);
+  plan_deinit(&placed);
+  return status == LEVADA_OK ? stopwatch_lead_in(watches, *out_job, scratch, error) : status;
+}
+
 static levada_status time_candidate(const problem *given, const job_brief *brief, const candidate *trial,
                                     double *out_seconds, levada_error *error) {
-  levada_graph *graph = NULL;
   double iterations = 0;
   for (size_t mode = 0; mode < given->graph->modes; mode++)
     iterations = given->outlook.iterations[mode] > 0 ? given->outlook.iterations[mode] : iterations;
-  TRY(job_brief_graph(brief, fmin(ITERATION_SECONDS * iterations / trial->estimate.seconds, 1), 1, &graph, error));
-  plan placed = {0};
+  job_scratch scratch;
+  TRY(job_brief_scratch(brief, fmin(ITERATION_SECONDS * iterations / trial->estimate.seconds, 1), 1, &scratch, error));
+  stopwatch watches[PROBLEM_MAX_ACTORS];
   traffic flow;
   levada_job *job = NULL;
-  levada_status status = traffic_init(&flow, graph, error);
-  if (status == LEVADA_OK) status = search_make_plan(given, &trial->placement, &placed, error);
-  if (status == LEVADA_OK) status = job_create_planned(graph, &placed, NULL, &job, error);
-  plan_deinit(&placed);
+  levada_status status = traffic_init(&flow, scratch.graph, error);
+  if (status == LEVADA_OK) status = start_job(given, trial, &scratch, watches, &job, error);
   if (status == LEVADA_OK) status = time_job(job, given, trial, &flow, out_seconds, error);
   traffic_deinit(&flow);
   levada_job_destroy(job);

@@ -5,7 +5,8 @@
 #include "engine/run/planner/survey.h"
 
 enum {
-  LEAST_BATCH = 32,     // A whole tile on every instruction set.
+  LEAST_BATCH = 32, // A whole tile on every instruction set.
+  LEAD_IN_FLOATS = 1 << 20,
   LIKELY_EPISODE = 200, // Steps, unless the time limit is lower.
 };
 
@@ -23,7 +24,7 @@ static rl_config rehearsed_config(const rl_config *real) {
 
 static size_t shrink(size_t count, double share) { return size_max((size_t)lround((double)count * share), 1); }
 
-static levada_status rehearse(void *context, double firing_share, double token_share, levada_graph **out_graph,
+static levada_status rehearse(void *context, double firing_share, double token_share, job_scratch *out_scratch,
                               levada_error *error) {
   rl_briefing *self = context;
   levada_graph_destroy(self->graph);
@@ -40,10 +41,18 @@ static levada_status rehearse(void *context, double firing_share, double token_s
   if (self->pool->independent)
     TRY(rl_env_pool_create(self->setup->env, self->setup->env_settings, &config, STREAM_ENV, &self->scratch_pool,
                            error));
-  levada_status status = rl_graph_create(
-      &self->agent, rl_env_pool_actor(self->scratch_pool ? self->scratch_pool : self->pool), &self->graph, error);
-  *out_graph = self->graph;
-  return status;
+  rl_env_actor env = rl_env_pool_actor(self->scratch_pool ? self->scratch_pool : self->pool);
+  TRY(rl_graph_create(&self->agent, env, &self->graph, error));
+  // A batch from a nearly empty buffer repeats a few samples, whose idle units the CPU would skip.
+  size_t rows = size_min(4 * config.batch_size, LEAD_IN_FLOATS / transition_floats(&self->pool->sizes));
+  *out_scratch = (job_scratch){self->graph, divide_up(rows, config.n_envs)};
+  static const char *const gatherers[] = {"store", "priorities"};
+  for (size_t i = 0; i < COUNT_OF(gatherers); i++) {
+    levada_actor *actor = NULL;
+    if (graph_find(self->graph, gatherers[i], &actor, NULL) == LEVADA_OK)
+      out_scratch->gatherers |= actor_bit(actor->id);
+  }
+  return LEVADA_OK;
 }
 
 static outlook outlook_in_rounds(const rl_config *config) {
