@@ -156,8 +156,8 @@ static void judge_settled(governor *state, double time_ns, double firings) {
   double call_ns = window.time_ns / window.calls;
   bool downward = state->settled == state->most || (state->settled > 1 && !state->upward);
   bool dear = downward && call_ns > TOLERANCE_NS && state->steady_ns < LOSS_FACTOR * call_ns;
-  if (dear && state->settled < state->most) state->upward = true;
-  if (state->wait_ns <= 0 && !state->brief && !(dear && state->settled == state->most)) probe(state, call_ns);
+
+  if (state->wait_ns <= 0 && !state->brief && !dear) probe(state, call_ns);
 }
 
 static void judge_brief(governor *state, double time_ns) {

@@ -98,7 +98,7 @@ static void it_starts_where_it_is_told_and_leaves_if_that_loses(void **state) {
   assert_true(g.brief);
   assert_true(simulate(&g, &tiny, 0.1) > 0.99);
   governor_init(&g, 11, 16);
-  simulate(&g, &crowded, 0.6); // Forty calls, and then the way down.
+  simulate(&g, &crowded, 0.7); // Forty calls, and then the way down.
   assert_int_equal(g.settled, 1);
 }
 
