@@ -12,7 +12,8 @@ double model_firings(const problem *given, size_t actor) {
 double model_actor_ns(const problem *given, const cost_row *row, size_t actor) {
   double total_ns = 0;
   for (size_t mode = 0; mode < given->graph->modes; mode++)
-    total_ns += row->firing_ns[mode][actor] * (double)given->traffic.firings[mode][actor] * given->outlook.iterations[mode];
+    total_ns +=
+        row->firing_ns[mode][actor] * (double)given->traffic.firings[mode][actor] * given->outlook.iterations[mode];
   return total_ns;
 }
 

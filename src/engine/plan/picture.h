@@ -3,7 +3,8 @@
 
 #include "engine/plan/search.h"
 
-// Appends an SVG picture of the graph, coloured by device, with the bottleneck marked. `placed` is the plan of `chosen`.
+// Appends an SVG picture of the graph, coloured by device, with the bottleneck marked. `placed` is the plan of
+// `chosen`.
 void picture_draw(const problem *given, const candidate *chosen, const plan *placed, text *out);
 
 #endif

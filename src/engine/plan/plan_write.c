@@ -8,7 +8,8 @@
 static json_t *identity_json(const levada_graph *graph, const levada_settings *identity) {
   json_t *object = json_object();
   const char *key = NULL, *value = NULL;
-  for (size_t i = 0; settings_entry(identity, i, &key, &value); i++) json_object_set_new(object, key, json_string(value));
+  for (size_t i = 0; settings_entry(identity, i, &key, &value); i++)
+    json_object_set_new(object, key, json_string(value));
   for (size_t c = 0; !identity && c < graph->channel_count; c++) {
     const graph_channel *channel = graph->channels[c];
     json_object_set_new(object, channel->writer->name,
@@ -36,7 +37,8 @@ json_t *plan_to_json(const plan *placed, const levada_graph *graph, const levada
   }
   for (size_t c = 0; c < graph->channel_count; c++)
     if (placed->transfers[c] != TRANSFER_AUTO)
-      json_object_set_new(transfers, graph->channels[c]->writer->name, json_string(transfer_name(placed->transfers[c])));
+      json_object_set_new(transfers, graph->channels[c]->writer->name,
+                          json_string(transfer_name(placed->transfers[c])));
   return json_pack("{s:i, s:o, s:o, s:o, s:o, s:I, s:b, s:s, s:n, s:n, s:o, s:o}", "levada_plan", PLAN_FORMAT_VERSION,
                    "placement", where, "workers", workers, "teams", teams, "transfers", transfers, "cores",
                    (json_int_t)placed->cores, "fixed", placed->fixed, "schedule", pipeline ? "pipeline" : "fused",

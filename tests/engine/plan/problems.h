@@ -80,7 +80,7 @@ static inline void pose_chain(size_t count, const double *costs_ns, const feedba
 
 // It starts in 0.5 s. Its links take 5 us, and pinned memory moves 10 GB/s. A negative cost is an actor without a
 // variant.
-static inline void add_gpu(const double *costs_ns) {
+static inline void add_gpu(size_t count, const double *costs_ns) {
   given.platform.count = 2;
   given.platform.devices[GPU] = (platform_device){
       {DEVICE_CUDA},
@@ -89,7 +89,7 @@ static inline void add_gpu(const double *costs_ns) {
       .links = {
           [TRANSFER_COPY] = {12e3, 12e3, 4}, [TRANSFER_PINNED] = {6e3, 6e3, 10}, [TRANSFER_SHARED] = {5e3, 5e3, 11}}};
   given.accelerators[GPU].team = 1;
-  for (size_t a = 0; a < chain->actor_count; a++) {
+  for (size_t a = 0; a < count; a++) {
     given.accelerators[GPU].firing_ns[0][a] = costs_ns[a];
     given.accelerators[GPU].actors |= costs_ns[a] < 0 ? 0 : actor_bit(a);
   }

@@ -81,13 +81,13 @@ static void test_a_round_trip_costs_its_latency_and_bytes(void **state) {
   (void)state;
   const placement split = {.devices = {0, GPU}};
   pose_chain(2, (double[]){1e3, 90e3}, (feedback[]){{1, 1}, {0}}, 64, 1);
-  add_gpu((double[]){-1, 2e3});
+  add_gpu(2, (double[]){-1, 2e3});
   ASSERT_NEAR(period_ns(split), 1e3 + 2e3 + 2 * 5e3, 0.01);
   assert_int_equal(scheme_of(&split, chain->actors[0]->ports[0].channel), TRANSFER_SHARED);
   ASSERT_NEAR(guess.startup_seconds, 0.5, 1e-9);
 
   pose_chain(2, (double[]){1e3, 90e3}, (feedback[]){{1, 1}, {0}}, 1000000, 1);
-  add_gpu((double[]){-1, 2e3});
+  add_gpu(2, (double[]){-1, 2e3});
   const graph_channel *large = chain->actors[0]->ports[0].channel;
   ASSERT_NEAR(period_ns(split), 1e3 + 2e3 + 11e3 + 100e3, 0.01);
   assert_int_equal(scheme_of(&split, large), TRANSFER_PINNED);
@@ -103,7 +103,7 @@ static void test_one_worker_overlaps_its_accelerator_where_a_loop_has_slack(void
   (void)state;
   for (size_t tokens = 1; tokens <= 2; tokens++) {
     pose_chain(2, (double[]){1000e3, 9000e3}, (feedback[]){{1, tokens}, {0}}, 64, 1);
-    add_gpu((double[]){-1, 1000e3});
+    add_gpu(2, (double[]){-1, 1000e3});
     ASSERT_NEAR(period_ns((placement){.devices = {0, GPU}}), 2000e3 / (double)tokens, 0.02);
   }
   given.transfer = TRANSFER_COPY;
@@ -113,7 +113,7 @@ static void test_one_worker_overlaps_its_accelerator_where_a_loop_has_slack(void
 static void test_absent_hardware_is_modelled_and_marked(void **state) {
   (void)state;
   pose_chain(1, (double[]){100e3}, NULL, 4, 10);
-  add_gpu((double[]){1});
+  add_gpu(1, (double[]){1});
   given.teams[1] = (cost_row){2, {{55e3}}, UINT64_MAX};
   ASSERT_NEAR(period_ns((placement){.teams = {2}}), 55e3, 1e-9);
   assert_false(guess.modelled);

@@ -42,7 +42,7 @@ static void test_a_small_search_finds_the_least_and_lists_in_order(void **state)
     draw_chain(&random, count, gpu_ns, loops);
     draw_chain(&random, count, costs_ns, loops);
     pose_chain(count, costs_ns, loops, (size_t)4 << draw_below(&random, 18), cores);
-    add_gpu(gpu_ns);
+    add_gpu(count, gpu_ns);
     ASSERT_NEAR(best_total(), least_by_counting(count, cores), 1e-9);
     bool on_host = false;
     for (size_t i = 0; i < list.count; i++) {
@@ -82,7 +82,7 @@ static void test_a_long_chain_is_cut_about_as_well_as_can_be(void **state) {
 static void test_start_up_keeps_a_short_job_off_the_gpu(void **state) {
   (void)state;
   pose_chain(2, (double[]){1e3, 1000e3}, (feedback[]){{1, 1}, {0}}, 4, 1);
-  add_gpu((double[]){-1, 10e3});
+  add_gpu(2, (double[]){-1, 10e3});
   assert_int_equal(best()->devices[1], GPU);
   given.outlook.iterations[0] = 400;
   assert_int_equal(best()->devices[1], PLATFORM_HOST);
