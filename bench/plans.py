@@ -11,6 +11,12 @@ from harness import Report, Settings, train
 CORES: int = train("dqn", "CartPole-v1", {"eval_episodes": 0}, "--steps", 1, "--device", "cpu")["plan"]["cores"]
 
 
+def train_synthetic(settings: Settings, steps: int, *flags: object) -> Report:
+    """DQN on Synthetic-v0, from seed 0."""
+    settings = {**settings, "learning_starts": 0, "eval_episodes": 0}
+    return train("dqn", "Synthetic-v0", settings, "--config", "none", "--seed", 0, "--steps", steps, *flags)
+
+
 @dataclass(frozen=True)
 class Split:
     """`env` and `act` on worker 0, and `store` and `learn` on the last worker."""
@@ -27,7 +33,6 @@ class Split:
         return f"{workers}, teams {self.env_team} and {self.learn_team}"
 
     def train(self, settings: Settings, steps: int) -> Report:
-        """DQN on Synthetic-v0, from seed 0."""
         plan = {
             "levada_plan": 1,
             "placement": {"env": "cpu", "act": "cpu", "store": self.learner, "learn": self.learner},
@@ -39,5 +44,4 @@ class Split:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "plan.json")
             path.write_text(json.dumps(plan))
-            flags = ["--config", "none", "--seed", 0, "--steps", steps, "--plan", path]
-            return train("dqn", "Synthetic-v0", {**settings, "learning_starts": 0, "eval_episodes": 0}, *flags)
+            return train_synthetic(settings, steps, "--plan", path)
