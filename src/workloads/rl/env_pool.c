@@ -66,6 +66,7 @@ static levada_status adopt_spaces(rl_env_pool *pool, const levada_spaces *spaces
   if (bytes > (double)cpu_memory_bytes())
     return levada_fail(error, LEVADA_NO_MEMORY, "%zu copies of %s need %.1f GiB, more than there is: lower n_envs",
                        pool->count, pool->type->name, bytes / 0x1p30);
+  TRY(rl_layout_init_flat(&pool->layout, spaces->observations, pool->sizes.choices ? 0 : spaces->actions, error));
   if (pool->sizes.choices > 0) return LEVADA_OK;
   pool->low = malloc(2 * spaces->actions * sizeof(float));
   if (!pool->low) return fail_memory(error, "action bounds");
@@ -162,6 +163,7 @@ void rl_env_pool_destroy(rl_env_pool *pool) {
   free(pool->groups);
   free(pool->copies);
   free(pool->low);
+  rl_layout_deinit(&pool->layout);
   free(pool);
 }
 

@@ -2,6 +2,7 @@
 #ifndef LEVADA_RL_ENV_POOL_H
 #define LEVADA_RL_ENV_POOL_H
 
+#include "workloads/rl/layout.h"
 #include "workloads/rl/trainer.h"
 
 #include <levada/env.h>
@@ -32,6 +33,7 @@ typedef struct rl_env_group {
 typedef struct rl_env_pool {
   const levada_env_type *type;
   rl_sizes sizes;
+  rl_layout layout;
   size_t count;
   uint64_t steps, episodes; // Over all copies.
 
