@@ -15,6 +15,11 @@ typedef struct levada_spaces {
   uint64_t time_limit;     // An episode is cut off after this many steps; 0 for never.
 } levada_spaces;
 
+// An observation that is a picture: `channels` planes of `height` rows of `width` bytes.
+typedef struct levada_picture {
+  size_t channels, height, width;
+} levada_picture;
+
 // One copy of an environment. Levada owns it. Unless its type is `independent`, every call comes from the thread that
 // called Levada.
 typedef struct levada_env {
@@ -33,6 +38,11 @@ typedef struct levada_env {
   double reward;
   bool terminated; // The task has ended: nothing more could be earned.
   bool truncated;  // The episode is cut off, as by the time limit.
+
+  // `create` may set `picture`, alike for every copy. `spaces.observations` is then not read, and `reset` and `step`
+  // write one frame to `pixels` in place of `observation`.
+  levada_picture picture;
+  uint8_t *pixels;
 } levada_env;
 
 typedef struct levada_env_type {

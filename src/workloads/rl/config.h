@@ -2,7 +2,7 @@
 #ifndef LEVADA_RL_CONFIG_H
 #define LEVADA_RL_CONFIG_H
 
-#include <levada/status.h>
+#include <levada/env.h>
 
 enum { RL_MAX_HIDDEN_LAYERS = 64, RL_MAX_WIDTH = 65536, RL_MAX_PRIORITY_LAG = 64 };
 
@@ -48,10 +48,15 @@ typedef struct rl_config {
 
 // What an agent needs to know of its environment.
 typedef struct rl_sizes {
-  size_t observation;
-  size_t action;  // Floats in one action: 1 when it is discrete.
-  size_t choices; // 0 when actions are continuous.
+  size_t observation;     // Floats, or the 32-bit words that one frame of a picture fills.
+  size_t action;          // Floats in one action: 1 when it is discrete.
+  size_t choices;         // 0 when actions are continuous.
+  levada_picture picture; // One frame; zeros when observations are floats.
 } rl_sizes;
+
+static inline size_t rl_picture_bytes(levada_picture picture) {
+  return picture.channels * picture.height * picture.width;
+}
 
 // The random streams of a seed. Environment `i` draws from STREAM_ENV + i.
 enum { STREAM_WEIGHTS, STREAM_ACT, STREAM_STORE, STREAM_EVAL, STREAM_ENV };

@@ -33,6 +33,18 @@ static levada_status check_bounds(const char *name, const levada_spaces *spaces,
   return LEVADA_OK;
 }
 
+// A frame travels in the place of the floats that its bytes fill.
+static levada_status pack_picture(const char *name, levada_picture picture, levada_spaces *spaces,
+                                  levada_error *error) {
+  if (!picture.channels && !picture.height && !picture.width) return LEVADA_OK;
+  double bytes = (double)picture.channels * (double)picture.height * (double)picture.width;
+  if (bytes < 1 || bytes > MOST_OBSERVATIONS * sizeof(float))
+    return levada_fail(error, LEVADA_INVALID, "%s has pictures of %zu x %zu x %zu bytes: expected 1 to %zu in all",
+                       name, picture.channels, picture.height, picture.width, MOST_OBSERVATIONS * sizeof(float));
+  spaces->observations = divide_up(rl_picture_bytes(picture), sizeof(float));
+  return LEVADA_OK;
+}
+
 static levada_status check_spaces(const char *name, const levada_spaces *spaces, rl_algorithm algorithm,
                                   levada_error *error) {
   if (spaces->observations == 0 || spaces->observations > MOST_OBSERVATIONS)
@@ -60,6 +72,8 @@ static levada_status adopt_spaces(rl_env_pool *pool, const levada_spaces *spaces
   pool->spaces = *spaces;
   pool->sizes = algorithm == RL_DQN ? (rl_sizes){spaces->observations, 1, spaces->choices}
                                     : (rl_sizes){spaces->observations, spaces->actions, 0};
+  pool->sizes.picture = pool->copies[0].env.picture;
+  pool->marks_time_limits |= pool->sizes.picture.channels != 0;
   // Each copy has its state and an observation, and a row in each of the graph's tokens.
   double floats = (double)(2 * spaces->observations + transition_floats(&pool->sizes));
   double bytes = (double)pool->count * ((double)pool->type->state_bytes + floats * sizeof(float));
@@ -107,12 +121,14 @@ static levada_status create_copy(rl_env_pool *pool, rl_env_group *group, const l
   levada_spaces spaces = type->spaces;
   levada_status status = type->create ? type->create(env, settings, &spaces) : LEVADA_OK;
   if (status != LEVADA_OK) return levada_fail(error, status, "%s: %s", type->name, group->error.message);
+  TRY(pack_picture(type->name, env->picture, &spaces, error));
   TRY(check_spaces(type->name, &spaces, config->algorithm, error));
   if (index == 0) TRY(adopt_spaces(pool, &spaces, config->algorithm, error));
-  if (!same_spaces(pool, &spaces))
+  if (!same_spaces(pool, &spaces) || memcmp(&env->picture, &pool->sizes.picture, sizeof env->picture) != 0)
     return levada_fail(error, LEVADA_INVALID, "copy %zu of %s has other spaces than copy 0", index, type->name);
   env->action = group->action;
   env->observation = allocate_apart(spaces.observations * sizeof(float));
+  if (env->picture.channels) env->pixels = (uint8_t *)env->observation;
   return env->observation ? LEVADA_OK : fail_memory(error, type->name);
 }
 
@@ -192,10 +208,14 @@ static levada_status check_finite(const float *values, size_t count, const char 
   return LEVADA_OK;
 }
 
+static levada_status check_observation(const rl_env_pool *pool, levada_env *env) {
+  return env->pixels ? LEVADA_OK : check_finite(env->observation, pool->sizes.observation, "observation", env->error);
+}
+
 static levada_status reset_copy(const rl_env_pool *pool, rl_env_copy *copy) {
   copy->episode = (rl_episode){0};
   TRY(pool->type->reset(&copy->env));
-  return check_finite(copy->env.observation, pool->sizes.observation, "observation", copy->env.error);
+  return check_observation(pool, &copy->env);
 }
 
 // For the few floats of a cheap environment, a call of memcpy costs more than the copy.
@@ -251,7 +271,7 @@ static levada_status step_copy(const rl_env_pool *pool, rl_env_group *group, rl_
   env->terminated = env->truncated = false;
   TRY(give_action(pool, group, env, action));
   TRY(pool->type->step(env));
-  TRY(check_finite(env->observation, observed, "observation", env->error));
+  TRY(check_observation(pool, env));
   if (!(fabs(env->reward) <= FLT_MAX))
     return levada_fail(env->error, LEVADA_NOT_FINITE, "the reward is %s", describe_not_finite(env->reward));
 

@@ -4,6 +4,9 @@
 //   actions        a choice counted from 0, or values in [-1, 1] that the env actor maps to the bounds
 //   transitions    observation, action (as received), reward, terminated (at a time limit 0, or -1 with `n_steps` above
 //                  1), next observation (the episode's true last one, never the next episode's first)
+//
+// A picture's observation is one frame: its bytes, channels first, and zeros up to a whole word. Those words are only
+// ever copied, never read as floats. With pictures a time limit is always -1.
 #ifndef LEVADA_RL_TOKENS_H
 #define LEVADA_RL_TOKENS_H
 
