@@ -28,12 +28,15 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET yaml-0.1 jansson libxxhash)
+pkg_check_modules(PROTOBUF REQUIRED IMPORTED_TARGET libprotobuf-c)
 find_path(OPENCL_HEADERS CL/cl.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/engine/*.c src/workloads/*.c)
 file(GLOB_RECURSE texts CONFIGURE_DEPENDS src/*.cl src/*.yml)
 include(cmake/embed_files.cmake)
 embed_files(sources ${texts})
+include(cmake/protobuf.cmake)
+compile_schemas(sources "${PROJECT_SOURCE_DIR}/src/workloads/rl/export/events.proto" "${ONNX_SCHEMA}")
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(src/workloads/nn/cpu/kernels_avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
@@ -42,8 +45,9 @@ endif()
 
 add_library(levada_objects OBJECT ${sources})
 target_include_directories(levada_objects PUBLIC include src)
-target_include_directories(levada_objects SYSTEM PRIVATE "${OPENCL_HEADERS}")
-target_link_libraries(levada_objects PUBLIC PkgConfig::DEPENDENCIES Threads::Threads ${CMAKE_DL_LIBS} m)
+target_include_directories(levada_objects SYSTEM PRIVATE "${OPENCL_HEADERS}" "${generated}")
+add_dependencies(levada_objects schemas)
+target_link_libraries(levada_objects PUBLIC PkgConfig::DEPENDENCIES PkgConfig::PROTOBUF Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # Tests and benchmarks link this archive, to reach what the shared library hides.
 add_library(levada_internal STATIC EXCLUDE_FROM_ALL)

@@ -11,6 +11,7 @@ formatting() {
 
 analysis() {
   cmake -S . -B build-lint -G Ninja --log-level=WARNING -DLEVADA_TESTS=ON -DLEVADA_BENCH=ON >/dev/null || return
+  ninja -C build-lint --quiet schemas || return
   sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build-lint/compile_commands.json | grep -vF "$PWD/build-lint/" | sort -u |
     xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy-14 -p build-lint --quiet 2>&1 | sed '/^[0-9]* warnings\? generated/d'
 }
