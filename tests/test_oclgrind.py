@@ -60,7 +60,8 @@ def test_conformance(build, grind, part, expected):
 
 
 PRIORITISED = {"prioritized_replay": True, "n_steps": 2}
-EVERYTHING = PRIORITISED | {"double_q": True, "dueling": True, "gradient_steps": 2, "target_update_interval": 2}
+EVERYTHING = PRIORITISED | {"normalize": True}
+EVERYTHING |= {"double_q": True, "dueling": True, "gradient_steps": 2, "target_update_interval": 2}
 
 
 # The learner takes its large path when a network does not fit the device's shared memory.

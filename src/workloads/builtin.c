@@ -3,6 +3,7 @@
 #include "engine/graph/catalogue.h"
 #include "workloads/rl/env_pool.h"
 #include "workloads/rl/envs/envs.h"
+#include "workloads/rl/normalize/normalize.h"
 #include "workloads/rl/run/evaluation.h"
 
 static levada_status add_builtins(levada_catalogue *catalogue, levada_error *error) {
@@ -13,6 +14,10 @@ static levada_status add_builtins(levada_catalogue *catalogue, levada_error *err
                                       &rl_priorities_type,
                                       &rl_prioritized_store_type,
                                       &rl_prioritized_learn_type,
+                                      &rl_normalize_type,
+                                      &rl_moments_type,
+                                      &rl_normalizing_store_type,
+                                      &rl_normalizing_prioritized_store_type,
                                       &rl_greedy_type,
                                       NULL};
   for (size_t i = 0; types[i]; i++) TRY(levada_catalogue_add_actor(catalogue, types[i], error));

@@ -22,6 +22,46 @@ static size_t element_bytes(levada_dtype dtype) {
   return bytes;
 }
 
+levada_status tensors_add_note(levada_tensors *tensors, const char *key, const char *words, levada_error *error) {
+  char *name = NULL;
+  if (asprintf(&name, TENSORS_NOTE "%s", key) < 0) return fail_memory(error, key);
+  void *data = NULL;
+  levada_shape shape = {LEVADA_U8, 1, {strlen(words)}};
+  levada_status status = levada_tensors_add(tensors, name, &shape, &data, error);
+  if (status == LEVADA_OK) memcpy(data, words, shape.sizes[0]);
+  free(name);
+  return status;
+}
+
+static bool is_note_key(const char *key) {
+  return strncmp(key, "levada_", strlen("levada_")) == 0 && strcmp(key, version_key) != 0;
+}
+
+static bool is_note(const tensor *item) {
+  return strncmp(item->name, TENSORS_NOTE, strlen(TENSORS_NOTE)) == 0 && is_note_key(item->name + strlen(TENSORS_NOTE));
+}
+
+// Null when memory runs out, or a note is not UTF-8.
+static json_t *describe_metadata(const levada_tensors *tensors) {
+  json_t *metadata = json_pack("{s:s}", version_key, version);
+  const tensor *item = NULL;
+  for (size_t i = 0; (item = tensors_at(tensors, i)); i++)
+    if (is_note(item) && json_object_set_new(metadata, item->name + strlen(TENSORS_NOTE),
+                                             json_stringn(item->data, item->size_bytes)) != 0) {
+      json_decref(metadata);
+      return NULL;
+    }
+  return metadata;
+}
+
+static levada_status read_notes(json_t *metadata, levada_tensors *tensors, levada_error *error) {
+  for (void *at = json_object_iter(metadata); at; at = json_object_iter_next(metadata, at)) {
+    const char *key = json_object_iter_key(at), *words = json_string_value(json_object_iter_value(at));
+    if (words && is_note_key(key)) TRY(tensors_add_note(tensors, key, words, error));
+  }
+  return LEVADA_OK;
+}
+
 // Wider elements come first, so that every tensor is aligned for a reader that maps the file. Starts as `{0}`.
 typedef struct file_order {
   size_t halvings, index;
@@ -30,7 +70,7 @@ typedef struct file_order {
 static const tensor *next_in_file(const levada_tensors *tensors, file_order *order) {
   for (; WIDEST_ELEMENT >> order->halvings; order->halvings++, order->index = 0)
     for (const tensor *item = NULL; (item = tensors_at(tensors, order->index++));)
-      if (element_bytes(item->shape.dtype) == (size_t)WIDEST_ELEMENT >> order->halvings) return item;
+      if (element_bytes(item->shape.dtype) == (size_t)WIDEST_ELEMENT >> order->halvings && !is_note(item)) return item;
   return NULL;
 }
 
@@ -48,7 +88,7 @@ static json_t *describe_tensor(const tensor *item, size_t offset) {
 
 static levada_status format_header(const levada_tensors *tensors, const char *path, char **out_header,
                                    levada_error *error) {
-  json_t *header = json_pack("{s:{s:s}}", metadata_key, version_key, version);
+  json_t *header = json_pack("{s:o}", metadata_key, describe_metadata(tensors));
   if (!header) return fail_memory(error, path);
   size_t offset = 0;
   file_order order = {0};
@@ -161,6 +201,7 @@ static levada_status read_data(FILE *stream, json_t *header, uint64_t data_bytes
     return levada_fail(error, LEVADA_INVALID,
                        "its format is version %.20s, and Levada %s reads only %s: use a newer release", found,
                        levada_version(), version);
+  TRY(read_notes(json_object_get(header, metadata_key), tensors, error));
   json_object_del(header, metadata_key);
   size_t count = json_object_size(header);
   record *records = calloc(count + 1, sizeof *records);

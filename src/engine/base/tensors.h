@@ -21,6 +21,11 @@ const char *dtype_name(levada_dtype dtype);
 bool shape_bytes(const levada_shape *shape, size_t *out_bytes);
 bool shape_equal(const levada_shape *a, const levada_shape *b);
 
+// A note is text that a safetensors file keeps in its metadata, under a key that starts with "levada_". In a collection
+// it is a tensor of bytes named TENSORS_NOTE and then the key, so it goes wherever the others go.
+#define TENSORS_NOTE "__metadata__."
+levada_status tensors_add_note(levada_tensors *tensors, const char *key, const char *words, levada_error *error);
+
 // "F32[64, 4]", for messages.
 typedef struct shape_label {
   char text[200];

@@ -14,6 +14,13 @@ typedef struct rl_layers {
   size_t widths[RL_MAX_HIDDEN_LAYERS];
 } rl_layers;
 
+// VecNormalize's arguments; zeros for a run without it.
+typedef struct rl_normalizing {
+  bool observations, rewards;
+  double clip_obs, clip_reward, epsilon;
+  double gamma; // Negative for the run's own.
+} rl_normalizing;
+
 typedef struct rl_config {
   rl_algorithm algorithm;
   uint64_t seed;
@@ -31,6 +38,7 @@ typedef struct rl_config {
   rl_layers critic_layers;
   bool tanh; // Otherwise ReLU.
   bool tf32;
+  rl_normalizing normalize;
   uint64_t eval_episodes;
 
   bool prioritized_replay; // Named as in SB3's forerunner, Stable Baselines.

@@ -75,7 +75,7 @@ extern const levada_actor_type rl_env_type, rl_independent_env_type;
 
 static inline rl_env_actor rl_env_pool_actor(rl_env_pool *pool) {
   return (rl_env_actor){pool->independent ? &rl_independent_env_type : &rl_env_type, pool, &pool->steps,
-                        &pool->episodes};
+                        &pool->episodes, &pool->layout};
 }
 
 #endif

@@ -9,6 +9,7 @@
 typedef struct rl_policy rl_policy;
 
 // Copies the weights out of `tensors`, named as in SB3's `policy.state_dict()`; refuses absent or misshapen ones.
+// The same goes for the statistics of a run that normalises, which rl_policy_act applies to a raw observation.
 levada_status rl_policy_create(const rl_config *config, const rl_sizes *sizes, const levada_tensors *tensors,
                                rl_policy **out_policy, levada_error *error);
 void rl_policy_destroy(rl_policy *policy);

@@ -3,6 +3,7 @@
 #define LEVADA_RL_TRAINER_H
 
 #include "workloads/rl/config.h"
+#include "workloads/rl/layout.h"
 
 #include <levada/graph.h>
 
@@ -12,6 +13,7 @@ typedef struct rl_env_actor {
   const levada_actor_type *type;
   void *context;
   const uint64_t *steps, *episodes; // Its counts over all the environments, read between runs.
+  const rl_layout *layout;
 } rl_env_actor;
 
 typedef struct rl_progress {
@@ -26,6 +28,7 @@ struct job_brief;
 
 extern const levada_actor_type rl_act_type, rl_store_type, rl_learn_type;
 extern const levada_actor_type rl_priorities_type, rl_prioritized_store_type, rl_prioritized_learn_type;
+extern const levada_actor_type rl_normalizing_store_type, rl_normalizing_prioritized_store_type;
 
 // Copies `config` and `sizes`. Refuses a replay buffer or network larger than its device's memory. `options` are those
 // of levada_job_create. `brief` is for the planner, and gets its graph here; it may be null.

@@ -21,14 +21,14 @@ def test_every_dtype_and_shape_survives_a_round_trip(build: Path, tmp_path: Path
     tensors = {kind: np.arange(15).astype(kind).reshape(3, 5) for kind in kinds}
     tensors |= {'scalar "é"': np.array(2.5, "f4"), "empty": np.zeros((0, 3), "f4")}
     theirs, ours, again = tmp_path / "theirs", tmp_path / "ours", tmp_path / "again"
-    save_file(tensors, theirs, metadata={"format": "pt"})
+    save_file(tensors, theirs, metadata={"format": "pt", "levada_note": "é\n"})
     assert rewrite(build, theirs, ours).returncode == 0
     found = load_file(ours)
     assert found.keys() == tensors.keys()
     for name, expected in tensors.items():
         np.testing.assert_array_equal(found[name], expected, strict=True)
     with safe_open(ours, "numpy") as file:
-        assert file.metadata() == {"levada_format": "1"}
+        assert file.metadata() == {"levada_format": "1", "levada_note": "é\n"}
     assert rewrite(build, ours, again).returncode == 0
     assert again.read_bytes() == ours.read_bytes()
 

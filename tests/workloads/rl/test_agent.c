@@ -262,6 +262,7 @@ static void a_loaded_job_goes_on_as_the_saved_one_does(void **state) {
   rl_config config = plain_config(RL_DDPG);
   config.gradient_steps = 1, config.noise_type = RL_NOISE_ORNSTEIN_UHLENBECK, config.noise_std = 0.3;
   config.n_timesteps = 100 * (uint64_t)ENVS;
+  config.normalize = (rl_normalizing){true, true, 10, 10, 1e-8, -1};
   if (address.backend == DEVICE_CPU) config.critic_layers = (rl_layers){2, {100, 90}}, config.batch_size = 60;
   run first = start(&config, "device"), second = start(&config, "device");
   ASSERT_OK(rl_trainer_advance(first.trainer, &first.progress, &failure));

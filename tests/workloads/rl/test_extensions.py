@@ -16,7 +16,7 @@ import pytest
 import torch
 from safetensors.numpy import load_file
 from stable_baselines3.common.buffers import NStepReplayBuffer
-from stable_baselines3.common.vec_env import DummyVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 from test_learning import score
 from test_loop import GREEDY, Spiral
 from test_updates import Case, distance, make_batch, make_model, make_token, run_probe, weights_of
@@ -134,7 +134,7 @@ class Replay:
     """SB3's n-step buffer, with priorities in a plain array."""
 
     def __init__(self, env, settings):
-        self.settings, self.envs = settings, env.num_envs
+        self.settings, self.env, self.envs = settings, env, env.num_envs
         spaces = env.observation_space, env.action_space
         self.buffer = NStepReplayBuffer(
             settings["buffer_size"], *spaces, "cpu", self.envs, n_steps=settings["n_steps"], gamma=settings["gamma"]
@@ -161,7 +161,7 @@ class Replay:
             weights = (filled * self.priorities[slots] / sums[-1]) ** -beta
         with pytest.MonkeyPatch.context() as patch:  # SB3 draws each sample's environment itself.
             patch.setattr(np.random, "randint", lambda *_, **__: slots % self.envs)
-            batch = self.buffer._get_samples(slots // self.envs)
+            batch = self.buffer._get_samples(slots // self.envs, self.env)
         weights = torch.from_numpy(np.float32(weights / weights.max()))[:, None]
         return slots, [*batch[:2], batch.rewards, (1 - batch.dones) * batch.discounts, weights, batch.next_observations]
 
@@ -183,12 +183,15 @@ COMMON = {"buffer_size": 20, "learning_starts": 0, "batch_size": BATCH, "net_arc
 COMMON |= {"gamma": 0.9, "tau": 0.3, "n_envs": 1, "n_steps": 3, "train_freq": 1, "gradient_steps": 1, "lag": 0}
 DQN, DDPG = COMMON | GREEDY | EVERYTHING | {"target_update_interval": 12}, COMMON | {"prioritized_replay": True}
 TUNED = {f"prioritized_replay_{key}": value for key, value in {"alpha": 1, "beta0": 0.1, "eps": 0.05}.items()}
+CLIPPED = {"normalize": {"clip_obs": 1.3, "clip_reward": 0.7}}
 LOOPS = {
     "dqn": DQN | {"n_envs": 3, "train_freq": 2, "gradient_steps": 3},
     "dqn-late": DQN | {"n_envs": 2, "train_freq": 2, "gradient_steps": -1, "priority_lag": 5, "lag": 2},
     "dqn-every-step": DQN | TUNED | {"n_steps": 1, "priority_lag": 2, "prioritized_replay_beta_iters": 40},
     "dqn-episodes": DQN | {"train_freq": [2, "episode"], "gradient_steps": 4, "buffer_size": 9, "priority_lag": 1},
     "ddpg": DDPG | {"n_envs": 2, "n_steps": 5},
+    "dqn-normalised": DQN | CLIPPED | {"n_envs": 2, "train_freq": 2, "gradient_steps": 3, "lag": 2},
+    "uniform-ddpg-normalised": DDPG | CLIPPED | {"prioritized_replay": False, "lag": 1},
     "uniform-dqn": DQN | {"prioritized_replay": False, "n_envs": 3, "train_freq": 2, "gradient_steps": 2},
     "uniform-ddpg": DDPG | {"prioritized_replay": False, "n_steps": 30, "train_freq": [1, "episode"]},
 }
@@ -207,7 +210,8 @@ def run_reference(settings, before):
         before = reshape_heads(before, lambda q: np.concatenate([q, q.mean(0, keepdims=True)]))
     learner.model.policy.load_state_dict({key: torch.from_numpy(value) for key, value in before.items()})
     network = learner.model.q_net if discrete else learner.model.actor
-    env = DummyVecEnv([lambda: Spiral(discrete)] * envs)
+    normalize = settings.get("normalize", {"norm_obs": False, "norm_reward": False})
+    env = VecNormalize(DummyVecEnv([lambda: Spiral(discrete)] * envs), gamma=settings["gamma"], **normalize)
     replay, observations, steps = Replay(env, settings), env.reset(), 0
     length, unit = settings["train_freq"] if np.ndim(settings["train_freq"]) else (settings["train_freq"], "step")
 
@@ -220,12 +224,13 @@ def run_reference(settings, before):
         while done < length:
             outputs = torch.func.functional_call(network, weights, torch.from_numpy(observations)).numpy()
             actions = outputs[:, :-1].argmax(1) if discrete else outputs
-            box = env.action_space
-            following, rewards, ends, infos = env.step(
+            box, raw = env.action_space, env.get_original_obs()
+            following, _, ends, infos = env.step(
                 actions if discrete else box.low + (actions + 1) / 2 * (box.high - box.low)
             )
-            last = [info.get("terminal_observation", seen) for info, seen in zip(infos, following, strict=True)]
-            replay.add(observations, np.array(last), actions, rewards, ends, infos)
+            outcomes = zip(env.venv.buf_infos, env.get_original_obs(), strict=True)
+            last = [info.get("terminal_observation", seen) for info, seen in outcomes]
+            replay.add(raw, np.array(last), actions, env.get_original_reward(), ends, infos)
             observations, steps, done = following, steps + envs, done + (1 if unit == "step" else ends.sum())
             learner.step_to(steps // envs, settings.get("target_update_interval", 0) // envs)
         for _ in range(steps - start if settings["gradient_steps"] < 0 else settings["gradient_steps"]):
@@ -244,9 +249,10 @@ def compare(train, build, name, *placements):
     run = functools.partial(train, "dqn" if "double_q" in settings else "ddpg", "Spiral-v0", *flags)
     before = load_file(run("--device=cpu", **settings | {"gradient_steps": 0})[1])
     expected = run_reference(settings, before)
+    on_cpu = ["env", "normalize", "moments"] if "normalize" in settings else ["env"]
     for placement in placements:
         report, policy = run(*[f"--place={actor}={device}" for actor, device in placement.items()], **settings)
-        assert report["plan"]["placement"] == {"env": "cpu"} | placement
+        assert report["plan"]["placement"] == dict.fromkeys(on_cpu, "cpu") | placement
         assert max(distance(load_file(policy), expected, before).values()) < 2e-3, placement
 
 
@@ -281,7 +287,7 @@ def test_the_device_of_the_replay_changes_no_bit(train, build, accelerator):
 @pytest.mark.parametrize("device", ["opencl"], indirect=True)
 def test_the_kernels_compile_for_cuda(train, build, device, tmp_path, monkeypatch):
     monkeypatch.setenv("LEVADA_DUMP_KERNELS", str(tmp_path / "kernels"))
-    compare(train, build, "dqn", dict.fromkeys(ACTORS, device["id"]))
+    compare(train, build, "dqn-normalised", dict.fromkeys(ACTORS, device["id"]))
     files = sorted((tmp_path / "kernels").glob("*.cl"))
     assert any("priorities_turn" in file.read_text() for file in files)
     result = subprocess.run([build / "tests/probe_nvrtc", "90", *files], capture_output=True, text=True, check=False)

@@ -12,7 +12,8 @@ typedef struct rl_agent {
   nn_recipe recipe;
   // One iteration of MODE_LEARN: steps of the vector environment (0 when rounds go by episodes), and updates.
   size_t round_steps, round_updates;
-  size_t capacity; // Of the replay buffer, in transitions.
+  size_t capacity;         // Of the replay buffer, in transitions.
+  const rl_layout *layout; // The environment's, once the agent is in a graph.
 } rl_agent;
 
 void rl_agent_init(rl_agent *agent, const rl_config *config, const rl_sizes *sizes);

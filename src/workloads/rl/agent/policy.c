@@ -3,6 +3,7 @@
 #include "engine/base/error.h"
 #include "workloads/nn/cpu/predictor.h"
 #include "workloads/rl/agent/algorithm.h"
+#include "workloads/rl/normalize/statistics.h"
 
 #include <stdlib.h>
 
@@ -10,14 +11,16 @@ struct rl_policy {
   nn_recipe recipe;
   bool discrete;
   nn_predictor *predictor;
-  float *block, *outputs;
+  float *block, *inputs, *outputs;
+  rl_scale *scales; // Null if it takes observations raw.
 };
 
 static levada_status build(rl_policy *policy, const levada_tensors *tensors, levada_error *error) {
   const nn_model *model = &policy->recipe.models[0];
   policy->block = calloc(model->network.floats, sizeof *policy->block);
   policy->outputs = calloc(nn_outputs(&model->network), sizeof *policy->outputs);
-  if (!policy->block || !policy->outputs) return fail_memory(error, "the policy");
+  policy->inputs = calloc(nn_inputs(&model->network), sizeof *policy->inputs);
+  if (!policy->block || !policy->inputs || !policy->outputs) return fail_memory(error, "the policy");
   TRY(nn_network_import(&model->network, policy->block, model->name, tensors, error));
   return nn_predictor_create(&model->network, &policy->predictor, error);
 }
@@ -32,6 +35,7 @@ levada_status rl_policy_create(const rl_config *config, const rl_sizes *sizes, c
   rl_recipe_init(&policy->recipe, &exported, sizes);
   policy->discrete = sizes->choices != 0;
   levada_status status = build(policy, tensors, error);
+  if (status == LEVADA_OK) status = rl_statistics_read(config, sizes, tensors, &policy->scales, error);
   if (status == LEVADA_OK)
     *out_policy = policy;
   else
@@ -43,12 +47,19 @@ void rl_policy_destroy(rl_policy *policy) {
   if (!policy) return;
   nn_predictor_destroy(policy->predictor);
   free(policy->block);
+  free(policy->inputs);
   free(policy->outputs);
+  free(policy->scales);
   free(policy);
 }
 
 bool rl_policy_act(rl_policy *policy, const float *observation, float *out_action) {
   const float *outputs = policy->outputs;
+  if (policy->scales) {
+    for (size_t i = 0; i < nn_inputs(&policy->recipe.models[0].network); i++)
+      policy->inputs[i] = rl_scale_apply(policy->scales[i], observation[i]);
+    observation = policy->inputs;
+  }
   nn_predictor_run(policy->predictor, policy->block, observation, 0, 1, policy->outputs);
   size_t best = 0;
   for (size_t i = 0; i < nn_outputs(&policy->recipe.models[0].network); i++) {

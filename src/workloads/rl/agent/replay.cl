@@ -13,6 +13,7 @@ typedef struct replay_shape {
   int reward; // Its column.
   int envs, n_steps;
   float gamma;
+  float reward_factor, reward_limit; // By which each reward is normalised; a limit of 0 for not at all.
 } replay_shape;
 
 typedef struct replay_counters {
@@ -51,6 +52,11 @@ LEVADA_FUNCTION nn_header replay_header(replay_counters counters, levada_u64 bat
   return header;
 }
 
+LEVADA_FUNCTION float replay_reward(replay_shape shape, float reward) {
+  float limit = shape.reward_limit, scaled = reward * shape.reward_factor;
+  return limit == 0.0f ? reward : scaled < -limit ? -limit : scaled > limit ? limit : scaled;
+}
+
 // A transition's slot, with the rewards of the steps after it.
 typedef struct replay_return {
   levada_u64 last; // The slot of the last step taken.
@@ -67,7 +73,7 @@ LEVADA_FUNCTION replay_return replay_follow(replay_shape shape, LEVADA_GLOBAL co
   float discount = 1.0f;
   for (int step = 1;; step++) {
     LEVADA_GLOBAL const float *outcome = slots + found.last * shape.width + shape.reward;
-    found.reward = fmaf(discount, outcome[0], found.reward);
+    found.reward = fmaf(discount, replay_reward(shape, outcome[0]), found.reward);
     found.terminated = outcome[1] > 0.0f ? 1.0f : 1.0f - discount;
     levada_u64 next = found.last + shape.envs;
     next -= next < shape.capacity ? 0 : shape.capacity;

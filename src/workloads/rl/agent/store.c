@@ -1,10 +1,12 @@
 // The store actor: the replay buffer. It inserts a round's transitions at the round's first firing, and draws one batch
-// at each firing: uniformly, or else from the slots that the priorities actor chose.
+// at each firing: uniformly, or else from the slots that the priorities actor chose. It keeps raw values,
+// and normalises a batch with the statistics of its round.
 #include "engine/base/error.h"
 #include "engine/base/random.h"
 #include "engine/base/sizes.h"
 #include "engine/device/device.h"
 #include "workloads/rl/agent/agent.h"
+#include "workloads/rl/normalize/normalize.h"
 #include "workloads/rl/trainer.h"
 
 #include "workloads/rl/agent/replay.cl"
@@ -14,7 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-extern const char embedded_update_cl[], embedded_replay_cl[], embedded_store_cl[];
+extern const char embedded_update_cl[], embedded_scale_cl[], embedded_replay_cl[], embedded_store_cl[];
 
 enum { TRANSITIONS, BATCHES, INDICES };
 enum { THREADS = 256, ONE_BLOCK_FLOATS = 4 * THREADS };
@@ -23,11 +25,15 @@ typedef struct store {
   const rl_agent *agent;
   replay_shape shape;
   bool weighted; // Whether it takes indices, and adds their weights to its batches.
+  bool normalized;
   levada_buffer *counters, *slots;
   levada_program *program;
   levada_kernel *insert, *sample;
   const device_info *device;
 } store;
+
+// It is the last port.
+static size_t statistics_port(const rl_agent *agent) { return INDICES + agent->config.prioritized_replay; }
 
 static levada_status describe(levada_actor *actor, levada_error *error) {
   const rl_agent *agent = NULL;
@@ -36,6 +42,11 @@ static levada_status describe(levada_actor *actor, levada_error *error) {
   rl_describe_transitions(actor, TRANSITIONS, agent);
   rl_describe_each_update(actor, BATCHES, LEVADA_F32, nn_batch_floats(batch_size, agent->recipe.batch_width));
   if (agent->config.prioritized_replay) rl_describe_each_update(actor, INDICES, LEVADA_U32, indices_words(batch_size));
+  if (!rl_normalizes(&agent->config)) return LEVADA_OK;
+  levada_shape statistics = rl_statistics_shape(&agent->sizes);
+  levada_actor_set_shape(actor, statistics_port(agent), &statistics);
+  levada_actor_set_rate(actor, statistics_port(agent), MODE_COLLECT, (levada_rate){0});
+  levada_actor_set_rate(actor, statistics_port(agent), MODE_LEARN, (levada_rate){1, agent->round_updates});
   return LEVADA_OK;
 }
 
@@ -83,6 +94,7 @@ static levada_status create(levada_actor *actor, void **out_state, levada_error 
       .gamma = (float)config->gamma,
   };
   self->weighted = config->prioritized_replay;
+  self->normalized = rl_normalizes(config);
   levada_device *device = levada_actor_device(actor);
   self->device = device_describe(device);
   TRY(rl_store_check_room(self, NULL, NULL, error));
@@ -91,16 +103,18 @@ static levada_status create(levada_actor *actor, void **out_state, levada_error 
 }
 
 // Whether a batch's rows are the stored ones as they are.
-static bool copies_rows(const store *self) { return !self->weighted && self->shape.n_steps <= 1; }
+static bool copies_rows(const store *self) { return !self->weighted && !self->normalized && self->shape.n_steps <= 1; }
 
 static levada_status create_on_gpu(levada_actor *actor, void **out_state, levada_error *error) {
   TRY(create(actor, out_state, error));
   store *self = *out_state;
-  char defines[96];
-  snprintf(defines, sizeof defines, "#define WIDTH %d\n#define BATCH_SIZE %d\n#define WEIGHTED %d\n", self->shape.width,
-           self->shape.batch_size, self->weighted);
-  const char *const sources[] = {defines, embedded_random_cl, embedded_update_cl, embedded_replay_cl, embedded_store_cl,
-                                 NULL};
+  char defines[160];
+  snprintf(defines, sizeof defines,
+           "#define WIDTH %d\n#define BATCH_SIZE %d\n#define WEIGHTED %d\n"
+           "#define NORMALIZED %d\n#define OBSERVATION %zu\n",
+           self->shape.width, self->shape.batch_size, self->weighted, self->normalized, self->agent->sizes.observation);
+  const char *const sources[] = {
+      defines, embedded_random_cl, embedded_update_cl, embedded_scale_cl, embedded_replay_cl, embedded_store_cl, NULL};
   TRY(levada_program_create(levada_actor_device(actor), sources, &self->program, error));
   TRY(levada_program_kernel(self->program, "store_insert", &self->insert, error));
   return levada_program_kernel(self->program, copies_rows(self) ? "store_sample" : "store_gather", &self->sample,
@@ -143,11 +157,13 @@ static void insert_on_cpu(const store *self, uint64_t inserted, const float *row
 }
 
 // Writes a batch's row from the transition in `slot`, leaving room for a weight. `head` is the slot written next.
-static void write_row(const store *self, const float *slots, size_t head, size_t slot, float *out_row) {
-  size_t width = (size_t)self->shape.width, reward = (size_t)self->shape.reward, next = reward + 2;
+static void write_row(const store *self, const replay_shape *shape, const float *slots, size_t head, size_t slot,
+                      float *out_row) {
+  size_t width = (size_t)shape->width, reward = (size_t)shape->reward, next = reward + 2;
   memcpy(out_row, slots + slot * width, next * sizeof *slots);
-  if (self->shape.n_steps > 1) {
-    replay_return found = replay_follow(self->shape, slots, head, slot);
+  out_row[reward] = replay_reward(*shape, out_row[reward]);
+  if (shape->n_steps > 1) {
+    replay_return found = replay_follow(*shape, slots, head, slot);
     out_row[reward] = found.reward;
     out_row[reward + 1] = found.terminated;
     slot = found.last;
@@ -155,13 +171,26 @@ static void write_row(const store *self, const float *slots, size_t head, size_t
   memcpy(out_row + next + self->weighted, slots + slot * width + next, (width - next) * sizeof *slots);
 }
 
-// `indices` is null under uniform replay.
+static void normalize_row(const store *self, const rl_scale *scales, float *restrict row) {
+  size_t next = (size_t)self->shape.reward + 2 + self->weighted;
+  for (size_t i = 0, count = self->agent->sizes.observation; i < count; i++) {
+    row[i] = rl_scale_apply(scales[i], row[i]);
+    row[next + i] = rl_scale_apply(scales[i], row[next + i]);
+  }
+}
+
+// `indices` is null under uniform replay, and `scales` without normalising.
 static void sample_on_cpu(const store *self, replay_counters counters, size_t batch, const uint32_t *indices,
-                          float *token) {
+                          const rl_scale *scales, float *token) {
   enum { AHEAD = 32 }; // Rows that are asked of memory before the first is copied.
   const float *slots = levada_buffer_data(self->slots);
   size_t width = (size_t)self->shape.width, batch_size = (size_t)self->shape.batch_size;
   size_t head = counters.inserted % self->shape.capacity, row_floats = width + self->weighted;
+  replay_shape shape = self->shape;
+  if (scales) {
+    shape.reward_factor = scales[self->agent->sizes.observation].factor;
+    shape.reward_limit = scales[self->agent->sizes.observation].limit;
+  }
   nn_header header = replay_header(counters, batch);
   memcpy(token, indices ? (const void *)indices : &header, sizeof header);
   for (size_t first = 0; first < batch_size; first += AHEAD) {
@@ -177,7 +206,8 @@ static void sample_on_cpu(const store *self, replay_counters counters, size_t ba
       if (copies_rows(self))
         memcpy(row, slots + chosen[i] * width, width * sizeof *row);
       else
-        write_row(self, slots, head, chosen[i], row);
+        write_row(self, &shape, slots, head, chosen[i], row);
+      if (scales) normalize_row(self, scales, row);
       if (indices)
         memcpy(row + self->shape.reward + 2, indices + INDICES_HEADER_WORDS + batch_size + first + i, sizeof *row);
     }
@@ -194,12 +224,16 @@ static levada_outcome fire_on_cpu(levada_firing *firing) {
                     (const float *)firing->ports[TRANSITIONS].data + i * each.rows * (size_t)self->shape.width,
                     each.rows);
     replay_advance(counters, each.rows, counted_batches(self, each));
+    const rl_scale *scales = NULL;
+    if (self->normalized && each.batches)
+      scales =
+          (const rl_scale *)firing->ports[statistics_port(self->agent)].data + i * (self->agent->sizes.observation + 1);
     for (size_t batch = 0; batch < each.batches; batch++)
       sample_on_cpu(self, *counters, batch,
                     self->weighted ? (const uint32_t *)firing->ports[INDICES].data +
                                          (i + batch) * indices_words(self->agent->config.batch_size)
                                    : NULL,
-                    (float *)firing->ports[BATCHES].data + (i + batch) * self->shape.token_floats);
+                    scales, (float *)firing->ports[BATCHES].data + (i + batch) * self->shape.token_floats);
   }
   return LEVADA_FIRED;
 }
@@ -226,18 +260,23 @@ static levada_status queue_turn(const levada_firing *firing, size_t index, turn 
                      firing->error));
   if (counted.rows || counted.batches) TRY(queue_insert(self, from, large ? 0 : each.rows, counted, 1, firing->error));
   if (each.batches == 0) return LEVADA_OK;
-  levada_memory indices = {self->slots}; // Unread.
+  levada_memory indices = {self->slots}, scales = indices; // Unread.
   if (self->weighted)
     indices = floats_after(firing->ports[INDICES].memory, index * indices_words(self->agent->config.batch_size));
+  if (self->normalized) {
+    scales = firing->ports[statistics_port(self->agent)].memory;
+    scales.offset_bytes += index * (self->agent->sizes.observation + 1) * sizeof(rl_scale);
+  }
   const levada_argument arguments[] = {{{self->counters}},
                                        {{self->slots}},
                                        {floats_after(firing->ports[BATCHES].memory, index * self->shape.token_floats)},
                                        RL_VALUE(self->shape),
                                        RL_VALUE(each.batches),
-                                       {indices}};
+                                       {indices},
+                                       {scales}};
   size_t blocks = size_min(divide_up(each.batches * self->shape.token_floats, THREADS), most_blocks(self));
-  return levada_kernel_launch(self->sample, blocks, THREADS, arguments, COUNT_OF(arguments) - copies_rows(self),
-                              firing->error);
+  return levada_kernel_launch(self->sample, blocks, THREADS, arguments,
+                              COUNT_OF(arguments) - (copies_rows(self) ? 2 : 0), firing->error);
 }
 
 static levada_outcome fire_on_gpu(levada_firing *firing) {
@@ -277,30 +316,22 @@ static levada_status load(void *state, const levada_tensors *tensors, levada_err
 static const levada_variant cpu = {sizeof cpu, fire_on_cpu, create, destroy, .save = save, .load = load};
 static const levada_variant gpu = {sizeof gpu, fire_on_gpu, create_on_gpu, destroy, .save = save, .load = load};
 
-const levada_actor_type rl_store_type = {
-    .size = sizeof rl_store_type,
-    .name = "store",
-    .summary = "Keeps the latest transitions, and draws batches from them uniformly.",
-    .ports =
-        (const levada_port[]){{"transitions", LEVADA_INPUT, .rate = {1}}, {"batches", LEVADA_OUTPUT, .rate = {1}}, {0}},
-    .traits = LEVADA_STATEFUL,
-    .cpu = &cpu,
-    .cuda = &gpu,
-    .opencl = &gpu,
-    .describe = describe,
-};
+#define STORE_TYPE(type_name, type_summary, ...)                                                                       \
+  {                                                                                                                    \
+    .size = sizeof(levada_actor_type), .name = type_name, .summary = type_summary,                                     \
+    .ports = (const levada_port[]){{"transitions", LEVADA_INPUT, .rate = {1}},                                         \
+                                   {"batches", LEVADA_OUTPUT, .rate = {1}},                                            \
+                                   __VA_ARGS__},                                                                       \
+    .traits = LEVADA_STATEFUL, .cpu = &cpu, .cuda = &gpu, .opencl = &gpu, .describe = describe                         \
+  }
 
-const levada_actor_type rl_prioritized_store_type = {
-    .size = sizeof rl_prioritized_store_type,
-    .name = "prioritized-store",
-    .summary = "Keeps the latest transitions, and gathers batches from the slots that it is given.",
-    .ports = (const levada_port[]){{"transitions", LEVADA_INPUT, .rate = {1}},
-                                   {"batches", LEVADA_OUTPUT, .rate = {1}},
-                                   {"indices", LEVADA_INPUT, .rate = {1}},
-                                   {0}},
-    .traits = LEVADA_STATEFUL,
-    .cpu = &cpu,
-    .cuda = &gpu,
-    .opencl = &gpu,
-    .describe = describe,
-};
+const levada_actor_type rl_store_type =
+    STORE_TYPE("store", "Keeps the latest transitions, and draws batches from them uniformly.", {0});
+const levada_actor_type rl_prioritized_store_type = STORE_TYPE(
+    "prioritized-store", "Keeps the latest transitions, and gathers batches from the slots that it is given.",
+    {"indices", LEVADA_INPUT, .rate = {1}}, {0});
+const levada_actor_type rl_normalizing_store_type = STORE_TYPE(
+    "normalizing-store", "As store, and normalises each batch.", {"statistics", LEVADA_INPUT, .rate = {1}}, {0});
+const levada_actor_type rl_normalizing_prioritized_store_type =
+    STORE_TYPE("normalizing-prioritized-store", "As prioritized-store, and normalises each batch.",
+               {"indices", LEVADA_INPUT, .rate = {1}}, {"statistics", LEVADA_INPUT, .rate = {1}}, {0});

@@ -30,14 +30,20 @@ LEVADA_KERNEL void store_sample(LEVADA_BUFFER(const replay_counters, counters), 
   }
 }
 
-// The same for batches with importance weights or returns of several steps. Without weights, `indices` is not read.
+// The same for batches that have importance weights or returns of several steps, or are normalised. `indices` is read
+// only for the first, and `scales` for the last.
 LEVADA_KERNEL void store_gather(LEVADA_BUFFER(const replay_counters, counters), LEVADA_BUFFER(const float, slots),
                                 LEVADA_BUFFER(float, batches), replay_shape shape, levada_u64 count,
-                                LEVADA_BUFFER(const levada_u32, indices)) {
+                                LEVADA_BUFFER(const levada_u32, indices), LEVADA_BUFFER(const rl_scale, scales)) {
   LEVADA_OPEN(const replay_counters, counters);
   LEVADA_OPEN(const float, slots);
   LEVADA_OPEN(float, batches);
   LEVADA_OPEN(const levada_u32, indices);
+  LEVADA_OPEN(const rl_scale, scales);
+  if (NORMALIZED) {
+    shape.reward_factor = scales[OBSERVATION].factor;
+    shape.reward_limit = scales[OBSERVATION].limit;
+  }
   replay_counters now = *counters;
   const levada_u64 width = WIDTH + WEIGHTED;
   LEVADA_FOR_EACH (i, count * BATCH_SIZE * width) {
@@ -50,6 +56,9 @@ LEVADA_KERNEL void store_gather(LEVADA_BUFFER(const replay_counters, counters), 
     bool follows = shape.n_steps > 1 && after_reward >= 0;
     if (follows) found = replay_follow(shape, slots, now.inserted % shape.capacity, slot);
     float value = slots[found.last * WIDTH + column - (after_reward >= 2 ? WEIGHTED : 0)];
+    int observed = after_reward < 0 ? column : after_reward - 2 - WEIGHTED;
+    if (NORMALIZED && observed >= 0 && observed < OBSERVATION) value = rl_scale_apply(scales[observed], value);
+    if (NORMALIZED && after_reward == 0) value = replay_reward(shape, value);
     if (follows && after_reward < 2) value = after_reward == 0 ? found.reward : found.terminated;
     if (WEIGHTED && after_reward == 2)
       value = ((LEVADA_GLOBAL const float *)chosen)[INDICES_HEADER_WORDS + BATCH_SIZE + sample];

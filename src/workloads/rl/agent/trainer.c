@@ -6,6 +6,7 @@
 #include "engine/run/job.h"
 #include "engine/run/planner/brief.h"
 #include "workloads/rl/agent/agent.h"
+#include "workloads/rl/normalize/normalize.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -31,11 +32,16 @@ static nn_learner *learner_of(const rl_trainer *trainer) {
   return rl_learn_learner(job_actor_state(trainer->job, "learn"));
 }
 
+static levada_status export_policy(rl_trainer *trainer, levada_tensors *tensors, levada_error *error) {
+  TRY(nn_learner_export(learner_of(trainer), tensors, error));
+  return rl_moments_export(job_actor_state(trainer->job, "moments"), tensors, error);
+}
+
 static levada_status take_snapshot(rl_trainer *trainer, levada_error *error) {
   levada_tensors_destroy(trainer->snapshot);
   trainer->snapshot_updates = trainer->progress.updates;
   TRY(levada_tensors_create(&trainer->snapshot, error));
-  return nn_learner_export(learner_of(trainer), trainer->snapshot, error);
+  return export_policy(trainer, trainer->snapshot, error);
 }
 
 levada_status rl_trainer_create(const rl_config *config, const rl_sizes *sizes, rl_env_actor env,
@@ -132,7 +138,7 @@ levada_status rl_trainer_advance(rl_trainer *trainer, rl_progress *out_progress,
 }
 
 levada_status rl_trainer_policy(rl_trainer *trainer, levada_tensors *tensors, levada_error *error) {
-  if (!trainer->diverged) return nn_learner_export(learner_of(trainer), tensors, error);
+  if (!trainer->diverged) return export_policy(trainer, tensors, error);
   const tensor *item = NULL;
   for (size_t i = 0; (item = tensors_at(trainer->snapshot, i)); i++) {
     void *data = NULL;

@@ -2,6 +2,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/settings.h"
+#include "workloads/rl/normalize/setting.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -149,10 +150,8 @@ static levada_status read_number(rl_setup *setup, const key_row *row, const lite
   return rl_keys_refuse(row->name, value, reason, error);
 }
 
-// The fewest digits that read back exactly, with the point that YAML 1.1 needs to see a float in 1.0e-05.
-static void write_number(const rl_config *config, const key_row *row, text *out) {
-  double number = 0, read_back = NAN;
-  memcpy(&number, (const char *)config + row->offset, sizeof number);
+void rl_keys_append_number(double number, text *out) {
+  double read_back = NAN;
   text digits = {0};
   for (int precision = DBL_DIG; precision <= DBL_DECIMAL_DIG && read_back != number; precision++) {
     digits.length = 0;
@@ -165,6 +164,20 @@ static void write_number(const rl_config *config, const key_row *row, text *out)
     text_append(out, "%.*s%s%s", mantissa, digits.data, strchr(digits.data, '.') ? "" : ".0", digits.data + mantissa);
   }
   text_deinit(&digits);
+}
+
+static void write_number(const rl_config *config, const key_row *row, text *out) {
+  rl_keys_append_number(*(const double *)((const char *)config + row->offset), out);
+}
+
+static levada_status read_normalize(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
+  (void)row;
+  return rl_normalizing_read(&setup->config.normalize, value, error);
+}
+
+static void write_normalize(const rl_config *config, const key_row *row, text *out) {
+  (void)row;
+  rl_normalizing_format(&config->normalize, out);
 }
 
 static levada_status read_rate(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
@@ -358,6 +371,7 @@ static const key_row rows[] = {
     {"noise_std", DDPG, read_number, write_number, FIELD(noise_std), 0, 1e6},
     {"net_arch", BOTH, read_layers, write_layers, .compound = true},
     {"activation_fn", BOTH, read_activation, write_activation},
+    {"normalize", BOTH, read_normalize, write_normalize, .compound = true},
     {"precision", BOTH, read_precision, write_precision},
     {"eval_episodes", BOTH, read_whole, write_whole, FIELD(eval_episodes), 0, RL_MAX_EVAL_EPISODES},
     {"policy_kwargs", BOTH, read_group, .compound = true},

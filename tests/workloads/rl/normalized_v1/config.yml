@@ -1,0 +1,35 @@
+# Written by Levada 0.1.0. Give this file to --config to repeat the run.
+format_version: 1
+algorithm: dqn
+environment: CartPole-v1
+seed: 5
+n_timesteps: 30000
+n_envs: 1
+learning_rate: 0.005
+buffer_size: 1000000
+learning_starts: 100
+batch_size: 32
+tau: 1.0
+gamma: 0.99
+train_freq: 1
+gradient_steps: 1
+lag: 0
+n_steps: 1
+prioritized_replay: false
+prioritized_replay_alpha: 0.6
+prioritized_replay_beta0: 0.4
+prioritized_replay_beta_iters: null
+prioritized_replay_eps: 1.0e-06
+priority_lag: 0
+double_q: false
+dueling: false
+target_update_interval: 200
+exploration_fraction: 0.1
+exploration_initial_eps: 1.0
+exploration_final_eps: 0.05
+max_grad_norm: 10.0
+net_arch: [16]
+activation_fn: relu
+normalize: {norm_obs: true, norm_reward: true, clip_obs: 10.0, clip_reward: 10.0, epsilon: 1.0e-08}
+precision: fp32
+eval_episodes: 10
