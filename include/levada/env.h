@@ -57,7 +57,8 @@ typedef struct levada_env_type {
   levada_status (*step)(levada_env *env);
   // Optional. Prepares one copy from its settings, and may change `spaces`, alike for every copy.
   levada_status (*create)(levada_env *env, const levada_settings *settings, levada_spaces *spaces);
-  // Optional; also called after a failed `create`. Without it, the state counts as plain data that Levada may save.
+  // Optional; also called after a failed `create`. Without it, the state counts as plain data that Levada may save;
+  // with it, a run that is resumed starts new episodes.
   void (*destroy)(levada_env *env);
   // Copies share nothing and touch nothing outside their state, so Levada may step them on any thread, several at once,
   // and may make scratch copies to time them.

@@ -31,6 +31,7 @@ typedef struct rl_config {
   int64_t gradient_steps;      // -1: one for each transition just collected.
   size_t lag;                  // Rounds by which the acting weights trail the learner's.
   size_t n_steps;              // Rewards in a return.
+  size_t frame_stack;          // Observations that the networks see at once; 0 counts as 1.
   double learning_rate;
   bool learning_rate_falls; // Linearly to 0 over the run.
   double gamma, tau;

@@ -52,7 +52,8 @@ static levada_outcome fire(levada_firing *firing) {
   return LEVADA_FIRED;
 }
 
-// What is saved of each copy: one row of each of these tensors.
+// What is saved of each copy: one row of each of these tensors. A state that needs `destroy` is not plain data, so it
+// is left out, and loading cuts the episodes off.
 enum { PART_COUNT = 5 };
 
 typedef struct part {
@@ -64,7 +65,7 @@ typedef struct part {
 
 static part part_of(const rl_env_pool *pool, size_t index, size_t which) {
   rl_env_copy *copy = &pool->copies[index];
-  size_t observed = pool->sizes.observation, state_bytes = pool->type->state_bytes;
+  size_t observed = rl_env_pool_kept_floats(pool), state_bytes = pool->type->destroy ? 0 : pool->type->state_bytes;
   const part parts[PART_COUNT] = {
       {"state", LEVADA_U8, state_bytes, state_bytes, copy->env.state},
       {"observation", LEVADA_F32, observed, observed * sizeof(float), copy->env.observation},
@@ -77,15 +78,8 @@ static part part_of(const rl_env_pool *pool, size_t index, size_t which) {
 
 static const levada_shape counters_shape = {LEVADA_U64, 1, {2}};
 
-static levada_status check_plain(const rl_env_pool *pool, levada_error *error) {
-  if (!pool->type->destroy) return LEVADA_OK;
-  return levada_fail(error, LEVADA_INVALID,
-                     "%s has a destroy function, so its state cannot be saved or loaded as bytes", pool->type->name);
-}
-
 static levada_status save(void *state, levada_tensors *tensors, levada_error *error) {
   const rl_env_pool *pool = state;
-  TRY(check_plain(pool, error));
   void *data = NULL;
   TRY(levada_tensors_add(tensors, "counters", &counters_shape, &data, error));
   memcpy(data, (uint64_t[]){pool->steps, pool->episodes}, 2 * sizeof(uint64_t));
@@ -101,7 +95,6 @@ static levada_status save(void *state, levada_tensors *tensors, levada_error *er
 
 static levada_status load(void *state, const levada_tensors *tensors, levada_error *error) {
   rl_env_pool *pool = state;
-  TRY(check_plain(pool, error));
   const void *counters = NULL, *saved[PART_COUNT];
   TRY(levada_tensors_get(tensors, "counters", &counters_shape, &counters, error));
   for (size_t which = 0; which < PART_COUNT; which++) {
@@ -111,6 +104,7 @@ static levada_status load(void *state, const levada_tensors *tensors, levada_err
   }
   pool->steps = ((const uint64_t *)counters)[0];
   pool->episodes = ((const uint64_t *)counters)[1];
+  pool->cut = pool->type->destroy != NULL;
   for (size_t i = 0; i < pool->count; i++) pool->copies[i].ended.steps = 0; // A failed step may have left some.
   for (size_t which = 0; which < PART_COUNT; which++)
     for (size_t i = 0; i < pool->count; i++) {

@@ -66,21 +66,33 @@ static levada_status check_spaces(const char *name, const levada_spaces *spaces,
   return algorithm == RL_DDPG ? check_bounds(name, spaces, error) : LEVADA_OK;
 }
 
+// Pictures are not stacked here: they travel a frame at a time.
+static levada_status lay_out(rl_env_pool *pool, size_t frames, levada_error *error) {
+  rl_sizes *sizes = &pool->sizes;
+  TRY(rl_layout_init_flat(&pool->layout, sizes->observation, sizes->choices ? 0 : sizes->action, error));
+  if (frames <= 1 || sizes->picture.channels) return LEVADA_OK;
+  sizes->observation *= frames;
+  if (sizes->observation <= MOST_OBSERVATIONS) return rl_layout_stack(&pool->layout, frames, error);
+  return levada_fail(error, LEVADA_INVALID, "frame_stack is %zu, which makes %zu floats in an observation: at most %d",
+                     frames, sizes->observation, MOST_OBSERVATIONS);
+}
+
 // The first copy's spaces become the pool's.
-static levada_status adopt_spaces(rl_env_pool *pool, const levada_spaces *spaces, rl_algorithm algorithm,
+static levada_status adopt_spaces(rl_env_pool *pool, const levada_spaces *spaces, const rl_config *config,
                                   levada_error *error) {
+  rl_algorithm algorithm = config->algorithm;
   pool->spaces = *spaces;
   pool->sizes = algorithm == RL_DQN ? (rl_sizes){spaces->observations, 1, spaces->choices}
                                     : (rl_sizes){spaces->observations, spaces->actions, 0};
   pool->sizes.picture = pool->copies[0].env.picture;
   pool->marks_time_limits |= pool->sizes.picture.channels != 0;
+  TRY(lay_out(pool, config->frame_stack, error));
   // Each copy has its state and an observation, and a row in each of the graph's tokens.
-  double floats = (double)(2 * spaces->observations + transition_floats(&pool->sizes));
+  double floats = (double)(2 * pool->sizes.observation + transition_floats(&pool->sizes));
   double bytes = (double)pool->count * ((double)pool->type->state_bytes + floats * sizeof(float));
   if (bytes > (double)cpu_memory_bytes())
     return levada_fail(error, LEVADA_NO_MEMORY, "%zu copies of %s need %.1f GiB, more than there is: lower n_envs",
                        pool->count, pool->type->name, bytes / 0x1p30);
-  TRY(rl_layout_init_flat(&pool->layout, spaces->observations, pool->sizes.choices ? 0 : spaces->actions, error));
   if (pool->sizes.choices > 0) return LEVADA_OK;
   pool->low = malloc(2 * spaces->actions * sizeof(float));
   if (!pool->low) return fail_memory(error, "action bounds");
@@ -123,13 +135,15 @@ static levada_status create_copy(rl_env_pool *pool, rl_env_group *group, const l
   if (status != LEVADA_OK) return levada_fail(error, status, "%s: %s", type->name, group->error.message);
   TRY(pack_picture(type->name, env->picture, &spaces, error));
   TRY(check_spaces(type->name, &spaces, config->algorithm, error));
-  if (index == 0) TRY(adopt_spaces(pool, &spaces, config->algorithm, error));
+  if (index == 0) TRY(adopt_spaces(pool, &spaces, config, error));
   if (!same_spaces(pool, &spaces) || memcmp(&env->picture, &pool->sizes.picture, sizeof env->picture) != 0)
     return levada_fail(error, LEVADA_INVALID, "copy %zu of %s has other spaces than copy 0", index, type->name);
   env->action = group->action;
-  env->observation = allocate_apart(spaces.observations * sizeof(float));
+  env->observation = allocate_apart(rl_env_pool_kept_floats(pool) * sizeof(float));
+  if (!env->observation) return fail_memory(error, type->name);
+  pool->copies[index].seen = env->observation + (pool->layout.frames > 1 ? spaces.observations : 0);
   if (env->picture.channels) env->pixels = (uint8_t *)env->observation;
-  return env->observation ? LEVADA_OK : fail_memory(error, type->name);
+  return LEVADA_OK;
 }
 
 static levada_status create_copies(rl_env_pool *pool, const levada_settings *settings, const rl_config *config,
@@ -208,14 +222,17 @@ static levada_status check_finite(const float *values, size_t count, const char 
   return LEVADA_OK;
 }
 
-static levada_status check_observation(const rl_env_pool *pool, levada_env *env) {
-  return env->pixels ? LEVADA_OK : check_finite(env->observation, pool->sizes.observation, "observation", env->error);
+static levada_status take_observation(const rl_env_pool *pool, rl_env_copy *copy) {
+  const levada_env *env = &copy->env;
+  if (pool->layout.frames > 1) rl_layout_push(&pool->layout, env->observation, copy->seen);
+  return env->pixels ? LEVADA_OK : check_finite(env->observation, pool->spaces.observations, "observation", env->error);
 }
 
 static levada_status reset_copy(const rl_env_pool *pool, rl_env_copy *copy) {
   copy->episode = (rl_episode){0};
   TRY(pool->type->reset(&copy->env));
-  return check_observation(pool, &copy->env);
+  if (pool->layout.frames > 1) memset(copy->seen, 0, pool->sizes.observation * sizeof(float));
+  return take_observation(pool, copy);
 }
 
 // For the few floats of a cheap environment, a call of memcpy costs more than the copy.
@@ -231,7 +248,7 @@ static inline void copy_floats(float *to, const float *from, size_t count) {
 }
 
 static void write_observation(const rl_env_pool *pool, const rl_env_copy *copy, float *out_row) {
-  copy_floats(out_row, copy->env.observation, pool->sizes.observation);
+  copy_floats(out_row, copy->seen, pool->sizes.observation);
   out_row[pool->sizes.observation] = copy->episode.steps == 0 ? 1 : 0;
 }
 
@@ -264,14 +281,14 @@ static levada_status step_copy(const rl_env_pool *pool, rl_env_group *group, rl_
                                float *out_transition) {
   levada_env *env = &copy->env;
   size_t observed = pool->sizes.observation;
-  copy_floats(out_transition, env->observation, observed);
+  copy_floats(out_transition, copy->seen, observed);
   copy_floats(out_transition + observed, action, pool->sizes.action);
   copy->episode.steps++;
   env->reward = 0;
   env->terminated = env->truncated = false;
   TRY(give_action(pool, group, env, action));
   TRY(pool->type->step(env));
-  TRY(check_observation(pool, env));
+  TRY(take_observation(pool, copy));
   if (!(fabs(env->reward) <= FLT_MAX))
     return levada_fail(env->error, LEVADA_NOT_FINITE, "the reward is %s", describe_not_finite(env->reward));
 
@@ -280,7 +297,7 @@ static levada_status step_copy(const rl_env_pool *pool, rl_env_group *group, rl_
   bool truncated = env->truncated || copy->episode.steps == pool->spaces.time_limit;
   outcome[1] = env->terminated ? 1 : 0;
   if (truncated && !env->terminated && pool->marks_time_limits) outcome[1] = -1;
-  copy_floats(outcome + 2, env->observation, observed);
+  copy_floats(outcome + 2, copy->seen, observed);
   copy->episode.reward += env->reward;
   if (!env->terminated && !truncated) return LEVADA_OK;
   copy->ended = copy->episode;
@@ -321,10 +338,27 @@ static void report_episodes(rl_env_pool *pool, rl_env_group *group) {
   }
 }
 
+// Each transition stays where it is and earns nothing, so none joins two episodes. The episodes are not reported.
+static levada_status cut_episodes(rl_env_pool *pool, const stepping *work, levada_error *error) {
+  size_t observed = pool->sizes.observation, acted = pool->sizes.action;
+  for (size_t i = 0; i < pool->count; i++) {
+    float *transition = work->transitions + i * transition_floats(&pool->sizes),
+          *outcome = transition + observed + acted;
+    copy_floats(transition, pool->copies[i].seen, observed);
+    copy_floats(transition + observed, work->actions + i * acted, acted);
+    outcome[0] = 0;
+    outcome[1] = pool->marks_time_limits ? -1 : 0;
+    copy_floats(outcome + 2, pool->copies[i].seen, observed);
+  }
+  pool->cut = false;
+  return rl_env_pool_reset(pool, work->observations, error);
+}
+
 levada_status rl_env_pool_step_as(rl_env_pool *pool, levada_actor *actor, const float *actions, float *out_observations,
                                   float *out_transitions, levada_error *error) {
   stepping work = {pool, actions, out_observations, out_transitions};
   pool->steps += pool->count;
+  if (pool->cut) return cut_episodes(pool, &work, error);
   if (actor && pool->group_count > 1)
     levada_actor_parallel(actor, pool->group_count, step_group, &work);
   else

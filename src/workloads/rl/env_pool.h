@@ -16,6 +16,7 @@ enum { RL_ENV_ALIGNMENT = 64 }; // A cache line, which two threads must not writ
 
 typedef struct rl_env_copy {
   _Alignas(RL_ENV_ALIGNMENT) levada_env env;
+  float *seen; // What the agent sees: the observation, or a stack of them, which follows it in memory.
   rl_episode episode;
   rl_episode ended; // In the latest step, and not yet reported; of 0 steps otherwise.
 } rl_env_copy;
@@ -51,6 +52,7 @@ typedef struct rl_env_pool {
   rl_env_group *groups; // One, unless the copies are independent.
   size_t group_count;
   bool independent;
+  bool cut; // The copies have lost their state, so the next step only ends their episodes, as a time limit does.
   bool rests_while_learning, marks_time_limits;
 } rl_env_pool;
 
@@ -69,6 +71,11 @@ levada_status rl_env_pool_step(rl_env_pool *pool, const float *actions, float *o
 // order of the copies.
 levada_status rl_env_pool_step_as(rl_env_pool *pool, levada_actor *actor, const float *actions, float *out_observations,
                                   float *out_transitions, levada_error *error);
+
+// The floats at a copy's `env.observation`, its stack included.
+static inline size_t rl_env_pool_kept_floats(const rl_env_pool *pool) {
+  return pool->spaces.observations + (pool->layout.frames > 1 ? pool->sizes.observation : 0);
+}
 
 // Their context is a pool. The second needs independent copies, and may run on any worker and use a team.
 extern const levada_actor_type rl_env_type, rl_independent_env_type;

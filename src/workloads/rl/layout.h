@@ -31,4 +31,9 @@ typedef struct rl_layout {
 levada_status rl_layout_init_flat(rl_layout *layout, size_t observations, size_t actions, levada_error *error);
 void rl_layout_deinit(rl_layout *layout);
 
+// Turns the layout of one frame into that of `frames`. As VecFrameStack does, it refuses a part that is not a Box.
+levada_status rl_layout_stack(rl_layout *layout, size_t frames, levada_error *error);
+// Drops the oldest frame of `stack`, and adds `frame` as the newest.
+void rl_layout_push(const rl_layout *layout, const float *frame, float *stack);
+
 #endif

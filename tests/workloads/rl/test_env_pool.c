@@ -194,6 +194,45 @@ static void a_loaded_pool_carries_on_as_the_saved_one(void **state) {
   rl_env_pool_destroy(smaller);
 }
 
+static void forget(levada_env *env) { (void)env; }
+
+// Stacks of three frames: one step before saving, and two after loading.
+static void check_loading(void (*destroy)(levada_env *), const float expected[2][9]) {
+  script play = {0};
+  levada_env_type type = counting(&play, (levada_spaces){.choices = 2});
+  type.destroy = destroy;
+  const rl_config config = {RL_DQN, .n_envs = 1, .n_steps = 2, .frame_stack = 3};
+  rl_env_pool *pools[2];
+  float observation[4], transition[9];
+  for (size_t i = 0; i < 2; i++) {
+    assert_int_equal(rl_env_pool_create(&type, NULL, &config, STREAM_ENV, &pools[i], NULL), LEVADA_OK);
+    assert_int_equal(rl_env_pool_reset(pools[i], observation, NULL), LEVADA_OK);
+  }
+  assert_int_equal(rl_env_pool_step(pools[0], (float[]){1}, observation, transition, NULL), LEVADA_OK);
+  levada_tensors *tensors = NULL;
+  assert_int_equal(levada_tensors_create(&tensors, NULL), LEVADA_OK);
+  assert_int_equal(rl_env_type.cpu->save(pools[0], tensors, NULL), LEVADA_OK);
+  assert_int_equal(rl_env_type.cpu->load(pools[1], tensors, NULL), LEVADA_OK);
+  for (size_t i = 0; i < 2; i++) {
+    assert_int_equal(rl_env_pool_step(pools[1], (float[]){1}, observation, transition, NULL), LEVADA_OK);
+    assert_memory_equal(transition, expected[i], sizeof transition);
+    assert_true(observation[3] == (destroy && i == 0 ? 1 : 0));
+  }
+  assert_true(pools[1]->steps == 3 && pools[1]->episodes == 0);
+  levada_tensors_destroy(tensors);
+  for (size_t i = 0; i < 2; i++) rl_env_pool_destroy(pools[i]);
+}
+
+static void a_stack_of_frames_is_saved_with_its_episode(void **state) {
+  (void)state;
+  check_loading(NULL, (const float[2][9]){{0, 10, 11, 1, 0.5F, 0, 10, 11, 12}, {10, 11, 12, 1, 0.5F, 0, 11, 12, 13}});
+}
+
+static void a_state_that_cannot_be_saved_ends_its_episode_as_a_time_limit(void **state) {
+  (void)state;
+  check_loading(forget, (const float[2][9]){{0, 10, 11, 1, 0, -1, 0, 10, 11}, {0, 0, 20, 1, 0.5F, 0, 0, 20, 21}});
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_cut_off_episode_keeps_its_last_observation_and_bootstraps),
@@ -203,6 +242,8 @@ int main(void) {
       cmocka_unit_test(bounds_without_a_finite_width_are_refused),
       cmocka_unit_test(the_first_value_that_is_not_finite_is_located),
       cmocka_unit_test(a_loaded_pool_carries_on_as_the_saved_one),
+      cmocka_unit_test(a_stack_of_frames_is_saved_with_its_episode),
+      cmocka_unit_test(a_state_that_cannot_be_saved_ends_its_episode_as_a_time_limit),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

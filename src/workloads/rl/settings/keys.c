@@ -120,6 +120,11 @@ static void write_optional(const rl_config *config, const key_row *row, text *ou
     text_append(out, "null");
 }
 
+static void write_frames(const rl_config *config, const key_row *row, text *out) {
+  (void)row;
+  text_append(out, "%zu", config->frame_stack ? config->frame_stack : 1);
+}
+
 static levada_status read_flag(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
   if (!literal_is(value, "true|false")) return rl_keys_refuse(row->name, value, "expected true or false", error);
   *(bool *)((char *)&setup->config + row->offset) = literal_is(value, "true");
@@ -352,6 +357,7 @@ static const key_row rows[] = {
     {"gradient_steps", BOTH, read_whole, write_whole, FIELD(gradient_steps), -1, RL_MAX_ROUND},
     {"lag", BOTH, read_whole, write_whole, FIELD(lag), 0, 64},
     {"n_steps", BOTH, read_whole, write_whole, FIELD(n_steps), 1, 65536},
+    {"frame_stack", BOTH, read_optional, write_frames, FIELD(frame_stack), 1, 1024},
     {"prioritized_replay", BOTH, read_flag, write_flag, FIELD(prioritized_replay)},
     {"prioritized_replay_alpha", BOTH, read_number, write_number, FIELD(prioritized_replay_alpha), 0, 1},
     {"prioritized_replay_beta0", BOTH, read_number, write_number, FIELD(prioritized_replay_beta0), 0, 1},

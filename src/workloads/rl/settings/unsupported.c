@@ -17,7 +17,6 @@ static const struct {
   const char *reason;
 } unsupported[] = {
     {"policy", "MlpPolicy", "Levada has only MlpPolicy"},
-    {"frame_stack", "1|none", "Levada does not stack frames"},
     {"env_wrapper", "none", no_wrappers},
     {"vec_env_wrapper", "none", no_wrappers},
     {"callback", "none", no_wrappers},
