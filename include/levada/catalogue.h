@@ -1,4 +1,4 @@
-// The actor types and environments that jobs can name. Adding is not thread-safe; reading is.
+// The actor types, environments and algorithms that jobs can name. Adding is not thread-safe; reading is.
 #ifndef LEVADA_CATALOGUE_H
 #define LEVADA_CATALOGUE_H
 
@@ -25,7 +25,7 @@ LEVADA_API levada_status levada_catalogue_find_actor(const levada_catalogue *cat
 // loading one twice is the same as loading it once.
 LEVADA_API levada_status levada_catalogue_load(levada_catalogue *catalogue, const char *path, levada_error *error);
 
-// A module defines this function, and adds its actor types and environments in it.
+// A module defines this function, and adds its actor types, environments and algorithms in it.
 LEVADA_API levada_status levada_module_register(levada_catalogue *catalogue, levada_error *error);
 
 #endif

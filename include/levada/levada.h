@@ -3,6 +3,7 @@
 #define LEVADA_LEVADA_H
 
 #include <levada/actor.h>
+#include <levada/algorithm.h>
 #include <levada/catalogue.h>
 #include <levada/device.h>
 #include <levada/env.h>

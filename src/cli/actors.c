@@ -4,12 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char help[] = "Lists the actors and environments of the catalogue, or describes the one called NAME.\v"
-                           "Examples:\n"
-                           "  levada actors\n"
-                           "  levada actors learn\n"
-                           "  levada actors Synthetic-v0\n"
-                           "  levada actors --load my_game.so --json";
+static const char help[] =
+    "Lists the actors, environments and algorithms of the catalogue, or describes the one called NAME.\v"
+    "Examples:\n"
+    "  levada actors\n"
+    "  levada actors learn\n"
+    "  levada actors Synthetic-v0\n"
+    "  levada actors --load my_game.so --json";
 
 static error_t parse(int key, char *value, struct argp_state *state) {
   return flags_take_words(key, value, state, 0, 1);
@@ -71,6 +72,9 @@ static void print_list(const json_t *entries, const char *heading, bool detailed
 static levada_status check_name(const levada_catalogue *catalogue, const char *name, levada_error *error) {
   const levada_actor_type *actor = NULL;
   const levada_env_type *env = NULL;
+  const levada_algorithm *algorithm = NULL;
+  for (size_t i = 0; (algorithm = levada_catalogue_algorithm(catalogue, i)); i++)
+    if (strcmp(name, algorithm->name) == 0) return LEVADA_OK;
   bool like_env = (*name >= 'A' && *name <= 'Z') || strstr(name, "-v");
   if (levada_catalogue_find_actor(catalogue, name, &actor, error) == LEVADA_OK) return LEVADA_OK;
   return levada_catalogue_find_env(catalogue, name, &env, like_env ? error : NULL);
@@ -83,7 +87,7 @@ int command_actors(cli *app, int argc, char **argv) {
   levada_error error;
   if (name && check_name(app->catalogue, name, &error) != LEVADA_OK)
     return report_failure(app, error.message, EXIT_USAGE);
-  json_t *actors = json_array(), *envs = json_array();
+  json_t *actors = json_array(), *envs = json_array(), *algorithms = json_array();
   const levada_actor_type *actor = NULL;
   for (size_t i = 0; (actor = levada_catalogue_actor(app->catalogue, i)); i++)
     if (!name || strcmp(name, actor->name) == 0) json_array_append_new(actors, actor_json(actor));
@@ -91,9 +95,17 @@ int command_actors(cli *app, int argc, char **argv) {
   for (size_t i = 0; (env = levada_catalogue_env(app->catalogue, i)); i++)
     if (!name || strcmp(name, env->name) == 0)
       json_array_append_new(envs, entry_json(env->name, env->summary, env->settings));
-  if (app->json) return print_json(json_pack("{s:o, s:o}", "actors", actors, "environments", envs), EXIT_DONE);
+  const levada_algorithm *algorithm = NULL;
+  for (size_t i = 0; (algorithm = levada_catalogue_algorithm(app->catalogue, i)); i++)
+    if (!name || strcmp(name, algorithm->name) == 0)
+      json_array_append_new(algorithms, entry_json(algorithm->name, algorithm->summary, algorithm->settings));
+  if (app->json)
+    return print_json(json_pack("{s:o, s:o, s:o}", "actors", actors, "environments", envs, "algorithms", algorithms),
+                      EXIT_DONE);
   print_list(actors, "Actors:", name);
   print_list(envs, "Environments:", name);
+  print_list(algorithms, "Algorithms:", name);
+  json_decref(algorithms);
   json_decref(actors);
   json_decref(envs);
   return EXIT_DONE;

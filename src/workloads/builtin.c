@@ -4,6 +4,7 @@
 #include "workloads/rl/env_pool.h"
 #include "workloads/rl/envs/envs.h"
 #include "workloads/rl/normalize/normalize.h"
+#include "workloads/rl/own/own.h"
 #include "workloads/rl/run/evaluation.h"
 
 static levada_status add_builtins(levada_catalogue *catalogue, levada_error *error) {
@@ -21,6 +22,7 @@ static levada_status add_builtins(levada_catalogue *catalogue, levada_error *err
                                       &rl_greedy_type,
                                       NULL};
   for (size_t i = 0; types[i]; i++) TRY(levada_catalogue_add_actor(catalogue, types[i], error));
+  TRY(rl_add_builtin_algorithms(catalogue, error));
   return rl_add_builtin_envs(catalogue, error);
 }
 

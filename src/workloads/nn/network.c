@@ -55,6 +55,20 @@ void nn_network_fold_duel(nn_network *network, float *block) {
   fold_column(block + last->biases, last->outputs, 1);
 }
 
+static void keep_mean(float *first, size_t count, size_t stride) {
+  double sum = 0;
+  for (size_t i = 0; i < count; i++) sum += first[i * stride];
+  *first = (float)(sum / (double)count);
+}
+
+void nn_network_fold_mean(nn_network *network, float *block, size_t columns) {
+  nn_layer *last = &network->layers[network->layer_count - 1];
+  size_t rows = last->outputs / columns, weights = columns * last->stride;
+  for (size_t i = 0; i < weights; i++) keep_mean(block + last->weights + i, rows, weights);
+  for (size_t i = 0; i < columns; i++) keep_mean(block + last->biases + i, rows, columns);
+  last->outputs = columns;
+}
+
 // One parameter tensor: `rows` runs of `columns` floats, `stride` apart in the block.
 typedef struct part {
   char name[128];

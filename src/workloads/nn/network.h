@@ -46,6 +46,9 @@ void nn_network_randomize(const nn_network *network, float *block, levada_random
 // one output fewer.
 void nn_network_fold_duel(nn_network *network, float *block);
 
+// Turns a last layer of several rows of `columns` outputs into one that gives the mean of each column.
+void nn_network_fold_mean(nn_network *network, float *block, size_t columns);
+
 // Between a block and tensors named as in a PyTorch Sequential: PREFIX.0.weight, PREFIX.0.bias, PREFIX.2.weight...
 levada_status nn_network_export(const nn_network *network, const float *block, const char *prefix,
                                 levada_tensors *tensors, levada_error *error);

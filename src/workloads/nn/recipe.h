@@ -39,7 +39,8 @@ typedef struct nn_pass {
   bool independent; // This forward pass would give the same result first in its phase.
   nn_function *function;
   const char *function_name;
-  int loss; // The number of the loss that `function` returns, or NN_NO_LOSS.
+  int loss;            // The number of the loss that `function` returns, or NN_NO_LOSS.
+  const void *context; // For `function`.
 } nn_pass;
 
 #define NN_CALL(name, loss_number) .kind = NN_SAMPLE, .function = (name), .function_name = #name, .loss = (loss_number)

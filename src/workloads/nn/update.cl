@@ -1,7 +1,7 @@
 // What one update looks like on every device: a batch, a sample of it, the schedules and the optimiser's constants.
 
 #define NN_MAX_FIELDS 24
-#define NN_MAX_NUMBERS 4
+#define NN_MAX_NUMBERS 12
 #define NN_MAX_LOSSES 2
 #define NN_LOSS_LANES 32
 
@@ -24,6 +24,7 @@ typedef struct nn_sample {
   float share; // 1 / batch size: the factor between a sample's gradient and that of the mean loss.
   float numbers[NN_MAX_NUMBERS];
   int starts[NN_MAX_FIELDS + 1];
+  const void *context; // The pass's, on the CPU.
 } nn_sample;
 
 #define NN_AT(sample, field, index) ((sample)->values[((sample)->starts[field] + (index)) * (sample)->stride])
@@ -35,6 +36,7 @@ typedef struct nn_schedule {
   // Each time that the clock passes a multiple of the interval, targets move a share `tau` towards their networks.
   levada_u64 follow_interval; // 0: never.
   float follow_tau;
+  float epsilon; // Adam's; 0 for NN_EPSILON.
 } nn_schedule;
 
 // How far the targets move before this batch. Their networks stood still since the last one, so the moves combine.
@@ -81,6 +83,9 @@ LEVADA_FUNCTION nn_update nn_update_after(levada_u64 previous, nn_schedule sched
   nn_update update = {previous + 1, clock, 0.0f, 0.0f};
   update.step = nn_learning_rate(schedule, clock) / -expm1f((float)update.number * -0.105360516f); // log(0.9)
   update.root = 1.0f / sqrtf(-expm1f((float)update.number * -0.00100050033f));                     // log(0.999)
+  if (schedule.epsilon == 0.0f) return update;
+  update.step *= NN_EPSILON / schedule.epsilon; // Scaling both has the effect of another epsilon.
+  update.root *= NN_EPSILON / schedule.epsilon;
   return update;
 }
 

@@ -23,6 +23,7 @@ typedef struct rl_normalizing {
 
 typedef struct rl_config {
   rl_algorithm algorithm;
+  struct rl_own *own; // Null unless the algorithm is a user's (own/own.h). The rl_setup owns it.
   uint64_t seed;
   uint64_t n_timesteps, learning_starts, buffer_size;
   size_t n_envs, batch_size;
@@ -54,6 +55,9 @@ typedef struct rl_config {
   rl_noise noise_type; // DDPG
   double noise_std;
 } rl_config;
+
+// The name of the run's algorithm, whether built in or a user's.
+const char *rl_config_algorithm(const rl_config *config);
 
 // What an agent needs to know of its environment.
 typedef struct rl_sizes {

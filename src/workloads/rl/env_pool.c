@@ -45,8 +45,9 @@ static levada_status pack_picture(const char *name, levada_picture picture, leva
   return LEVADA_OK;
 }
 
-static levada_status check_spaces(const char *name, const levada_spaces *spaces, rl_algorithm algorithm,
+static levada_status check_spaces(const char *name, const levada_spaces *spaces, const rl_config *config,
                                   levada_error *error) {
+  rl_algorithm algorithm = config->algorithm;
   if (spaces->observations == 0 || spaces->observations > MOST_OBSERVATIONS)
     return levada_fail(error, LEVADA_INVALID, "%s has %zu floats in an observation: expected 1 to %d", name,
                        spaces->observations, MOST_OBSERVATIONS);
@@ -58,11 +59,11 @@ static levada_status check_spaces(const char *name, const levada_spaces *spaces,
     return levada_fail(error, LEVADA_INVALID, "%s numbers its actions from %" PRId64 ", which overflows", name,
                        spaces->first_choice);
   if (algorithm == RL_DQN && spaces->choices == 0)
-    return levada_fail(error, LEVADA_INVALID, "dqn needs discrete actions, and those of %s are continuous: use ddpg",
-                       name);
+    return levada_fail(error, LEVADA_INVALID, "%s needs discrete actions, and those of %s are continuous: use ddpg",
+                       rl_config_algorithm(config), name);
   if (algorithm == RL_DDPG && spaces->actions == 0)
-    return levada_fail(error, LEVADA_INVALID, "ddpg needs continuous actions, and those of %s are discrete: use dqn",
-                       name);
+    return levada_fail(error, LEVADA_INVALID, "%s needs continuous actions, and those of %s are discrete: use dqn",
+                       rl_config_algorithm(config), name);
   return algorithm == RL_DDPG ? check_bounds(name, spaces, error) : LEVADA_OK;
 }
 
@@ -134,7 +135,7 @@ static levada_status create_copy(rl_env_pool *pool, rl_env_group *group, const l
   levada_status status = type->create ? type->create(env, settings, &spaces) : LEVADA_OK;
   if (status != LEVADA_OK) return levada_fail(error, status, "%s: %s", type->name, group->error.message);
   TRY(pack_picture(type->name, env->picture, &spaces, error));
-  TRY(check_spaces(type->name, &spaces, config->algorithm, error));
+  TRY(check_spaces(type->name, &spaces, config, error));
   if (index == 0) TRY(adopt_spaces(pool, &spaces, config, error));
   if (!same_spaces(pool, &spaces) || memcmp(&env->picture, &pool->sizes.picture, sizeof env->picture) != 0)
     return levada_fail(error, LEVADA_INVALID, "copy %zu of %s has other spaces than copy 0", index, type->name);

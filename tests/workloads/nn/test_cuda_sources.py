@@ -6,10 +6,11 @@ import pytest
 
 
 @pytest.mark.parametrize("device", ["opencl"], indirect=True)
-@pytest.mark.parametrize(("algorithm", "width"), [("dqn", 20), ("ddpg", 20), ("ddpg", 2100)])
+@pytest.mark.parametrize(("algorithm", "width"), [("dqn", 20), ("ddpg", 20), ("ddpg", 2100), ("qrdqn", 20)])
 def test_kernels_compile(build, train, device, tmp_path, monkeypatch, algorithm, width):
     monkeypatch.setenv("LEVADA_DUMP_KERNELS", str(tmp_path / "kernels"))
-    train(algorithm, "Synthetic-v0", "--steps", 1, "--device", device["id"], net_arch=[width], buffer_size=10)
+    module = ["--load", build / "examples/qrdqn.so"]
+    train(algorithm, "Synthetic-v0", *module, "--steps", 1, "--device", device["id"], net_arch=[width], buffer_size=10)
     files = sorted((tmp_path / "kernels").glob("*.cl"))
     assert any("learn_0" in file.read_text() for file in files)
     for architecture in ["75", "90"]:  # Before and after the matrix units and the overlapped launches.

@@ -11,6 +11,7 @@
 #include "engine/run/job.h"
 #include "workloads/nn/cpu/kernels.h"
 #include "workloads/rl/agent/agent.h"
+#include "workloads/rl/own/own.h"
 #include "workloads/rl/trainer.h"
 
 #include <stdlib.h>
@@ -41,7 +42,22 @@ static rl_layers layers(const char *key) {
   return result;
 }
 
-static void configure(void) {
+// The variables MODULE and ALGORITHM, if they are set, name a user's algorithm.
+static levada_status adopt_own(rl_config *config, const rl_sizes *sizes, levada_error *error) {
+  static levada_catalogue *catalogue;
+  const char *module = getenv("MODULE"), *name = getenv("ALGORITHM");
+  if (!module || !name) return LEVADA_OK;
+  TRY(levada_catalogue_create(&catalogue, error));
+  TRY(levada_catalogue_load(catalogue, module, error));
+  const levada_algorithm *algorithm = rl_own_find(catalogue, name, &(text_match){name});
+  TRY(rl_own_create(algorithm, &config->own, error));
+  for (const levada_setting *row = algorithm->settings; row && row->name; row++)
+    TRY(rl_own_set(config->own, row->name, &(literal){.word = (char *)levada_settings_get(probe.settings, row->name)},
+                   error));
+  return rl_own_describe(config, sizes, error);
+}
+
+static levada_status configure(levada_error *error) {
   rl_sizes sizes = {(size_t)number("observation"), (size_t)number("action"), (size_t)number("choices")};
   rl_config config = {
       .algorithm = sizes.choices ? RL_DQN : RL_DDPG,
@@ -64,8 +80,10 @@ static void configure(void) {
       .double_q = number("double_q") != 0,
       .dueling = number("dueling") != 0,
   };
+  TRY(adopt_own(&config, &sizes, error));
   rl_agent_init(&probe.agent, &config, &sizes);
   probe.token_floats = nn_batch_floats(config.batch_size, probe.agent.recipe.batch_width);
+  return LEVADA_OK;
 }
 
 static levada_status describe(levada_actor *actor, levada_error *error) {
@@ -168,7 +186,7 @@ static levada_status run(int count, char **arguments, levada_error *error) {
     const char *key = strsep(&arguments[i], "=");
     TRY(levada_settings_set(probe.settings, key, arguments[i], error));
   }
-  configure();
+  TRY(configure(error));
   char path[4096];
   snprintf(path, sizeof path, "%s/batches", probe.folder);
   TRY(file_read(path, (size_t)1 << 30, &probe.batches, &probe.batch_bytes, error));

@@ -109,6 +109,7 @@ static void call_function(const cpu_workspace *work, size_t index, const nn_pass
   float *tile = cpu_tile(work, index);
   nn_sample sample = work->learner->recipe->sample;
   sample.stride = (int)work->kernels->tile;
+  sample.context = pass->context;
   float sum = 0;
   for (size_t lane = 0, count = tile_samples(work, index); lane < count; lane++) {
     sample.values = tile + lane;

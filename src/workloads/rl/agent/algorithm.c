@@ -1,6 +1,7 @@
 #include "workloads/rl/agent/algorithm.h"
 
 #include "engine/base/sizes.h"
+#include "workloads/rl/own/own.h"
 
 #include "workloads/rl/agent/transition.cl"
 
@@ -35,9 +36,6 @@ static void dqn_init(nn_recipe *recipe, const rl_config *config, const rl_sizes 
   nn_model q = {.name = "q_net.q_net", "q_net_target.q_net", .clips = true, (float)config->max_grad_norm};
   q.duels = config->dueling;
   add_model(recipe, q, config, observation, &config->policy_layers, outputs);
-  // SB3 counts calls to the vector environment, and rounds the interval down to those.
-  recipe->schedule.follow_interval = size_max(config->target_update_interval / config->n_envs, 1) * config->n_envs;
-  recipe->schedule.follow_tau = (float)config->tau;
 }
 
 static void ddpg_init(nn_recipe *recipe, const rl_config *config, const rl_sizes *sizes) {
@@ -81,7 +79,14 @@ void rl_recipe_init(nn_recipe *recipe, const rl_config *config, const rl_sizes *
       .schedule = {(float)config->learning_rate, config->learning_rate_falls ? config->n_timesteps : 0},
       .tf32 = config->tf32,
   };
-  if (config->algorithm == RL_DQN)
+  if (config->algorithm == RL_DQN) {
+    // SB3 counts calls to the vector environment, and rounds the interval down to those.
+    recipe->schedule.follow_interval = size_max(config->target_update_interval / config->n_envs, 1) * config->n_envs;
+    recipe->schedule.follow_tau = (float)config->tau;
+  }
+  if (config->own)
+    rl_own_fill_recipe(recipe, config);
+  else if (config->algorithm == RL_DQN)
     dqn_init(recipe, config, sizes);
   else
     ddpg_init(recipe, config, sizes);

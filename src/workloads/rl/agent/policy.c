@@ -4,6 +4,7 @@
 #include "workloads/nn/cpu/predictor.h"
 #include "workloads/rl/agent/algorithm.h"
 #include "workloads/rl/normalize/statistics.h"
+#include "workloads/rl/own/own.h"
 
 #include <stdlib.h>
 
@@ -15,26 +16,28 @@ struct rl_policy {
   rl_scale *scales; // Null if it takes observations raw.
 };
 
-static levada_status build(rl_policy *policy, const levada_tensors *tensors, levada_error *error) {
-  const nn_model *model = &policy->recipe.models[0];
+static levada_status build(rl_policy *policy, size_t choices, const levada_tensors *tensors, levada_error *error) {
+  nn_model *model = &policy->recipe.models[0];
   policy->block = calloc(model->network.floats, sizeof *policy->block);
   policy->outputs = calloc(nn_outputs(&model->network), sizeof *policy->outputs);
   policy->inputs = calloc(nn_inputs(&model->network), sizeof *policy->inputs);
   if (!policy->block || !policy->inputs || !policy->outputs) return fail_memory(error, "the policy");
   TRY(nn_network_import(&model->network, policy->block, model->name, tensors, error));
+  if (choices) nn_network_fold_mean(&model->network, policy->block, choices);
   return nn_predictor_create(&model->network, &policy->predictor, error);
 }
 
 levada_status rl_policy_create(const rl_config *config, const rl_sizes *sizes, const levada_tensors *tensors,
                                rl_policy **out_policy, levada_error *error) {
   *out_policy = NULL;
+  TRY(rl_own_describe(config, sizes, error));
   rl_policy *policy = calloc(1, sizeof *policy);
   if (!policy) return fail_memory(error, "the policy");
   rl_config exported = *config;
   exported.dueling = false; // A policy's file has the heads folded.
   rl_recipe_init(&policy->recipe, &exported, sizes);
   policy->discrete = sizes->choices != 0;
-  levada_status status = build(policy, tensors, error);
+  levada_status status = build(policy, sizes->choices, tensors, error);
   if (status == LEVADA_OK) status = rl_statistics_read(config, sizes, tensors, &policy->scales, error);
   if (status == LEVADA_OK)
     *out_policy = policy;

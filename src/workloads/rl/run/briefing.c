@@ -3,6 +3,10 @@
 #include "engine/base/error.h"
 #include "engine/base/sizes.h"
 #include "engine/run/planner/survey.h"
+#include "workloads/rl/own/own.h"
+
+#include <inttypes.h>
+#include <stdio.h>
 
 enum {
   LEAST_BATCH = 32, // A whole tile on every instruction set.
@@ -89,7 +93,7 @@ static levada_status identify(const rl_config *config, const rl_sizes *sizes, le
   static const char *const keys[] = {"algorithm", "observations", "actions",        "net_arch", "batch_size",
                                      "n_envs",    "train_freq",   "gradient_steps", "lag"};
   text values[COUNT_OF(keys)] = {0};
-  text_append(&values[0], "%s", rl_algorithm_name(config->algorithm));
+  text_append(&values[0], "%s", rl_config_algorithm(config));
   text_append(&values[1], "%zu", sizes->observation);
   text_append(&values[2], "%zu", sizes->choices ? sizes->choices : sizes->action);
   append_layers(&config->policy_layers, &values[3]);
@@ -112,15 +116,26 @@ static levada_status identify(const rl_config *config, const rl_sizes *sizes, le
   return status;
 }
 
+// A name says nothing of what a user's algorithm costs: its module may have been rebuilt, or its settings changed.
+static levada_status identify_own(const rl_own *own, rl_briefing *briefing, levada_error *error) {
+  char fingerprint[17];
+  snprintf(fingerprint, sizeof fingerprint, "%016" PRIx64, rl_own_fingerprint(own));
+  text_append(&briefing->particulars, "%s", fingerprint);
+  survey_stamp_code(rl_own_algorithm(own)->code, &briefing->particulars);
+  return levada_settings_set(briefing->identity, "recipe", fingerprint, error);
+}
+
 levada_status rl_briefing_init(rl_briefing *briefing, const rl_setup *setup, rl_env_pool *pool, levada_error *error) {
   *briefing = (rl_briefing){.setup = setup, .pool = pool};
   const rl_config *config = &setup->config;
+  TRY(rl_own_describe(config, &pool->sizes, error));
   TRY(levada_settings_create(&briefing->identity, error));
   TRY(identify(config, &pool->sizes, briefing->identity, error));
   rl_setup rehearsed = *setup;
   rehearsed.config = rehearsed_config(config);
   TRY(rl_setup_format(&rehearsed, &briefing->particulars, error));
   survey_stamp_code(setup->env, &briefing->particulars);
+  if (config->own) TRY(identify_own(config->own, briefing, error));
   briefing->brief =
       (job_brief){.outlook = config->train_freq_in_episodes ? outlook_in_episodes(config, pool->spaces.time_limit)
                                                             : outlook_in_rounds(config),

@@ -64,8 +64,10 @@ static void append_label(double value, text *out) {
 }
 
 static void draw_heading(const rl_curve *curve, const rl_setup *setup, text *out) {
-  text_append(out, "<text x='%d' y='32' font-size='18' font-weight='bold' fill='#212121'>%s on ", LEFT,
-              setup->config.algorithm == RL_DQN ? "DQN" : "DDPG");
+  text_append(out, "<text x='%d' y='32' font-size='18' font-weight='bold' fill='#212121'>", LEFT);
+  for (const char *at = rl_config_algorithm(&setup->config); *at; at++)
+    text_append(out, "%c", *at >= 'a' && *at <= 'z' ? *at - 'a' + 'A' : *at);
+  text_append(out, " on ");
   text_append_xml(out, setup->env->name); // It is UTF-8, since config.yml took it.
   text_append(out, "</text>\n<text x='%d' y='53'>seed %" PRIu64 "</text>\n", LEFT, setup->config.seed);
   text_append(out, "<circle cx='400' cy='49' r='3' fill='%s'/><text x='410' y='53'>", dot_colour);

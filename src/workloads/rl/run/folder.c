@@ -92,13 +92,13 @@ levada_status rl_folder_make(const rl_folder *folder, bool overwrite, levada_err
 
 levada_status rl_folder_make_new(rl_folder *folder, const rl_setup *setup, levada_error *error) {
   static const char safe[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-.";
-  char env[100], path[200];
+  char env[100], path[300];
   snprintf(env, sizeof env, "%s", setup->env->name);
   for (char *at = env; *at; at++)
     if (!strchr(safe, *at)) *at = '_';
   TRY(file_make_folders("runs", error));
   for (size_t number = 1;; number++) { // Only one of two runs that start together succeeds in making a given folder.
-    snprintf(path, sizeof path, "runs/%s-%s-%zu", rl_algorithm_name(setup->config.algorithm), env, number);
+    snprintf(path, sizeof path, "runs/%s-%s-%zu", rl_config_algorithm(&setup->config), env, number);
     if (mkdir(path, 0777) == 0) return rl_folder_init(folder, path, error);
     if (errno != EEXIST) return levada_fail(error, LEVADA_IO, "cannot make the folder %s: %s", path, strerror(errno));
   }

@@ -19,8 +19,12 @@ levada_status rl_log_open(rl_log *log, const char *path, const rl_config *config
   log->start_ns = clock_ns();
   fprintf(log->csv.stream,
           "time/total_timesteps,time/episodes,time/fps,time/time_elapsed,train/n_updates,rollout/ep_rew_mean,"
-          "rollout/ep_len_mean,train/learning_rate,%s\n",
-          config->algorithm == RL_DQN ? "train/loss,rollout/exploration_rate" : "train/critic_loss,train/actor_loss");
+          "rollout/ep_len_mean,train/learning_rate");
+  const char *const *losses = log->agent.recipe.loss_names;
+  if (!config->own) fputs(sizes->choices ? ",train/loss" : ",train/critic_loss,train/actor_loss", log->csv.stream);
+  for (size_t i = 0; config->own && i < NN_MAX_LOSSES && losses[i]; i++)
+    fprintf(log->csv.stream, ",train/%s", losses[i]);
+  fputs(sizes->choices ? ",rollout/exploration_rate\n" : "\n", log->csv.stream);
   return LEVADA_OK;
 }
 
@@ -36,11 +40,13 @@ static void write_row(rl_log *log, uint64_t env_steps) {
   text_append(&log->row, "%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%.3f,%" PRIu64, env_steps, log->episodes,
               (uint64_t)((double)env_steps / seconds), seconds, progress->updates);
   bool played = log->episodes > 0, learned = progress->updates > 0;
-  double last = learned ? progress->losses[1] : NAN;
-  if (log->agent.config.algorithm == RL_DQN) last = rl_exploration_rate(&log->agent, env_steps);
-  const double cells[] = {played ? log->mean_reward : NAN, played ? log->mean_steps : NAN,
-                          learned ? progress->learning_rate : NAN, learned ? progress->losses[0] : NAN, last};
-  for (size_t i = 0; i < COUNT_OF(cells); i++) text_append(&log->row, isnan(cells[i]) ? "," : ",%.7g", cells[i]);
+  double cells[4 + NN_MAX_LOSSES] = {played ? log->mean_reward : NAN, played ? log->mean_steps : NAN,
+                                     learned ? progress->learning_rate : NAN};
+  size_t count = 3;
+  for (size_t i = 0; i < NN_MAX_LOSSES && log->agent.recipe.loss_names[i]; i++)
+    cells[count++] = learned ? progress->losses[i] : NAN;
+  if (log->agent.sizes.choices) cells[count++] = rl_exploration_rate(&log->agent, env_steps);
+  for (size_t i = 0; i < count; i++) text_append(&log->row, isnan(cells[i]) ? "," : ",%.7g", cells[i]);
   if (log->row.failed)
     log->write_errno = ENOMEM;
   else if (fprintf(log->csv.stream, "%s\n", log->row.data) < 0)

@@ -318,7 +318,7 @@ static levada_job *job_of(const levada_training *training) {
 
 const char *levada_training_text(const levada_training *training, const char *name) {
   if (strcmp(name, "plan") == 0) return levada_job_plan(job_of(training));
-  if (strcmp(name, "algorithm") == 0) return rl_algorithm_name(training->setup.config.algorithm);
+  if (strcmp(name, "algorithm") == 0) return rl_config_algorithm(&training->setup.config);
   if (strcmp(name, "environment") == 0) return training->setup.env->name;
   return strcmp(name, "out") == 0 && training->saved ? training->folder.path : NULL;
 }

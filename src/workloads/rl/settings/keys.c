@@ -3,6 +3,7 @@
 #include "engine/base/error.h"
 #include "engine/base/settings.h"
 #include "workloads/rl/normalize/setting.h"
+#include "workloads/rl/own/own.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -316,6 +317,8 @@ static levada_status apply_member(rl_setup *setup, const char *group, const lite
   static const char *const of_policy[] = {"net_arch", "activation_fn", "dueling"};
   if (strcmp(group, "env_kwargs") == 0) return set_env_key(setup, item->key, item, error);
   text_match match = {.word = item->key};
+  if (strcmp(group, "policy_kwargs") == 0 && rl_own_has(setup->config.own, &match))
+    return rl_own_set(setup->config.own, item->key, item, error);
   for (size_t i = 0; strcmp(group, "policy_kwargs") == 0 && i < COUNT_OF(of_policy); i++) {
     if (strcmp(of_policy[i], item->key) == 0) return rl_keys_apply(setup, item->key, item, error);
     text_match_offer(&match, of_policy[i]);
@@ -385,11 +388,21 @@ static const key_row rows[] = {
     {"env_kwargs", BOTH, read_group, .compound = true},
 };
 
+static bool applies(const key_row *row, const rl_config *config) {
+  return (row->algorithms & (1U << config->algorithm)) && !rl_own_lacks(config->own, row->name);
+}
+
+bool rl_keys_has(const rl_config *config, const char *key) {
+  for (size_t i = 0; i < COUNT_OF(rows); i++)
+    if (strcmp(rows[i].name, key) == 0) return applies(&rows[i], config);
+  return false;
+}
+
 static levada_status read_row(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
-  rl_algorithm algorithm = setup->config.algorithm;
-  if (!(row->algorithms & (1U << algorithm)))
+  if (!applies(row, &setup->config))
     return levada_fail(error, LEVADA_INVALID, "%s is a setting of %s, not of %s: remove it", row->name,
-                       rl_algorithm_name(algorithm == RL_DQN ? RL_DDPG : RL_DQN), rl_algorithm_name(algorithm));
+                       rl_algorithm_name(row->algorithms & DQN ? RL_DQN : RL_DDPG),
+                       rl_config_algorithm(&setup->config));
   if (!row->compound || value->kind != LITERAL_WORD || !*value->word) return row->read(setup, row, value, error);
   literal *parsed = NULL;
   levada_error cause;
@@ -408,9 +421,10 @@ static levada_status refuse_unknown(const rl_setup *setup, const text_match *mat
     return levada_fail(error, LEVADA_INVALID, "unknown setting '%.80s'; did you mean '%s'?", match->word, match->best);
   text known = {0};
   for (size_t i = 0; i < COUNT_OF(rows); i++)
-    if (rows[i].algorithms & (1U << setup->config.algorithm)) text_append(&known, "%s%s", i ? ", " : "", rows[i].name);
+    if (applies(&rows[i], &setup->config)) text_append(&known, "%s%s", i ? ", " : "", rows[i].name);
+  rl_own_list_settings(setup->config.own, &known);
   levada_fail(error, LEVADA_INVALID, "unknown setting '%.80s'; %s has: %s", match->word,
-              rl_algorithm_name(setup->config.algorithm), known.data ? known.data : "");
+              rl_config_algorithm(&setup->config), known.data ? known.data : "");
   text_deinit(&known);
   return LEVADA_INVALID;
 }
@@ -418,6 +432,7 @@ static levada_status refuse_unknown(const rl_setup *setup, const text_match *mat
 levada_status rl_keys_apply(rl_setup *setup, const char *key, const literal *value, levada_error *error) {
   if (strncmp(key, "env.", 4) == 0) return set_env_key(setup, key + 4, value, error);
   text_match match = {.word = key};
+  if (rl_own_has(setup->config.own, &match)) return rl_own_set(setup->config.own, key, value, error);
   for (size_t i = 0; i < COUNT_OF(rows); i++) {
     if (strcmp(rows[i].name, key) == 0) return read_row(setup, &rows[i], value, error);
     text_match_offer(&match, rows[i].name);
@@ -429,7 +444,7 @@ levada_status rl_keys_apply(rl_setup *setup, const char *key, const literal *val
 
 void rl_keys_format(const rl_config *config, text *out) {
   for (size_t i = 0; i < COUNT_OF(rows); i++) {
-    if (!rows[i].write || !(rows[i].algorithms & (1U << config->algorithm))) continue;
+    if (!rows[i].write || !applies(&rows[i], config)) continue;
     text_append(out, "%s: ", rows[i].name);
     rows[i].write(config, &rows[i], out);
     text_append(out, "\n");

@@ -11,6 +11,9 @@ rl_config rl_keys_defaults(rl_algorithm algorithm);
 // Reads `value` as the setting `key`. `env.NAME` is a setting of the environment. The caller adds file and line.
 levada_status rl_keys_apply(rl_setup *setup, const char *key, const literal *value, levada_error *error);
 
+// Whether `key` is a setting of `config`'s algorithm, leaving aside those that a user's algorithm adds.
+bool rl_keys_has(const rl_config *config, const char *key);
+
 // Appends one line of YAML for each setting of `config`.
 void rl_keys_format(const rl_config *config, text *out);
 

@@ -3,8 +3,10 @@
 #include "engine/base/clock.h"
 #include "engine/base/error.h"
 #include "engine/base/settings.h"
+#include "workloads/rl/own/own.h"
 #include "workloads/rl/settings/keys.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -17,12 +19,27 @@ static const char format_key[] = "format_version", format_version[] = "1";
 
 const char *rl_algorithm_name(rl_algorithm algorithm) { return algorithm == RL_DQN ? "dqn" : "ddpg"; }
 
-static levada_status find_algorithm(const char *name, rl_algorithm *out_algorithm, levada_error *error) {
+const char *rl_config_algorithm(const rl_config *config) {
+  return config->own ? rl_own_algorithm(config->own)->name : rl_algorithm_name(config->algorithm);
+}
+
+// `*out_own` is null for a built-in algorithm. A `saved` name is no misspelling.
+static levada_status find_algorithm(const levada_catalogue *catalogue, const char *name, bool saved,
+                                    rl_algorithm *out_algorithm, const levada_algorithm **out_own,
+                                    levada_error *error) {
   text_match match = {.word = name};
+  *out_own = rl_own_find(catalogue, name, &match);
+  if (*out_own) {
+    *out_algorithm = rl_own_family(*out_own);
+    return LEVADA_OK;
+  }
   for (*out_algorithm = RL_DQN; *out_algorithm <= RL_DDPG; (*out_algorithm)++) {
     if (strcasecmp(name, rl_algorithm_name(*out_algorithm)) == 0) return LEVADA_OK;
     text_match_offer(&match, rl_algorithm_name(*out_algorithm));
   }
+  if (saved)
+    return levada_fail(error, LEVADA_INVALID, "unknown algorithm '%.80s': pass --load with the module that has it",
+                       name);
   const literal word = {.word = (char *)name};
   if (literal_is(&word, "td3|sac"))
     return levada_fail(error, LEVADA_INVALID, "%s is not in this release, which trains dqn and ddpg", name);
@@ -30,20 +47,11 @@ static levada_status find_algorithm(const char *name, rl_algorithm *out_algorith
     return levada_fail(error, LEVADA_INVALID,
                        "%s is on-policy, and Levada trains dqn and ddpg: use Stable-Baselines3 for it", name);
   if (match.best)
-    return levada_fail(error, LEVADA_INVALID, "unknown algorithm '%.80s'; did you mean '%s'?", name, match.best);
-  return levada_fail(error, LEVADA_INVALID, "unknown algorithm '%.80s'; choose dqn or ddpg", name);
-}
-
-static levada_status start(rl_setup *setup, const levada_catalogue *catalogue, const char *algorithm_name,
-                           const char *env, levada_error *error) {
-  rl_algorithm algorithm = RL_DQN;
-  TRY(find_algorithm(algorithm_name, &algorithm, error));
-  TRY(levada_catalogue_find_env(catalogue, env, &setup->env, error));
-  setup->config = rl_keys_defaults(algorithm);
-  uint64_t entropy = 0;
-  if (getrandom(&entropy, sizeof entropy, GRND_NONBLOCK) != sizeof entropy) entropy = clock_ns();
-  setup->config.seed = entropy % 1000000000; // Short enough to type, and to give to NumPy.
-  return settings_resolve(setup->env->settings, NULL, setup->env->name, &setup->env_settings, error);
+    return levada_fail(error, LEVADA_INVALID,
+                       "unknown algorithm '%.80s'; did you mean '%s'? If it is in a module, pass --load", name,
+                       match.best);
+  return levada_fail(error, LEVADA_INVALID,
+                     "unknown algorithm '%.80s'; choose dqn or ddpg, or pass --load with the module that has it", name);
 }
 
 // One map of settings, and the file that it came from.
@@ -75,6 +83,32 @@ static levada_status apply_layer(rl_setup *setup, const layer *base, const levad
   return LEVADA_OK;
 }
 
+static levada_status start_own(rl_setup *setup, const levada_algorithm *algorithm, levada_error *error) {
+  TRY(rl_own_create(algorithm, &setup->config.own, error));
+  if (!algorithm->defaults) return LEVADA_OK;
+  char path[100];
+  snprintf(path, sizeof path, "the defaults of %s", algorithm->name);
+  literal *root = NULL;
+  TRY(literal_parse_yaml(path, algorithm->defaults, strlen(algorithm->defaults), &root, error));
+  levada_status status = apply_layer(setup, &(layer){path, root}, NULL, error);
+  literal_destroy(root);
+  return status;
+}
+
+static levada_status start(rl_setup *setup, const levada_catalogue *catalogue, const char *algorithm_name, bool saved,
+                           const char *env, levada_error *error) {
+  rl_algorithm algorithm = RL_DQN;
+  const levada_algorithm *own = NULL;
+  TRY(find_algorithm(catalogue, algorithm_name, saved, &algorithm, &own, error));
+  TRY(levada_catalogue_find_env(catalogue, env, &setup->env, error));
+  setup->config = rl_keys_defaults(algorithm);
+  uint64_t entropy = 0;
+  if (getrandom(&entropy, sizeof entropy, GRND_NONBLOCK) != sizeof entropy) entropy = clock_ns();
+  setup->config.seed = entropy % 1000000000; // Short enough to type, and to give to NumPy.
+  TRY(settings_resolve(setup->env->settings, NULL, setup->env->name, &setup->env_settings, error));
+  return own ? start_own(setup, own, error) : LEVADA_OK;
+}
+
 static bool is_given(const layer *base, const levada_settings *overrides, const char *key) {
   return literal_find(base->map, key) || levada_settings_get(overrides, key);
 }
@@ -98,7 +132,8 @@ static levada_status apply(rl_setup *setup, const layer *base, const levada_sett
     return levada_fail(error, LEVADA_INVALID,
                        "gradient_steps is -1, which makes %zu updates a round: keep train_freq times n_envs within %d",
                        config->train_freq * config->n_envs, RL_MAX_ROUND);
-  if (config->noise_std > 0 && is_given(base, overrides, "noise_std") && !is_given(base, overrides, "noise_type"))
+  if (config->noise_std > 0 && is_given(base, overrides, "noise_std") && !is_given(base, overrides, "noise_type") &&
+      config->noise_type == RL_NOISE_NONE)
     return levada_fail(error, LEVADA_INVALID,
                        "noise_std does nothing without noise_type: set that to normal or ornstein-uhlenbeck");
   return LEVADA_OK;
@@ -117,7 +152,7 @@ static levada_status check_saved(const char *path, const literal *root, levada_e
 static levada_status choose_saved(const rl_setup *setup, const literal *root, layer *base, levada_error *error) {
   TRY(check_saved(base->path, root, error));
   const literal *algorithm = literal_find(root, "algorithm");
-  const char *wanted = rl_algorithm_name(setup->config.algorithm);
+  const char *wanted = rl_config_algorithm(&setup->config);
   if (!literal_is(algorithm, wanted))
     return levada_fail(error, LEVADA_INVALID, "%s:%zu: these settings are for %.80s, not %s", base->path,
                        algorithm->line, algorithm->word, wanted);
@@ -144,7 +179,10 @@ static levada_status choose_layer(const rl_setup *setup, const char *source, lit
                                   levada_error *error) {
   if (!source) {
     const char *presets = setup->config.algorithm == RL_DQN ? embedded_dqn_yml : embedded_ddpg_yml;
-    base->path = "the built-in presets";
+    const levada_algorithm *own = rl_own_algorithm(setup->config.own);
+    if (own) presets = own->presets;
+    if (!presets) return LEVADA_OK;
+    base->path = own ? "the algorithm's presets" : "the built-in presets";
     TRY(literal_parse_yaml(base->path, presets, strlen(presets), out_root, error));
     return choose_entry(setup, *out_root, base, error);
   }
@@ -162,7 +200,7 @@ static levada_status choose_layer(const rl_setup *setup, const char *source, lit
 levada_status rl_setup_init(rl_setup *setup, const levada_catalogue *catalogue, const char *algorithm, const char *env,
                             const char *source, const levada_settings *overrides, levada_error *error) {
   *setup = (rl_setup){0};
-  TRY(start(setup, catalogue, algorithm, env, error));
+  TRY(start(setup, catalogue, algorithm, false, env, error));
   literal *root = NULL;
   layer base = {0};
   levada_status status = choose_layer(setup, source, &root, &base, error);
@@ -175,8 +213,8 @@ static levada_status open_saved(rl_setup *setup, const levada_catalogue *catalog
                                 const levada_settings *overrides, levada_error *error) {
   TRY(check_saved(base->path, base->map, error));
   levada_error cause;
-  if (start(setup, catalogue, literal_find(base->map, "algorithm")->word, literal_find(base->map, "environment")->word,
-            &cause) != LEVADA_OK)
+  if (start(setup, catalogue, literal_find(base->map, "algorithm")->word, true,
+            literal_find(base->map, "environment")->word, &cause) != LEVADA_OK)
     return levada_fail(error, cause.status, "%s: %s", base->path, cause.message);
   return apply(setup, base, overrides, error);
 }
@@ -193,6 +231,7 @@ levada_status rl_setup_open(rl_setup *setup, const levada_catalogue *catalogue, 
 
 void rl_setup_deinit(rl_setup *setup) {
   levada_settings_destroy(setup->env_settings);
+  rl_own_destroy(setup->config.own);
   *setup = (rl_setup){0};
 }
 
@@ -235,10 +274,12 @@ static levada_status append_pair(const char *indent, const char *key, const char
 
 levada_status rl_setup_format(const rl_setup *setup, text *out, levada_error *error) {
   text_append(out, "# Written by Levada %s. Give this file to --config to repeat the run.\n%s: %s\nalgorithm: %s\n",
-              levada_version(), format_key, format_version, rl_algorithm_name(setup->config.algorithm));
+              levada_version(), format_key, format_version, rl_config_algorithm(&setup->config));
   TRY(append_pair("", "environment", setup->env->name, out, error));
   rl_keys_format(&setup->config, out);
   const char *key = NULL, *value = NULL;
+  for (size_t i = 0; settings_entry(rl_own_settings(setup->config.own), i, &key, &value); i++)
+    TRY(append_pair("", key, value, out, error));
   for (size_t i = 0; settings_entry(setup->env_settings, i, &key, &value); i++) {
     if (i == 0) text_append(out, "env_kwargs:\n");
     TRY(append_pair("  ", key, value, out, error));
