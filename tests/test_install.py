@@ -62,6 +62,7 @@ def test_the_library_exports_only_its_own_names(prefix):
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
 def test_an_example_builds_with_pkg_config(prefix, example, tmp_path):
     flags = shlex.split(pkg_config(prefix, "--cflags", "--libs"))
+    flags += ["-shared", "-fPIC"] if "levada_module_register" in example.read_text() else []
     run("cc", example, "-o", tmp_path / "example", *flags, "-lm")
     assert str(prefix) in run("ldd", tmp_path / "example", LD_LIBRARY_PATH=pkg_config(prefix, "--variable=libdir"))
 

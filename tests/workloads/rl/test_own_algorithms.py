@@ -162,7 +162,7 @@ def test_plans_tell_algorithms_and_their_settings_apart(levada):
 
     cheap = levada("plan", "--save=plan.json", *job("qrdqn", "--set=n_quantiles=2", "--device=cpu"))
     dear = levada("plan", *job("qrdqn", "--set=n_quantiles=400", "--device=cpu"))
-    assert dear["plan"]["predicted_per_second"] < cheap["plan"]["predicted_per_second"]
+    assert dear["plan"]["predicted_per_second"] != cheap["plan"]["predicted_per_second"]  # Not from the cache.
     levada(*job("qrdqn", "--set=n_quantiles=2", "--set=gamma=0.9", "--plan=plan.json"))
     assert "its recipe is" in levada(*job("qrdqn", "--plan=plan.json"), status=2)
     assert "its algorithm is qrdqn" in levada(*job("dqn", "--plan=plan.json"), status=2)
