@@ -112,7 +112,7 @@ def test_a_run_too_short_for_an_episode_still_has_its_files(levada: Program) -> 
     ("words", "message"),
     [
         (["dqm", "CartPole-v1"], "did you mean 'dqn'?"),
-        (["sac", "HalfCheetah-v5"], "sac is not in this release"),
+        (["sac", "CartPole-v1"], "sac needs continuous actions"),
         (["ppo", "CartPole-v1"], "use Stable-Baselines3"),
         (["dqn", "cartpole"], "did you mean 'CartPole-v1'?"),
         (["dqn", "Pendulum-v1"], "dqn needs discrete actions"),

@@ -15,6 +15,7 @@ struct nn_learner {
   levada_buffer *buffer;
   size_t blocks[NN_MAX_MODELS][NN_BLOCKS]; // Where each starts, in floats.
   size_t floats;                           // The buffer's size.
+  uint64_t key;                            // Of NN_DRAW.
   const nn_backend *backend;
   void *state; // The back end's.
 };

@@ -32,7 +32,11 @@ static levada_status draw_weights(nn_learner *learner, size_t model, levada_rand
   const nn_network *network = &learner->recipe->models[model].network;
   float *block = calloc(network->floats, sizeof *block);
   if (!block) return fail_memory(error, "the first weights");
-  nn_network_randomize(network, block, random);
+  if (nn_inputs(network) > 0)
+    nn_network_randomize(network, block, random);
+  else
+    for (size_t i = 0; i < nn_outputs(network); i++)
+      block[network->layers[0].biases + i] = learner->recipe->models[model].initial;
   size_t bytes = network->floats * sizeof *block;
   levada_status status = levada_memory_write(block_memory(learner, model, NN_WEIGHTS), block, bytes, error);
   if (status == LEVADA_OK) status = levada_memory_write(block_memory(learner, model, NN_TARGETS), block, bytes, error);
@@ -72,6 +76,7 @@ levada_status nn_learner_create(const nn_recipe *recipe, levada_actor *actor, le
   if (!learner) return fail_memory(error, "a learner");
   learner->recipe = recipe;
   learner->actor = actor;
+  learner->key = random_mix(random.key);
   levada_status status = build(learner, random, error);
   if (status == LEVADA_OK)
     *out_learner = learner;
@@ -112,6 +117,7 @@ levada_status nn_learner_clear_losses(nn_learner *learner, levada_error *error) 
 static levada_status move_block(nn_learner *learner, size_t index, nn_block block, bool folds, levada_tensors *saved,
                                 const levada_tensors *loaded, levada_error *error) {
   const nn_model *model = &learner->recipe->models[index];
+  if ((block == NN_TARGETS && !model->target_name) || (folds && model->unexported)) return LEVADA_OK;
   static const char *const kinds[] = {"", "", NN_OPTIMIZER_PREFIX "exp_avg.", NN_OPTIMIZER_PREFIX "exp_avg_sq."};
   char prefix[96];
   snprintf(prefix, sizeof prefix, "%s%s", kinds[block], block == NN_TARGETS ? model->target_name : model->name);
@@ -145,6 +151,12 @@ levada_status nn_learner_export(nn_learner *learner, levada_tensors *tensors, le
 
 static const levada_shape counter_shape = {LEVADA_U64};
 
+static bool counts_turns(const nn_recipe *recipe) {
+  for (size_t m = 0; m < recipe->model_count; m++)
+    if (recipe->models[m].moves_by_turn) return true;
+  return false;
+}
+
 levada_status nn_learner_save(nn_learner *learner, levada_tensors *tensors, levada_error *error) {
   TRY(move_blocks(learner, true, tensors, NULL, error));
   nn_status status;
@@ -152,15 +164,22 @@ levada_status nn_learner_save(nn_learner *learner, levada_tensors *tensors, leva
   void *updates = NULL;
   TRY(levada_tensors_add(tensors, NN_OPTIMIZER_PREFIX "step", &counter_shape, &updates, error));
   *(uint64_t *)updates = status.failure ? status.failed_update - 1 : status.updates;
+  if (!counts_turns(learner->recipe)) return LEVADA_OK;
+  void *turn = NULL;
+  TRY(levada_tensors_add(tensors, NN_OPTIMIZER_PREFIX "turn", &counter_shape, &turn, error));
+  *(uint64_t *)turn = status.current.turn;
   return LEVADA_OK;
 }
 
 levada_status nn_learner_load(nn_learner *learner, const levada_tensors *tensors, levada_error *error) {
-  const void *updates = NULL;
+  const void *updates = NULL, *turn = &(uint64_t){0};
   TRY(levada_tensors_get(tensors, NN_OPTIMIZER_PREFIX "step", &counter_shape, &updates, error));
+  if (counts_turns(learner->recipe))
+    TRY(levada_tensors_get(tensors, NN_OPTIMIZER_PREFIX "turn", &counter_shape, &turn, error));
   TRY(move_blocks(learner, true, NULL, tensors, error));
   nn_status status = {.updates = *(const uint64_t *)updates};
-  status.current.number = status.updates;
+  status.current.number = status.opened = status.updates;
+  status.current.turn = *(const uint64_t *)turn;
   TRY(levada_memory_write((levada_memory){learner->buffer, 0}, &status, sizeof status, error));
   return learner->backend->refresh(learner, error);
 }

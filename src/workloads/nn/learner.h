@@ -8,7 +8,7 @@
 
 typedef struct nn_learner nn_learner;
 
-// `recipe` must outlive the learner. Weights are drawn from `random`, and are the same on every device. `actor` lends
+// `recipe` must outlive the learner. Weights and NN_DRAW's numbers come from `random`, on every device. `actor` lends
 // its device and its team.
 levada_status nn_learner_create(const nn_recipe *recipe, levada_actor *actor, levada_random random,
                                 nn_learner **out_learner, levada_error *error);

@@ -76,21 +76,42 @@ typedef struct part {
   size_t start, rows, columns, stride;
 } part;
 
+static size_t count_heads(const nn_network *network) {
+  size_t heads = 1;
+  while (network->trunk && heads < NN_MAX_HEADS && network->heads[heads]) heads++;
+  return heads;
+}
+
+static size_t count_parts(const nn_network *network) {
+  return nn_inputs(network) == 0 ? 1 : 2 * (network->layer_count - 1 + count_heads(network));
+}
+
 // Even indices are weights, and odd ones biases.
 static part describe_part(const nn_network *network, const char *prefix, size_t index) {
-  const nn_layer *layer = &network->layers[index / 2];
+  size_t l = size_min(index / 2, network->layer_count - 1), head = index / 2 - l;
+  const nn_layer *layer = &network->layers[l];
+  bool last = l + 1 == network->layer_count, plain = layer->inputs == 0;
+  size_t rows = layer->outputs / (last ? count_heads(network) : 1), first = head * rows;
   part weights = {
-      "",           {LEVADA_F32, 2, {layer->outputs, layer->inputs}}, layer->weights, layer->outputs, layer->inputs,
+      "",           {LEVADA_F32, 2, {rows, layer->inputs}}, layer->weights + first * layer->stride, rows, layer->inputs,
       layer->stride};
-  part biases = {"", {LEVADA_F32, 1, {layer->outputs}}, layer->biases, 1, layer->outputs, 0};
-  part result = index % 2 ? biases : weights;
-  snprintf(result.name, sizeof result.name, "%s.%zu.%s", prefix, index / 2 * 2, index % 2 ? "bias" : "weight");
+  part biases = {"", {LEVADA_F32, 1, {rows}}, layer->biases + first, 1, rows, 0};
+  part result = index % 2 || plain ? biases : weights;
+  const char *kind = index % 2 ? "bias" : "weight";
+  if (plain)
+    snprintf(result.name, sizeof result.name, "%s", prefix);
+  else if (!network->trunk)
+    snprintf(result.name, sizeof result.name, "%s.%zu.%s", prefix, 2 * l, kind);
+  else if (last)
+    snprintf(result.name, sizeof result.name, "%s.%s.%s", prefix, network->heads[head], kind);
+  else
+    snprintf(result.name, sizeof result.name, "%s.%s.%zu.%s", prefix, network->trunk, 2 * l, kind);
   return result;
 }
 
 levada_status nn_network_export(const nn_network *network, const float *block, const char *prefix,
                                 levada_tensors *tensors, levada_error *error) {
-  for (size_t index = 0; index < 2 * network->layer_count; index++) {
+  for (size_t index = 0; index < count_parts(network); index++) {
     part p = describe_part(network, prefix, index);
     void *data = NULL;
     TRY(levada_tensors_add(tensors, p.name, &p.shape, &data, error));
@@ -102,7 +123,7 @@ levada_status nn_network_export(const nn_network *network, const float *block, c
 
 levada_status nn_network_import(const nn_network *network, float *block, const char *prefix,
                                 const levada_tensors *tensors, levada_error *error) {
-  for (size_t index = 0; index < 2 * network->layer_count; index++) {
+  for (size_t index = 0; index < count_parts(network); index++) {
     part p = describe_part(network, prefix, index);
     const void *data = NULL;
     TRY(levada_tensors_get(tensors, p.name, &p.shape, &data, error));

@@ -7,6 +7,7 @@
 
 enum {
   NN_MAX_LAYERS = 65,
+  NN_MAX_HEADS = 2,
   NN_BLOCK_FLOATS = 64, // A network's block is a whole number of these.
 };
 
@@ -22,6 +23,8 @@ typedef struct nn_network {
   nn_layer layers[NN_MAX_LAYERS];
   bool tanh; // Otherwise ReLU.
   size_t floats;
+  // If `trunk` is set, the hidden layers are saved under PREFIX.TRUNK, and equal parts of the last under PREFIX.HEAD.
+  const char *trunk, *heads[NN_MAX_HEADS];
 } nn_network;
 
 void nn_network_init(nn_network *network, size_t inputs, const size_t *hidden, size_t hidden_count, size_t outputs,
@@ -50,6 +53,7 @@ void nn_network_fold_duel(nn_network *network, float *block);
 void nn_network_fold_mean(nn_network *network, float *block, size_t columns);
 
 // Between a block and tensors named as in a PyTorch Sequential: PREFIX.0.weight, PREFIX.0.bias, PREFIX.2.weight...
+// A network with no inputs is the one tensor PREFIX.
 levada_status nn_network_export(const nn_network *network, const float *block, const char *prefix,
                                 levada_tensors *tensors, levada_error *error);
 levada_status nn_network_import(const nn_network *network, float *block, const char *prefix,

@@ -1,8 +1,8 @@
 // What one update looks like on every device: a batch, a sample of it, the schedules and the optimiser's constants.
 
-#define NN_MAX_FIELDS 24
+#define NN_MAX_FIELDS 32
 #define NN_MAX_NUMBERS 12
-#define NN_MAX_LOSSES 2
+#define NN_MAX_LOSSES 4
 #define NN_LOSS_LANES 32
 
 // A batch token starts with this, in NN_HEADER_FLOATS floats; its samples follow, one row each.
@@ -63,6 +63,7 @@ LEVADA_FUNCTION float nn_learning_rate(nn_schedule schedule, levada_u64 clock) {
 
 typedef struct nn_update {
   levada_u64 number, clock; // The first update is number 1.
+  levada_u64 turn;          // Updates made before it at this clock.
   float step, root;         // Adam's.
 } nn_update;
 
@@ -70,6 +71,7 @@ typedef struct nn_update {
 typedef struct nn_status {
   levada_u64 updates; // Finished ones.
   nn_update current;  // The latest that began.
+  levada_u64 opened;  // Updates whose first phase is over; kept by an accelerator alone.
   levada_u64 failed_update, failed_clock;
   float loss_sums[NN_MAX_LOSSES][NN_LOSS_LANES]; // Of the updates' mean losses, in parts that need no barrier.
   levada_u32 failure;                            // Sticky: once it is set, no weight is written again.
@@ -79,14 +81,25 @@ typedef struct nn_status {
 #define NN_LOSS_FAILED 0x100
 #define NN_GRADIENT_FAILED 0x200
 
-LEVADA_FUNCTION nn_update nn_update_after(levada_u64 previous, nn_schedule schedule, levada_u64 clock) {
-  nn_update update = {previous + 1, clock, 0.0f, 0.0f};
-  update.step = nn_learning_rate(schedule, clock) / -expm1f((float)update.number * -0.105360516f); // log(0.9)
-  update.root = 1.0f / sqrtf(-expm1f((float)update.number * -0.00100050033f));                     // log(0.999)
+// The update as the optimiser of a model sees it that steps only in every `period`th.
+LEVADA_FUNCTION nn_update nn_update_at_period(nn_update update, nn_schedule schedule, levada_u64 period) {
+  levada_u64 steps = update.number / period;
+  update.step = nn_learning_rate(schedule, update.clock) / -expm1f((float)steps * -0.105360516f); // log(0.9)
+  update.root = 1.0f / sqrtf(-expm1f((float)steps * -0.00100050033f));                            // log(0.999)
   if (schedule.epsilon == 0.0f) return update;
   update.step *= NN_EPSILON / schedule.epsilon; // Scaling both has the effect of another epsilon.
   update.root *= NN_EPSILON / schedule.epsilon;
   return update;
+}
+
+LEVADA_FUNCTION nn_update nn_update_after(levada_u64 number, levada_u64 turn, nn_schedule schedule, nn_header header) {
+  nn_update update = {number + 1, header.clock, header.clock == header.clock_before ? turn + 1 : 0, 0.0f, 0.0f};
+  return nn_update_at_period(update, schedule, 1);
+}
+
+// Position `sample * width + i` of this stream gives float `i` of a field of random numbers.
+LEVADA_FUNCTION levada_u64 nn_draw_key(levada_u64 key, levada_u64 update, int field) {
+  return random_bits(key, update * NN_MAX_FIELDS + field);
 }
 
 LEVADA_FUNCTION void nn_record_failure(LEVADA_GLOBAL nn_status *status, levada_u32 cause, levada_u64 update,

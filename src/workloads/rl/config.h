@@ -4,9 +4,9 @@
 
 #include <levada/env.h>
 
-enum { RL_MAX_HIDDEN_LAYERS = 64, RL_MAX_WIDTH = 65536, RL_MAX_PRIORITY_LAG = 64 };
+enum { RL_MAX_HIDDEN_LAYERS = 64, RL_MAX_WIDTH = 65536, RL_MAX_PRIORITY_LAG = 64, RL_MAX_CRITICS = 10 };
 
-typedef enum rl_algorithm { RL_DQN, RL_DDPG } rl_algorithm;
+typedef enum rl_algorithm { RL_DQN, RL_DDPG, RL_TD3, RL_SAC } rl_algorithm;
 typedef enum rl_noise { RL_NOISE_NONE, RL_NOISE_NORMAL, RL_NOISE_ORNSTEIN_UHLENBECK } rl_noise;
 
 typedef struct rl_layers {
@@ -36,7 +36,7 @@ typedef struct rl_config {
   double learning_rate;
   bool learning_rate_falls; // Linearly to 0 over the run.
   double gamma, tau;
-  rl_layers policy_layers; // DQN's network, or DDPG's actor.
+  rl_layers policy_layers; // DQN's network, or the actor.
   rl_layers critic_layers;
   bool tanh; // Otherwise ReLU.
   bool tf32;
@@ -48,12 +48,20 @@ typedef struct rl_config {
   uint64_t prioritized_replay_beta_iters; // Steps in which beta reaches 1; 0 for the whole run.
   size_t priority_lag;                    // Updates by which priorities come back late.
 
-  uint64_t target_update_interval; // DQN
+  uint64_t target_update_interval; // DQN, in steps; SAC, in updates.
   double exploration_fraction, exploration_initial_eps, exploration_final_eps, max_grad_norm;
   bool double_q, dueling;
 
-  rl_noise noise_type; // DDPG
+  rl_noise noise_type; // DDPG, TD3 and SAC
   double noise_std;
+  size_t n_critics;
+
+  uint64_t policy_delay; // TD3
+  double target_policy_noise, target_noise_clip;
+
+  double ent_coef; // SAC. The first value, if it is learned.
+  bool ent_coef_learned;
+  double target_entropy; // NaN for minus the floats of an action.
 } rl_config;
 
 // The name of the run's algorithm, whether built in or a user's.

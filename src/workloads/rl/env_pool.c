@@ -61,10 +61,10 @@ static levada_status check_spaces(const char *name, const levada_spaces *spaces,
   if (algorithm == RL_DQN && spaces->choices == 0)
     return levada_fail(error, LEVADA_INVALID, "%s needs discrete actions, and those of %s are continuous: use ddpg",
                        rl_config_algorithm(config), name);
-  if (algorithm == RL_DDPG && spaces->actions == 0)
+  if (algorithm != RL_DQN && spaces->actions == 0)
     return levada_fail(error, LEVADA_INVALID, "%s needs continuous actions, and those of %s are discrete: use dqn",
                        rl_config_algorithm(config), name);
-  return algorithm == RL_DDPG ? check_bounds(name, spaces, error) : LEVADA_OK;
+  return algorithm != RL_DQN ? check_bounds(name, spaces, error) : LEVADA_OK;
 }
 
 // Pictures are not stacked here: they travel a frame at a time.

@@ -2,6 +2,7 @@
 #ifndef LEVADA_RL_TRAINER_H
 #define LEVADA_RL_TRAINER_H
 
+#include "workloads/nn/recipe.h"
 #include "workloads/rl/config.h"
 #include "workloads/rl/layout.h"
 
@@ -19,7 +20,7 @@ typedef struct rl_env_actor {
 typedef struct rl_progress {
   uint64_t env_steps, updates;
   double learning_rate;
-  double losses[2]; // Means over the latest advance that made updates, NaN before it. DQN: loss. DDPG: critic, actor.
+  double losses[NN_MAX_LOSSES]; // The recipe's: means over the latest advance that added to each, NaN before it.
   bool done;
 } rl_progress;
 

@@ -60,7 +60,11 @@ static levada_status adopt_own(rl_config *config, const rl_sizes *sizes, levada_
 static levada_status configure(levada_error *error) {
   rl_sizes sizes = {(size_t)number("observation"), (size_t)number("action"), (size_t)number("choices")};
   rl_config config = {
-      .algorithm = sizes.choices ? RL_DQN : RL_DDPG,
+      .algorithm = sizes.choices                 ? RL_DQN
+                   : number("sac") != 0          ? RL_SAC
+                   : number("policy_delay") != 0 ? RL_TD3
+                                                 : RL_DDPG,
+      .seed = (uint64_t)number("seed"),
       .n_timesteps = (uint64_t)number("falls_until"),
       .n_envs = 1,
       .batch_size = (size_t)number("batch_size"),
@@ -79,6 +83,13 @@ static levada_status configure(levada_error *error) {
       .prioritized_replay = number("prioritized_replay") != 0,
       .double_q = number("double_q") != 0,
       .dueling = number("dueling") != 0,
+      .n_critics = (size_t)number("n_critics"),
+      .policy_delay = (uint64_t)number("policy_delay"),
+      .target_policy_noise = number("target_policy_noise"),
+      .target_noise_clip = number("target_noise_clip"),
+      .ent_coef = number("ent_coef"),
+      .ent_coef_learned = number("ent_coef_learned") != 0,
+      .target_entropy = number("target_entropy"),
   };
   TRY(adopt_own(&config, &sizes, error));
   rl_agent_init(&probe.agent, &config, &sizes);
@@ -199,8 +210,9 @@ static levada_status run(int count, char **arguments, levada_error *error) {
   const nn_kernels *kernels = NULL;
   TRY(nn_learner_status(rl_learn_learner(job_actor_state(probe.job, "learn")), &counters, error));
   TRY(nn_kernels_choose(&kernels, error));
-  printf("{\"losses\": [%.9g, %.9g], \"micro_kernel\": [%zu, %zu]}\n", nn_loss_sum(&counters, 0),
-         nn_loss_sum(&counters, 1), kernels->rows, kernels->tile);
+  printf("{\"losses\": [");
+  for (size_t i = 0; i < NN_MAX_LOSSES; i++) printf("%s%.9g", i ? ", " : "", nn_loss_sum(&counters, i));
+  printf("], \"micro_kernel\": [%zu, %zu]}\n", kernels->rows, kernels->tile);
   return status;
 }
 

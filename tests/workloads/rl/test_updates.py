@@ -14,11 +14,13 @@ import numpy as np
 import pytest
 import stable_baselines3 as sb3
 import torch
+from draws import same_noise
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
 
 ROOT = pathlib.Path(__file__).parents[3]
 UPDATES = 20
+LOSSES = ["train/critic_loss", "train/actor_loss", "train/ent_coef", "train/ent_coef_loss"]
 MICRO_KERNELS = {"scalar": [4, 8], "avx2": [6, 16], "avx512": [8, 32], "neon": [5, 16]}
 
 
@@ -27,7 +29,7 @@ class Case:
     observation: int
     batch_size: int
     policy_layers: tuple
-    choices: int = 0  # DQN if set, and DDPG otherwise.
+    choices: int = 0  # DQN if set.
     action: int = 1
     critic_layers: tuple = ()
     tanh: bool = False
@@ -39,6 +41,24 @@ class Case:
     max_grad_norm: float = 10.0
     tf32: bool = False
     seed: int = 0
+    n_critics: int = 1
+    policy_delay: int = 0  # TD3 if set.
+    target_policy_noise: float = 0.4
+    target_noise_clip: float = 0.5
+    sac: bool = False
+    ent_coef: float = 0.3
+    ent_coef_learned: bool = True
+    target_entropy: float = np.nan
+    burst: int = 1  # Updates in a round.
+    log_std_biases: tuple = ()
+
+
+def td3(observation, batch_size, layers, **rest):
+    return Case(observation, batch_size, layers, **{"critic_layers": layers, "n_critics": 2, "policy_delay": 2} | rest)
+
+
+def sac(observation, batch_size, layers, **rest):
+    return Case(observation, batch_size, layers, **{"critic_layers": layers, "n_critics": 2, "sac": True} | rest)
 
 
 SMALL = {
@@ -49,6 +69,18 @@ SMALL = {
     "ddpg-odd": Case(17, 51, (67, 29), action=6, critic_layers=(43, 5, 71)),
     "ddpg-tanh": Case(2, 19, (9,), action=11, critic_layers=(21, 18), tanh=True, falls_until=100),
     "ddpg-linear": Case(5, 6, (), action=3),
+    "td3-odd": td3(7, 37, (45, 19), action=5, critic_layers=(21, 34), policy_delay=3, n_critics=3, falls_until=90),
+    "sac-odd": sac(9, 29, (37, 22), action=3, critic_layers=(26, 41), burst=5, target_update_interval=3, seed=7),
+}
+# These add little on an accelerator, where each shape is slow to compile without a GPU.
+VARIANTS = {
+    "ddpg-two-critics": Case(4, 21, (17,), action=2, critic_layers=(19,), n_critics=2),
+    "sac-one-critic-fixed": sac(5, 18, (), action=2, n_critics=1, ent_coef_learned=False),
+    "sac-ten-critics": sac(3, 33, (14,), action=9, critic_layers=(7,), n_critics=10, tanh=True, target_entropy=1.5),
+    "sac-sorted": sac(3, 100, (64, 64), falls_until=70),
+    "sac-log-std-past-its-limit": sac(4, 24, (12,), action=2, log_std_biases=(200, 1.9), ent_coef=1e-4),
+    "sac-zoo": sac(17, 256, (256, 256), action=6, learning_rate=3e-4, tau=0.005),
+    "td3-zoo": td3(17, 256, (400, 300), action=6, learning_rate=3e-4, tau=0.005),
 }
 FULL = {
     "dqn-zoo": Case(4, 64, (256, 256), choices=2, tau=1.0, learning_rate=2.3e-3),
@@ -61,6 +93,8 @@ WIDE = {
     "ddpg-wide": Case(17, 35, (50, 2070), action=6, critic_layers=(2061, 41)),
     "ddpg-wide-thick-ends": Case(33, 18, (2055,), action=9, critic_layers=(35, 2050), tanh=True),
     "ddpg-wide-linear-critic": Case(5, 20, (2052,), action=2),
+    "td3-wide": td3(6, 22, (2051,), action=3, critic_layers=(35, 40)),
+    "sac-wide": sac(11, 27, (36, 30), action=5, critic_layers=(2054,), burst=4, target_update_interval=2),
 }
 LARGE = {
     "dqn-large": Case(4, 2048, (1024, 1024), choices=2, learning_rate=1e-4),
@@ -79,7 +113,8 @@ def random_case(seed):
     return Case(observation, batch_size, layers(), tanh=bool(random.random() < 0.3), seed=seed, **kind)
 
 
-CASES = SMALL | FULL | WIDE | LARGE | {f"random-{seed}": random_case(seed) for seed in range(8)}
+CASES = SMALL | VARIANTS | FULL | WIDE | LARGE | {f"random-{seed}": random_case(seed) for seed in range(8)}
+SLOW = ["ddpg-zoo", "sac-zoo", "td3-zoo"]  # For an emulator.
 
 
 class Spaces(gymnasium.Env):
@@ -105,12 +140,22 @@ def make_model(case):
         common |= {"target_update_interval": case.target_update_interval, "max_grad_norm": case.max_grad_norm}
     else:
         policy["net_arch"] = {"pi": list(case.policy_layers), "qf": list(case.critic_layers)}
-    model = (sb3.DQN if case.choices else sb3.DDPG)("MlpPolicy", Spaces(case), policy_kwargs=policy, **common)
+        policy["n_critics"] = case.n_critics
+    if case.policy_delay:
+        common |= {key: getattr(case, key) for key in ["policy_delay", "target_policy_noise", "target_noise_clip"]}
+    if case.sac:
+        common["ent_coef"] = f"auto_{case.ent_coef}" if case.ent_coef_learned else case.ent_coef
+        common["target_entropy"] = "auto" if np.isnan(case.target_entropy) else case.target_entropy
+        common["target_update_interval"] = case.target_update_interval
+    algorithm = sb3.DQN if case.choices else sb3.SAC if case.sac else sb3.TD3 if case.policy_delay else sb3.DDPG
+    model = algorithm("MlpPolicy", Spaces(case), policy_kwargs=policy, **common)
     model.set_logger(Logger(None, []))
     with torch.no_grad():  # Targets that differ from their networks show any mix-up of the two.
         for name, tensor in model.policy.state_dict().items():
             if "target" in name:
                 tensor.mul_(1 + 0.2 * torch.randn_like(tensor))
+        if case.log_std_biases:
+            model.actor.log_std.bias.copy_(torch.tensor(case.log_std_biases))
     return model
 
 
@@ -132,27 +177,34 @@ def make_token(fields, clock, clock_before):
 
 
 def weights_of(model):
-    return {name: tensor.numpy().copy() for name, tensor in model.policy.state_dict().items()}
+    tensors = model.policy.state_dict()
+    if getattr(model, "log_ent_coef", None) is not None:
+        tensors["log_ent_coef"] = model.log_ent_coef.detach()
+    return {name: tensor.numpy().copy() for name, tensor in tensors.items()}
 
 
 @functools.cache
 def reference(case):
-    """SB3's own `train` and `_on_step`, with three environment steps before each update."""
+    """SB3's own `train` and `_on_step`, with three environment steps before each round of updates."""
     torch.set_num_threads(min(4, os.cpu_count()))
     model, random = make_model(case), np.random.default_rng(case.seed)
-    before, tokens, losses = weights_of(model), [], np.zeros(2)
-    for clock in range(3, 3 * UPDATES + 1, 3):
+    before, tokens, losses = weights_of(model), [], np.zeros(len(LOSSES))
+
+    def sample(*_, **__):
         fields = make_batch(case, random)
-        tokens.append(make_token(fields, clock, clock - 3))
+        tokens.append(make_token(fields, clock, clock if len(tokens) % case.burst else clock - 3))
         observations, actions, rewards, dones, next_observations = map(torch.from_numpy, fields)
-        samples = ReplayBufferSamples(observations, actions, next_observations, dones, rewards)
-        model.replay_buffer.sample = lambda *_, samples=samples, **__: samples
+        return ReplayBufferSamples(observations, actions, next_observations, dones, rewards)
+
+    model.replay_buffer.sample = sample
+    for clock in range(3, 3 * UPDATES // case.burst + 1, 3):
         model._update_current_progress_remaining(clock, case.falls_until or 1000)
         for _ in range(3):
             model._on_step()
-        model.train(gradient_steps=1, batch_size=case.batch_size)
-        names = ["train/loss"] if case.choices else ["train/critic_loss", "train/actor_loss"]
-        losses[: len(names)] += [model.logger.name_to_value[name] for name in names]
+        with same_noise(model, case.seed):
+            model.train(gradient_steps=case.burst, batch_size=case.batch_size)
+        names = ["train/loss"] if case.choices else LOSSES
+        losses[: len(names)] += [case.burst * model.logger.name_to_value.pop(name, 0) for name in names]
     return before, np.stack(tokens), weights_of(model), losses
 
 
@@ -242,14 +294,14 @@ def test_cpu(probe, tmp_path, isa, name):
     check(probe, tmp_path, CASES[name], "cpu", isa)
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name not in LARGE | WIDE and name != "ddpg-zoo"])
+@pytest.mark.parametrize("name", [name for name in CASES if name not in LARGE | WIDE and name not in SLOW])
 def test_neon(neon_probe, tmp_path, name):
     check(neon_probe, tmp_path, CASES[name], "cpu", "neon")
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_accelerator(probe, tmp_path, accelerator, name):
-    if accelerator["kind"] != "gpu" and (name in LARGE or name.startswith("random")):
+    if accelerator["kind"] != "gpu" and (name in LARGE | VARIANTS or name.startswith("random")):
         pytest.skip("takes too long without a GPU")
     check(probe, tmp_path, CASES[name], accelerator["id"])
 
@@ -263,7 +315,7 @@ def test_tf32_is_close_but_not_the_default(probe, tmp_path, accelerator, name):
     assert rounded > exact
 
 
-@pytest.mark.parametrize("name", ["dqn-default", "ddpg-odd", "dqn-wide"])
+@pytest.mark.parametrize("name", ["dqn-default", "ddpg-odd", "dqn-wide", "td3-odd"])
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_a_bad_loss_stops_every_later_write(probe, tmp_path, device, name, value):
     case = CASES[name]

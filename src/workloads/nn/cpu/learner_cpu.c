@@ -34,7 +34,7 @@ static levada_status allocate_lists(cpu_workspace *work, levada_error *error) {
   size_t most = nn_sample_floats(recipe);
   for (size_t m = 0; m < recipe->model_count; m++) {
     size_t units = count_units(&recipe->models[m].network);
-    most = size_max(most, units);
+    most += units;
     work->models[m].written = calloc(size_max(units, 1), 1);
     if (!work->models[m].written) return fail_memory(error, "the learner");
   }
@@ -42,9 +42,25 @@ static levada_status allocate_lists(cpu_workspace *work, levada_error *error) {
   work->every_unit = nn_every_unit(most);
   work->live_units = calloc(most + 1, sizeof *work->live_units);
   work->live_flags = calloc(most + 1, 1);
-  work->groups = calloc(most / work->kernels->rows + NN_MAX_LAYERS, sizeof *work->groups);
+  work->groups = calloc(most / work->kernels->rows + NN_MAX_LAYERS * recipe->model_count, sizeof *work->groups);
   bool whole = work->order && work->every_unit && work->live_units && work->live_flags && work->groups;
   return whole ? LEVADA_OK : fail_memory(error, "the learner");
+}
+
+// Returns the floats of the panels, which the phases use in turn.
+static size_t lay_out_step(cpu_workspace *work, const nn_step *step) {
+  const nn_recipe *recipe = work->learner->recipe;
+  size_t tile = work->kernels->tile, start = 0, weights = 0;
+  for (size_t i = 0; i < step->count; i++) {
+    const nn_network *network = &recipe->models[step->routes[i].model].network;
+    for (size_t l = 0; l < network->layer_count; l++) {
+      work->models[step->routes[i].model].panels[l] = start;
+      start += round_up(network->layers[l].inputs, tile) * work->tiles * tile;
+    }
+    weights += network->floats;
+  }
+  work->uses_team |= weights * recipe->batch_size >= TEAM_WORK;
+  return start;
 }
 
 static levada_status lay_out(nn_learner *learner, levada_error *error) {
@@ -59,16 +75,11 @@ static levada_status lay_out(nn_learner *learner, levada_error *error) {
   work->tiles = divide_up(recipe->batch_size, tile);
   work->losses = nn_sample_floats(recipe) * tile;
   size_t used = round_up(work->losses + NN_MAX_LOSSES, 16);
-  for (size_t m = 0; m < recipe->model_count; m++) {
-    const nn_network *network = &recipe->models[m].network;
-    nn_tile_plan_init(&work->models[m].plan, network, work->kernels, work->every_unit, &used);
-    size_t start = 0;
-    for (size_t l = 0; l < network->layer_count; l++) {
-      work->models[m].panels[l] = start;
-      start += round_up(network->layers[l].inputs, tile) * work->tiles * tile;
-    }
-    panel_floats = size_max(panel_floats, start);
-    work->uses_team |= network->floats * recipe->batch_size >= TEAM_WORK;
+  for (size_t m = 0; m < recipe->model_count; m++)
+    nn_tile_plan_init(&work->models[m].plan, &recipe->models[m].network, work->kernels, work->every_unit, &used);
+  for (const nn_pass *pass = recipe->passes; pass->kind != NN_END; pass = nn_phase_end(pass) + 1) {
+    nn_step step = nn_step_of(recipe, pass);
+    panel_floats = size_max(panel_floats, lay_out_step(work, &step));
   }
   const nn_network *first = &recipe->models[0].network; // Its inputs lead the sample.
   if (work->uses_team && !first->tanh && nn_inputs(first) <= ORDER_INPUTS)
@@ -88,7 +99,7 @@ static levada_status refresh(nn_learner *learner, levada_error *error) {
 
 typedef struct phase {
   const cpu_workspace *work;
-  const nn_pass *first;
+  const nn_pass *first, *last;
   const float *batch; // Null after the first phase.
 } phase;
 
@@ -118,63 +129,75 @@ static void call_function(const cpu_workspace *work, size_t index, const nn_pass
   if (pass->loss != NN_NO_LOSS) tile[work->losses + (size_t)pass->loss] = sum;
 }
 
-static void backward_to_input(const cpu_workspace *work, float *tile, const nn_pass *pass) {
+static void draw(const cpu_workspace *work, size_t index, int field) {
   const nn_recipe *recipe = work->learner->recipe;
-  const nn_tile_plan *plan = &work->models[pass->model].plan;
-  const nn_layer *first = &plan->network->layers[0];
-  const float *block = cpu_block(work, pass->model, NN_WEIGHTS);
-  const float *deltas = nn_tile_backward(plan, block, tile, cpu_field(work, tile, pass->from));
-  size_t column = nn_field_start(recipe, pass->input) - nn_field_start(recipe, nn_forward_of(pass)->from);
-  work->kernels->backward(block + first->weights + column, first->stride, deltas, nn_tile_live(plan, tile, 0),
-                          NN_LINEAR, cpu_field(work, tile, pass->to),
-                          (nn_units){work->every_unit, nn_field_width(recipe, pass->to)});
+  uint64_t key = nn_draw_key(work->learner->key, ((const nn_status *)work->memory)->current.number, field);
+  size_t width = nn_field_width(recipe, field), lanes = work->kernels->tile, count = tile_samples(work, index);
+  const uint32_t *order = work->order + index * lanes;
+  float *values = cpu_place(work, cpu_tile(work, index), nn_field_start(recipe, field));
+  for (size_t i = 0; i < width; i++)
+    for (size_t lane = 0; lane < count; lane++)
+      values[i * lanes + lane] = random_gaussian(random_bits(key, order[lane] * width + i));
 }
 
-static void backward_to_learn(const cpu_workspace *work, size_t index, const nn_pass *pass) {
-  const cpu_model *model = &work->models[pass->model];
+static void keep_inputs(const cpu_workspace *work, size_t index, const nn_route *route) {
+  const cpu_model *model = &work->models[route->model];
   const nn_network *network = model->plan.network;
   float *tile = cpu_tile(work, index);
   size_t square = work->kernels->tile * work->kernels->tile;
   for (size_t l = 0; l < network->layer_count; l++) {
-    const float *inputs = l == 0 ? cpu_field(work, tile, nn_forward_of(pass)->from) : tile + model->plan.values[l - 1];
+    const float *inputs = l == 0 ? cpu_place(work, tile, route->inputs) : tile + model->plan.values[l - 1];
     work->kernels->to_panels(inputs, network->layers[l].inputs,
                              work->memory + work->panels + model->panels[l] + index * square, work->tiles * square);
   }
-  nn_tile_backward(&model->plan, cpu_block(work, pass->model, NN_WEIGHTS), tile, cpu_field(work, tile, pass->from));
+}
+
+static void run_network(const cpu_workspace *work, size_t index, nn_route route) {
+  const nn_tile_plan *plan = &work->models[route.model].plan;
+  nn_pass_kind kind = route.pass->kind;
+  const float *block = cpu_block(work, route.model, kind == NN_TARGET ? NN_TARGETS : NN_WEIGHTS);
+  float *tile = cpu_tile(work, index), *outputs = cpu_place(work, tile, route.outputs);
+  if (kind == NN_FORWARD || kind == NN_TARGET) {
+    nn_tile_forward(plan, block, tile, cpu_place(work, tile, route.inputs), outputs);
+    return;
+  }
+  if (kind == NN_LEARN) keep_inputs(work, index, &route);
+  const float *deltas = nn_tile_backward(plan, block, tile, outputs);
+  const nn_layer *first = &plan->network->layers[0];
+  if (kind == NN_BACKWARD)
+    work->kernels->backward(block + first->weights + route.column, first->stride, deltas, nn_tile_live(plan, tile, 0),
+                            NN_LINEAR, cpu_place(work, tile, route.to), (nn_units){work->every_unit, route.width});
 }
 
 static void run_tile(void *context, size_t index) {
   const phase *p = context;
   const cpu_workspace *work = p->work;
-  float *tile = cpu_tile(work, index);
   if (p->batch) load_tile(work, index, p->batch);
-  const nn_pass *pass = p->first;
-  for (; pass->kind != NN_LEARN; pass++) {
+  for (const nn_pass *pass = p->first; pass <= p->last; pass++) {
     if (pass->kind == NN_SAMPLE)
       call_function(work, index, pass);
-    else if (pass->kind == NN_BACKWARD)
-      backward_to_input(work, tile, pass);
+    else if (pass->kind == NN_DRAW)
+      draw(work, index, pass->to);
     else
-      nn_tile_forward(&work->models[pass->model].plan,
-                      cpu_block(work, pass->model, pass->kind == NN_TARGET ? NN_TARGETS : NN_WEIGHTS), tile,
-                      cpu_field(work, tile, pass->from), cpu_field(work, tile, pass->to));
+      for (size_t twin = 0; twin <= pass->twins; twin++)
+        run_network(work, index, nn_route_of(work->learner->recipe, pass, twin));
   }
-  backward_to_learn(work, index, pass);
 }
 
 // Returns 0, or the failure.
 static uint32_t run_phase(cpu_workspace *work, const nn_pass *first, const float *batch) {
   nn_status *status = (nn_status *)work->memory;
-  cpu_run_tasks(work, work->tiles, run_tile, &(phase){work, first, batch});
-  const nn_pass *pass = first;
-  for (; pass->kind != NN_LEARN; pass++) {
+  nn_step step = nn_step_of(work->learner->recipe, first);
+  if (status->current.number % step.period != 0) return 0;
+  cpu_run_tasks(work, work->tiles, run_tile, &(phase){work, first, nn_phase_end(first), batch});
+  for (const nn_pass *pass = first; pass->kind != NN_LEARN; pass++) {
     if (pass->kind != NN_SAMPLE || pass->loss == NN_NO_LOSS) continue;
     float sum = 0;
     for (size_t t = 0; t < work->tiles; t++) sum += cpu_tile(work, t)[work->losses + (size_t)pass->loss];
     if (!isfinite(sum)) return NN_LOSS_FAILED + (uint32_t)pass->loss;
     status->loss_sums[pass->loss][0] += sum * work->learner->recipe->sample.share;
   }
-  return cpu_step(work, pass) ? 0 : NN_GRADIENT_FAILED + (uint32_t)pass->model;
+  return cpu_step(work, &step);
 }
 
 static void follow(const cpu_workspace *work, float share) {
@@ -197,7 +220,7 @@ static void update_once(cpu_workspace *work, const float *token) {
   if (work->order_columns)
     nn_order_by_likeness(token + NN_HEADER_FLOATS, recipe->batch_size, recipe->batch_width, work->order_columns,
                          work->order);
-  status->current = nn_update_after(status->updates, recipe->schedule, header.clock);
+  status->current = nn_update_after(status->updates, status->current.turn, recipe->schedule, header);
   for (const nn_pass *first = recipe->passes; first->kind != NN_END; first = nn_phase_end(first) + 1) {
     uint32_t failure = run_phase(work, first, first == recipe->passes ? token + NN_HEADER_FLOATS : NULL);
     if (failure) {
@@ -209,8 +232,9 @@ static void update_once(cpu_workspace *work, const float *token) {
 }
 
 static void write_results(const cpu_workspace *work, float *out_results) {
+  size_t place = nn_field_start(work->learner->recipe, work->learner->recipe->result);
   for (size_t t = 0; t < work->tiles; t++) {
-    const float *results = cpu_field(work, cpu_tile(work, t), work->learner->recipe->result);
+    const float *results = cpu_place(work, cpu_tile(work, t), place);
     const uint32_t *order = work->order + t * work->kernels->tile;
     for (size_t lane = 0, count = tile_samples(work, t); lane < count; lane++) out_results[order[lane]] = results[lane];
   }

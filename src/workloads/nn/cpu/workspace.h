@@ -7,6 +7,7 @@
 
 // Some live rows of one layer: a task of the weight gradient.
 typedef struct cpu_row_group {
+  const nn_route *route;
   size_t layer;
   nn_units rows;
   float squares;
@@ -39,8 +40,9 @@ static inline float *cpu_tile(const cpu_workspace *work, size_t index) {
   return work->memory + work->first_tile + index * work->tile_floats;
 }
 
-static inline float *cpu_field(const cpu_workspace *work, float *tile, int field) {
-  return tile + nn_field_start(work->learner->recipe, field) * work->kernels->tile;
+// Float `place` of a tile's samples.
+static inline float *cpu_place(const cpu_workspace *work, float *tile, size_t place) {
+  return tile + place * work->kernels->tile;
 }
 
 static inline float *cpu_block(const cpu_workspace *work, size_t model, nn_block block) {
@@ -54,8 +56,8 @@ static inline void cpu_run_tasks(const cpu_workspace *work, size_t count, levada
     for (size_t i = 0; i < count; i++) task(context, i);
 }
 
-// Ends the NN_LEARN pass `pass` once every tile went back: the weight gradient, and Adam. False, with no weight
-// changed, when the gradient is not finite.
-bool cpu_step(cpu_workspace *work, const nn_pass *pass);
+// Ends a phase once every tile went back: the weight gradients, and Adam. Returns 0; or the failure, with no weight
+// changed, when a gradient is not finite.
+uint32_t cpu_step(cpu_workspace *work, const nn_step *step);
 
 #endif

@@ -12,7 +12,7 @@ typedef struct writer {
   gpu_script *script;
   size_t band_rows, bands;
   size_t scratch; // A hidden layer's gradient, on its way to a sweep.
-  text gathers;   // The body of the kernel that adds up this pass's bands.
+  text gathers;   // The body of the kernel that adds up this step's bands.
   size_t gather_blocks;
 } writer;
 
@@ -20,34 +20,34 @@ static void declare(const writer *w, const char *name, matrix m) {
   text_append(&w->script->kernels, "  const layers_matrix %s = {%zuUL, %zu, %zu};\n", name, m.start, m.stride, m.width);
 }
 
-static matrix field_matrix(const writer *w, int field, size_t width) {
-  const nn_recipe *recipe = w->script->recipe;
-  return (matrix){w->script->fields + nn_field_start(recipe, field), round_up(nn_sample_floats(recipe), 4), width};
+// `width` floats of every sample, from `place` on.
+static matrix field_matrix(const writer *w, size_t place, size_t width) {
+  return (matrix){w->script->fields + place, round_up(nn_sample_floats(w->script->recipe), 4), width};
 }
 
-static const nn_network *network_of(const writer *w, const nn_pass *pass) {
-  return &w->script->recipe->models[pass->model].network;
+static const nn_network *network_of(const writer *w, const nn_route *route) {
+  return &w->script->recipe->models[route->model].network;
 }
 
-// The outputs of `layer`, or their gradient; the last layer's are in `field`.
-static matrix outputs_of(const writer *w, const nn_pass *pass, size_t layer, int field) {
-  size_t width = network_of(w, pass)->layers[layer].outputs;
-  if (layer + 1 == network_of(w, pass)->layer_count) return field_matrix(w, field, width);
-  return (matrix){w->script->kept[pass->model].values[layer], round_up(width, 4), width};
+// The outputs of `layer`, or their gradient; the last layer's are in the fields.
+static matrix outputs_of(const writer *w, const nn_route *route, size_t layer) {
+  size_t width = network_of(w, route)->layers[layer].outputs;
+  if (layer + 1 == network_of(w, route)->layer_count) return field_matrix(w, route->outputs, width);
+  return (matrix){w->script->kept[route->model].values[layer], round_up(width, 4), width};
 }
 
-static matrix inputs_of(const writer *w, const nn_pass *forward, size_t layer) {
-  if (layer == 0) return field_matrix(w, forward->from, nn_inputs(network_of(w, forward)));
-  return outputs_of(w, forward, layer - 1, forward->to);
+static matrix inputs_of(const writer *w, const nn_route *route, size_t layer) {
+  if (layer == 0) return field_matrix(w, route->inputs, nn_inputs(network_of(w, route)));
+  return outputs_of(w, route, layer - 1);
 }
 
-static matrix weights_of(const writer *w, const nn_pass *pass, size_t layer, nn_block block) {
-  const nn_layer *shape = &network_of(w, pass)->layers[layer];
-  return (matrix){w->script->learner->blocks[pass->model][block] + shape->weights, shape->stride, shape->inputs};
+static matrix weights_of(const writer *w, const nn_route *route, size_t layer, nn_block block) {
+  const nn_layer *shape = &network_of(w, route)->layers[layer];
+  return (matrix){w->script->learner->blocks[route->model][block] + shape->weights, shape->stride, shape->inputs};
 }
 
-static size_t biases_of(const writer *w, const nn_pass *pass, size_t layer, nn_block block) {
-  return w->script->learner->blocks[pass->model][block] + network_of(w, pass)->layers[layer].biases;
+static size_t biases_of(const writer *w, const nn_route *route, size_t layer, nn_block block) {
+  return w->script->learner->blocks[route->model][block] + network_of(w, route)->layers[layer].biases;
 }
 
 static void begin_flat_kernel(const writer *w, size_t items) {
@@ -67,12 +67,12 @@ static void emit_contract(const writer *w, matrix x, matrix weights, size_t bias
   gpu_end_kernel(w->script);
 }
 
-static void emit_forward_layer(const writer *w, const nn_pass *pass, size_t l) {
+static void emit_forward_layer(const writer *w, const nn_route *route, size_t l) {
   gpu_script *script = w->script;
-  const nn_network *network = network_of(w, pass);
-  nn_block block = pass->kind == NN_TARGET ? NN_TARGETS : NN_WEIGHTS;
-  matrix x = inputs_of(w, pass, l), weights = weights_of(w, pass, l, block), y = outputs_of(w, pass, l, pass->to);
-  size_t biases = biases_of(w, pass, l, block), samples = script->recipe->batch_size;
+  const nn_network *network = network_of(w, route);
+  nn_block block = route->pass->kind == NN_TARGET ? NN_TARGETS : NN_WEIGHTS;
+  matrix x = inputs_of(w, route, l), weights = weights_of(w, route, l, block), y = outputs_of(w, route, l);
+  size_t biases = biases_of(w, route, l, block), samples = script->recipe->batch_size;
   bool last = l + 1 == network->layer_count;
   if (last && l > 0 && y.width <= THIN_OUTPUTS) {
     emit_contract(w, x, weights, biases, y);
@@ -107,34 +107,34 @@ static size_t band_sums(writer *w, size_t bands, size_t rows, size_t columns, si
 }
 
 // Whether the sweep over layer 0 takes that layer's weight gradient too.
-static bool has_thin_inputs(const writer *w, const nn_pass *pass) {
-  return nn_inputs(network_of(w, pass)) <= THIN_INPUTS;
+static bool has_thin_inputs(const writer *w, const nn_route *route) {
+  return nn_inputs(network_of(w, route)) <= THIN_INPUTS;
 }
 
 // Whether the sweep over the last hidden layer does all of the last layer's work.
-static bool has_thin_outputs(const writer *w, const nn_pass *pass) {
-  return network_of(w, pass)->layer_count > 1 && nn_outputs(network_of(w, pass)) <= THIN_OUTPUTS;
+static bool has_thin_outputs(const writer *w, const nn_route *route) {
+  return network_of(w, route)->layer_count > 1 && nn_outputs(network_of(w, route)) <= THIN_OUTPUTS;
 }
 
 // Turns layer `l`'s outputs into their gradient, and sums what the same sweep can.
-static void emit_sweep(writer *w, const nn_pass *pass, size_t l) {
-  const nn_network *network = network_of(w, pass);
-  bool learns = pass->kind == NN_LEARN, last = l + 1 == network->layer_count;
-  matrix values = outputs_of(w, pass, l, pass->from), none = {0}, next = none, next_weights = none, x = none;
+static void emit_sweep(writer *w, const nn_route *route, size_t l) {
+  const nn_network *network = network_of(w, route);
+  bool learns = route->pass->kind == NN_LEARN, last = l + 1 == network->layer_count;
+  matrix values = outputs_of(w, route, l), none = {0}, next = none, next_weights = none, x = none;
   matrix gradient = last ? values : (matrix){w->scratch, values.stride, values.width};
   size_t sums[4] = {0};
-  if (learns) sums[0] = band_sums(w, w->bands, 1, values.width, biases_of(w, pass, l, NN_GRADIENTS), 0, 1);
-  if (learns && l == 0 && has_thin_inputs(w, pass)) {
-    matrix to = weights_of(w, pass, 0, NN_GRADIENTS);
-    x = inputs_of(w, nn_forward_of(pass), 0);
+  if (learns) sums[0] = band_sums(w, w->bands, 1, values.width, biases_of(w, route, l, NN_GRADIENTS), 0, 1);
+  if (learns && l == 0 && has_thin_inputs(w, route)) {
+    matrix to = weights_of(w, route, 0, NN_GRADIENTS);
+    x = inputs_of(w, route, 0);
     sums[1] = band_sums(w, w->bands, x.width, values.width, to.start, 1, to.stride);
   }
-  if (l + 2 == network->layer_count && has_thin_outputs(w, pass)) {
-    matrix to = weights_of(w, pass, l + 1, NN_GRADIENTS);
-    next = outputs_of(w, pass, l + 1, pass->from);
-    next_weights = weights_of(w, pass, l + 1, NN_WEIGHTS);
+  if (l + 2 == network->layer_count && has_thin_outputs(w, route)) {
+    matrix to = weights_of(w, route, l + 1, NN_GRADIENTS);
+    next = outputs_of(w, route, l + 1);
+    next_weights = weights_of(w, route, l + 1, NN_WEIGHTS);
     if (learns) sums[2] = band_sums(w, w->bands, next.width, values.width, to.start, to.stride, 1);
-    if (learns) sums[3] = band_sums(w, w->bands, 1, next.width, biases_of(w, pass, l + 1, NN_GRADIENTS), 0, 1);
+    if (learns) sums[3] = band_sums(w, w->bands, 1, next.width, biases_of(w, route, l + 1, NN_GRADIENTS), 0, 1);
   }
   begin_sweep(w, values);
   declare(w, "values", values), declare(w, "gradient", gradient), declare(w, "x", x);
@@ -147,9 +147,9 @@ static void emit_sweep(writer *w, const nn_pass *pass, size_t l) {
 }
 
 // Rows of the transposed weights of `layer`, from input `first` on.
-static matrix mirror_of(const writer *w, const nn_pass *pass, size_t layer, size_t first) {
-  const gpu_kept *kept = &w->script->kept[pass->model];
-  size_t width = network_of(w, pass)->layers[layer].outputs, stride = round_up(width, 4);
+static matrix mirror_of(const writer *w, const nn_route *route, size_t layer, size_t first) {
+  const gpu_kept *kept = &w->script->kept[route->model];
+  size_t width = network_of(w, route)->layers[layer].outputs, stride = round_up(width, 4);
   return (matrix){kept->mirror + kept->layer_mirrors[layer] + first * stride, stride, width};
 }
 
@@ -175,32 +175,30 @@ static void add_gradient_product(writer *w, matrix deltas, matrix x, matrix to) 
                   deltas.start, x.start, 0, c);
 }
 
-static void emit_input_gradient(const writer *w, const nn_pass *pass) {
-  const nn_recipe *recipe = w->script->recipe;
-  size_t first = nn_field_start(recipe, pass->input) - nn_field_start(recipe, nn_forward_of(pass)->from);
-  matrix deltas = outputs_of(w, pass, 0, pass->from), mirror = mirror_of(w, pass, 0, first);
-  matrix to = field_matrix(w, pass->to, nn_field_width(recipe, pass->to));
-  if (to.width > THIN_OUTPUTS || network_of(w, pass)->layer_count == 1)
+static void emit_input_gradient(const writer *w, const nn_route *route) {
+  matrix deltas = outputs_of(w, route, 0), mirror = mirror_of(w, route, 0, route->column);
+  matrix to = field_matrix(w, route->to, route->width);
+  if (to.width > THIN_OUTPUTS || network_of(w, route)->layer_count == 1)
     add_backward_product(w, deltas, mirror, to);
   else
     emit_contract(w, deltas, mirror, 0, to);
 }
 
-static void emit_backward(writer *w, const nn_pass *pass) {
+static void emit_backward(writer *w, const nn_route *route) {
+  size_t layers = network_of(w, route)->layer_count;
+  bool learns = route->pass->kind == NN_LEARN;
+  for (size_t l = layers - has_thin_outputs(w, route); l-- > 0;) {
+    if (learns || l + 1 < layers) emit_sweep(w, route, l);
+    matrix deltas = outputs_of(w, route, l), x = inputs_of(w, route, l);
+    if (learns && (l > 0 || !has_thin_inputs(w, route)))
+      add_gradient_product(w, deltas, x, weights_of(w, route, l, NN_GRADIENTS));
+    if (l > 0) add_backward_product(w, deltas, mirror_of(w, route, l, 0), (matrix){w->scratch, x.stride, x.width});
+  }
+  if (!learns) emit_input_gradient(w, route);
+}
+
+static void emit_gathers(writer *w) {
   gpu_script *script = w->script;
-  size_t layers = network_of(w, pass)->layer_count;
-  bool learns = pass->kind == NN_LEARN;
-  for (size_t l = layers - has_thin_outputs(w, pass); l-- > 0;) {
-    if (learns || l + 1 < layers) emit_sweep(w, pass, l);
-    matrix deltas = outputs_of(w, pass, l, pass->from), x = inputs_of(w, nn_forward_of(pass), l);
-    if (learns && (l > 0 || !has_thin_inputs(w, pass)))
-      add_gradient_product(w, deltas, x, weights_of(w, pass, l, NN_GRADIENTS));
-    if (l > 0) add_backward_product(w, deltas, mirror_of(w, pass, l, 0), (matrix){w->scratch, x.stride, x.width});
-  }
-  if (!learns) {
-    emit_input_gradient(w, pass);
-    return;
-  }
   gpu_begin_kernel(script, w->gather_blocks, THREADS);
   script->failed |= w->gathers.failed;
   if (w->gathers.data) text_append(&script->kernels, "%s", w->gathers.data);
@@ -218,6 +216,25 @@ static void emit_sample(const writer *w, const nn_pass *pass) {
   gpu_emit_call(w->script, out, pass);
   text_append(out, "  }\n");
   gpu_end_kernel(w->script);
+}
+
+static void emit_draw(const writer *w, int field) {
+  const nn_recipe *recipe = w->script->recipe;
+  begin_flat_kernel(w, recipe->batch_size * nn_field_width(recipe, field));
+  declare(w, "y", field_matrix(w, nn_field_start(recipe, field), nn_field_width(recipe, field)));
+  text_append(&w->script->kernels,
+              "  layers_draw(memory, nn_draw_key(constants.key, STATUS->current.number, %d), y);\n", field);
+  gpu_end_kernel(w->script);
+}
+
+static void emit_networks(writer *w, const nn_pass *pass) {
+  for (size_t twin = 0; twin <= pass->twins; twin++) {
+    nn_route route = nn_route_of(w->script->recipe, pass, twin);
+    if (pass->kind == NN_FORWARD || pass->kind == NN_TARGET)
+      for (size_t l = 0; l < network_of(w, &route)->layer_count; l++) emit_forward_layer(w, &route, l);
+    else
+      emit_backward(w, &route);
+  }
 }
 
 static void reserve(writer *w) {
@@ -252,13 +269,15 @@ void gpu_emit_layers(gpu_script *script) {
   gpu_end_kernel(script);
 
   for (const nn_pass *pass = recipe->passes, *first = pass; pass->kind != NN_END; pass++) {
+    script->period = nn_phase_period(pass);
     if (pass->kind == NN_SAMPLE)
       emit_sample(&w, pass);
-    else if (pass->kind == NN_FORWARD || pass->kind == NN_TARGET)
-      for (size_t l = 0; l < network_of(&w, pass)->layer_count; l++) emit_forward_layer(&w, pass, l);
+    else if (pass->kind == NN_DRAW)
+      emit_draw(&w, pass->to);
     else
-      emit_backward(&w, pass);
-    if (pass->kind != NN_LEARN) continue;
+      emit_networks(&w, pass);
+    if (pass != nn_phase_end(first)) continue;
+    emit_gathers(&w);
     gpu_emit_step(script, first);
     first = pass + 1;
   }

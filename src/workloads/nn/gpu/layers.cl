@@ -21,6 +21,11 @@ LEVADA_FUNCTION void layers_load_batch(LEVADA_GLOBAL float *memory, LEVADA_GLOBA
   }
 }
 
+LEVADA_FUNCTION void layers_draw(LEVADA_GLOBAL float *memory, levada_u64 key, layers_matrix y) {
+  LEVADA_FOR_EACH (i, (levada_u64)BATCH_SIZE * y.width)
+    memory[layers_at(y, i / y.width, i % y.width)] = random_gaussian(random_bits(key, i));
+}
+
 LEVADA_FUNCTION void layers_tanh(LEVADA_GLOBAL float *memory, layers_matrix y) {
   LEVADA_FOR_EACH (i, (levada_u64)BATCH_SIZE * y.stride) memory[y.start + i] = tanhf(memory[y.start + i]);
 }
@@ -57,7 +62,7 @@ LEVADA_FUNCTION void layers_expand(LEVADA_GLOBAL float *memory, layers_matrix x,
   for (int k = 0; k < THIN_INPUTS / 4; k++)
     w[k] = 4 * k < x.width ? GLOBAL_FLOAT4(memory + layers_at(weights, own, 0))[k] : ZERO4;
   float bias = memory[biases + own];
-  layers_stage(memory, x, band, shared, THIN_INPUTS);
+  if (x.width) layers_stage(memory, x, band, shared, THIN_INPUTS);
   LEVADA_BARRIER();
 #pragma unroll 8
   for (int row = 0; row < BAND_ROWS; row++) {

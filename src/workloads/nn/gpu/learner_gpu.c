@@ -39,6 +39,7 @@ static void write_script(gpu_learner *gpu) {
   for (size_t i = 1; i <= recipe->field_count; i++) text_append(&script->defines, ", %d", recipe->sample.starts[i]);
   text_append(&script->defines, "\n");
   if (recipe->result != NN_NO_RESULT) text_append(&script->defines, "#define HAS_RESULTS\n");
+  if (strcmp(script->device->kind, "gpu") == 0) text_append(&script->defines, "#define ENDS_EARLY\n");
   for (size_t i = 0; i < NN_MAX_LOSSES; i++)
     script->losses[i] = nn_learner_reserve(script->learner, recipe->batch_size);
 
@@ -48,6 +49,7 @@ static void write_script(gpu_learner *gpu) {
   else
     gpu_emit_layers(script);
   gpu->update_launches = script->launch_count;
+  script->period = 1;
   gpu_emit_follow(script);
   gpu_emit_mirrors(script);
 }
@@ -58,6 +60,7 @@ static levada_status lay_out(nn_learner *learner, levada_error *error) {
   if (!gpu) return fail_memory(error, "the learner");
   gpu->script = (gpu_script){learner, recipe, device_describe(levada_actor_device(learner->actor))};
   gpu->constants.schedule = recipe->schedule;
+  gpu->constants.key = learner->key;
   memcpy(gpu->constants.numbers, recipe->sample.numbers, sizeof gpu->constants.numbers);
   for (size_t m = 0; m < recipe->model_count; m++) {
     if (recipe->models[m].network.floats > UINT32_MAX)
@@ -73,7 +76,9 @@ static levada_status lay_out(nn_learner *learner, levada_error *error) {
 
 static levada_status compile(gpu_learner *gpu, levada_device *device, levada_error *error) {
   gpu_script *script = &gpu->script;
+  const char *const *own = script->recipe->sources;
   const char *const sources[] = {script->defines.data,
+                                 embedded_random_cl,
                                  embedded_update_cl,
                                  embedded_constants_cl,
                                  embedded_common_cl,
@@ -82,8 +87,10 @@ static levada_status compile(gpu_learner *gpu, levada_device *device, levada_err
                                  script->small ? embedded_rows_cl : embedded_layers_cl,
                                  embedded_step_cl,
                                  embedded_gradient_cl,
-                                 script->recipe->sources[0],
-                                 script->recipe->sources[1],
+                                 own[0] ? own[0] : "",
+                                 own[1] ? own[1] : "",
+                                 own[2] ? own[2] : "",
+                                 own[3] ? own[3] : "",
                                  script->kernels.data,
                                  NULL};
   TRY(levada_program_create(device, sources, &gpu->program, error));

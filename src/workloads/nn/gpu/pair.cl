@@ -1,5 +1,8 @@
 // A multiprocessor takes in about 50 bytes a cycle, which bounds a wide product in rows.cl. So where the device has
 // clusters, two blocks carry the same samples, each computes half of such a product, and they swap the results.
+// Of twin networks each block takes one whole, and they swap only at the end.
+
+#define PAIR_EITHER(first, second) (LEVADA_BLOCK % 2 ? (second) : (first))
 
 #if ROWS_BLOCKS == 2
 #define PAIR_OF_BLOCKS __cluster_dims__(2, 1, 1)

@@ -19,7 +19,7 @@ static size_t widest_hidden(const nn_recipe *recipe) {
 static size_t most_columns(const nn_recipe *recipe) {
   size_t most = widest_hidden(recipe);
   for (const nn_pass *pass = recipe->passes; pass->kind != NN_END; pass++)
-    if (pass->kind == NN_BACKWARD) most = size_max(most, nn_field_width(recipe, pass->to) + 3);
+    if (pass->kind == NN_BACKWARD) most = size_max(most, nn_route_of(recipe, pass, 0).width + 3);
   return most;
 }
 
@@ -45,14 +45,22 @@ static bool is_wide(const nn_network *network, size_t l) {
          size_min(layer->inputs, layer->outputs) >= 16;
 }
 
+// Whether a pair of blocks would take this pass's models two at a time. What they trade must fit a hidden buffer.
+static bool has_twins(const nn_recipe *recipe, const nn_pass *pass) {
+  if (pass->twins == 0 || nn_inputs(&recipe->models[pass->model].network) == 0) return false;
+  const nn_pass *back = pass->kind == NN_FORWARD ? nn_backward_of(pass) : pass;
+  return !back || back->kind != NN_BACKWARD || nn_route_of(recipe, back, 0).width <= widest_hidden(recipe);
+}
+
 // Pairs pay while each block still has a multiprocessor to itself.
 static bool uses_pairs(const gpu_script *script) {
   const nn_recipe *recipe = script->recipe;
   if (!script->device->clusters || divide_up(recipe->batch_size, 4) > script->device->units / 2) return false;
+  bool shares = false;
   for (size_t m = 0; m < recipe->model_count; m++)
-    for (size_t l = 0; l < recipe->models[m].network.layer_count; l++)
-      if (is_wide(&recipe->models[m].network, l)) return fits(recipe, script->device, FEW_THREADS, 3);
-  return false;
+    for (size_t l = 0; l < recipe->models[m].network.layer_count; l++) shares |= is_wide(&recipe->models[m].network, l);
+  for (const nn_pass *pass = recipe->passes; pass->kind != NN_END; pass++) shares |= has_twins(recipe, pass);
+  return shares && fits(recipe, script->device, FEW_THREADS, 3);
 }
 
 bool gpu_suits_rows(const gpu_script *script) {
@@ -63,14 +71,16 @@ bool gpu_suits_rows(const gpu_script *script) {
   return fits(script->recipe, script->device, FEW_THREADS, 1);
 }
 
-// The C side of rows_op, with the names of its input and output in shared memory.
+// The C side of rows_op. Its input and output are places in the fields, or else HIDDEN.
 typedef struct product {
   size_t matrix, stride, depth, columns, skip;
   bool backward, wide;
   const char *activation;
   size_t extra, keep;
-  char x[32], y[32];
+  size_t x, y;
 } product;
+
+#define HIDDEN SIZE_MAX
 
 // Emits products one behind, so that each one's first loads go out before the one before it finishes.
 typedef struct writer {
@@ -87,76 +97,123 @@ static void flush(writer *w) {
   text_deinit(&w->waiting);
 }
 
-static void emit_product(writer *w, product *p) {
+typedef struct words {
+  char text[80];
+} words;
+
+// An expression for one number in a pair's first block, and another in its second.
+static words either(const char *before, size_t first, size_t second) {
+  words result;
+  if (first == second)
+    snprintf(result.text, sizeof result.text, "%s%zuUL", before, first);
+  else
+    snprintf(result.text, sizeof result.text, "%sPAIR_EITHER(%zuUL, %zuUL)", before, first, second);
+  return result;
+}
+
+static words locate(const writer *w, size_t first, size_t second) {
+  return first == HIDDEN ? either("hidden + ", w->hidden, w->hidden) : either("fields + ", 4 * first, 4 * second);
+}
+
+static size_t swap_buffer(const writer *w, size_t swap) {
+  return (1 + swap % 2) * 4 * widest_hidden(w->script->recipe);
+}
+
+// A pair's second block computes `q`, which is `p` unless the two are in twin networks.
+static void emit_product(writer *w, const product *p, const product *q) {
   text *out = &w->script->kernels;
   size_t n = w->count++;
-  int swap = p->wide && w->script->copies == 2 ? (int)w->swaps++ : -1;
+  bool twinned = p->matrix != q->matrix;
+  int swap = p->wide && !twinned && w->script->copies == 2 ? (int)w->swaps++ : -1;
   size_t splits = splits_of(w->threads, divide_up(p->columns, swap < 0 ? 4 : 8), p->depth);
-  if (!*p->x) snprintf(p->x, sizeof p->x, "hidden + %zu", w->hidden);
-  w->hidden = swap < 0 ? 0 : (size_t)(1 + swap % 2) * 4 * widest_hidden(w->script->recipe);
-  if (!*p->y) snprintf(p->y, sizeof p->y, "hidden + %zu", w->hidden);
-  text_append(out, "  const rows_op op%zu = {%zuUL, %zu, %zu, %zu, %zu, %zu, %d, %d, %s, %zuUL, %zuUL};\n", n,
-              p->matrix, p->stride, p->depth, p->columns, splits, p->skip, swap, p->backward, p->activation, p->extra,
-              p->keep);
+  words x = locate(w, p->x, q->x);
+  w->hidden = swap < 0 ? 0 : swap_buffer(w, (size_t)swap);
+  text_append(out, "  const rows_op op%zu = {%s, %zu, %zu, %zu, %zu, %zu, %d, %d, %s, %s, %s, %d};\n", n,
+              either("", p->matrix, q->matrix).text, p->stride, p->depth, p->columns, splits, p->skip, swap,
+              p->backward, p->activation, either("", p->extra, q->extra).text, either("", p->keep, q->keep).text,
+              twinned);
   text_append(out, "  rows_ahead ahead%zu;\n  rows_fetch(memory, op%zu, &ahead%zu);\n", n, n, n);
   flush(w);
-  text_append(out, "  rows_multiply(memory, op%zu, &ahead%zu, %s, partial);\n", n, n, p->x);
-  text_append(&w->waiting, "  rows_finish(memory, op%zu, &ahead%zu, partial, %s, mailboxes);\n", n, n, p->y);
+  text_append(out, "  rows_multiply(memory, op%zu, &ahead%zu, %s, partial);\n", n, n, x.text);
+  text_append(&w->waiting, "  rows_finish(memory, op%zu, &ahead%zu, partial, %s, mailboxes);\n", n, n,
+              locate(w, p->y, q->y).text);
+  if (!twinned || p->y == HIDDEN) return;
+  size_t trade = w->swaps++;
+  text_append(&w->waiting, "  rows_trade(fields + %zu, %zu, hidden + %zu, mailboxes, %zu);\n", 4 * p->y,
+              4 * (q->y - p->y), swap_buffer(w, trade), trade);
 }
 
-static void name_field(char name[32], const nn_recipe *recipe, int field) {
-  snprintf(name, 32, "fields + %zu", 4 * nn_field_start(recipe, field));
+static product forward_product(const gpu_script *script, const nn_route *route, size_t l) {
+  const nn_network *network = &script->recipe->models[route->model].network;
+  const gpu_kept *kept = &script->kept[route->model];
+  const nn_layer *layer = &network->layers[l];
+  bool target = route->pass->kind == NN_TARGET, keeps = !target && nn_backward_of(route->pass);
+  return (product){.matrix = (target ? kept->target_mirror : kept->mirror) + kept->layer_mirrors[l],
+                   .stride = round_up(layer->outputs, 4),
+                   .depth = layer->inputs,
+                   .columns = layer->outputs,
+                   .activation = gpu_activation_name(network, l),
+                   .extra = script->learner->blocks[route->model][target ? NN_TARGETS : NN_WEIGHTS] + layer->biases,
+                   .keep = keeps ? kept->values[l] : 0,
+                   .wide = is_wide(network, l),
+                   .x = l == 0 ? route->inputs : HIDDEN,
+                   .y = l + 1 == network->layer_count ? route->outputs : HIDDEN};
 }
 
-static void emit_forward(writer *w, const nn_pass *pass) {
-  const gpu_script *script = w->script;
-  const nn_network *network = &script->recipe->models[pass->model].network;
-  const gpu_kept *kept = &script->kept[pass->model];
-  bool target = pass->kind == NN_TARGET, keeps = !target && nn_backward_of(pass);
-  for (size_t l = 0; l < network->layer_count; l++) {
-    const nn_layer *layer = &network->layers[l];
-    product p = {.matrix = (target ? kept->target_mirror : kept->mirror) + kept->layer_mirrors[l],
-                 .stride = round_up(layer->outputs, 4),
-                 .depth = layer->inputs,
-                 .columns = layer->outputs,
-                 .activation = gpu_activation_name(network, l),
-                 .extra = script->learner->blocks[pass->model][target ? NN_TARGETS : NN_WEIGHTS] + layer->biases,
-                 .keep = keeps ? kept->values[l] : 0,
-                 .wide = is_wide(network, l)};
-    if (l == 0) name_field(p.x, script->recipe, pass->from);
-    if (l + 1 == network->layer_count) name_field(p.y, script->recipe, pass->to);
-    emit_product(w, &p);
+static product backward_product(const gpu_script *script, const nn_route *route, size_t l) {
+  const nn_network *network = &script->recipe->models[route->model].network;
+  const gpu_kept *kept = &script->kept[route->model];
+  const nn_layer *layer = &network->layers[l];
+  product p = {.matrix = script->learner->blocks[route->model][NN_WEIGHTS] + layer->weights,
+               .stride = layer->stride,
+               .depth = layer->outputs,
+               .backward = true,
+               .activation = "NN_LINEAR",
+               .x = l + 1 == network->layer_count ? route->outputs : HIDDEN,
+               .y = l == 0 ? route->to : HIDDEN};
+  if (l > 0) {
+    p.columns = layer->inputs;
+    p.wide = is_wide(network, l);
+    p.activation = gpu_activation_name(network, l - 1);
+    p.extra = kept->values[l - 1];
+    p.keep = route->pass->kind == NN_LEARN ? kept->deltas[l - 1] : 0;
+  } else {
+    p.skip = route->column % 4;
+    p.matrix += route->column - p.skip;
+    p.columns = p.skip + route->width;
+  }
+  return p;
+}
+
+static void emit_network(writer *w, nn_route first, nn_route second) {
+  const nn_network *network = &w->script->recipe->models[first.model].network;
+  bool forward = first.pass->kind == NN_FORWARD || first.pass->kind == NN_TARGET;
+  product (*make)(const gpu_script *, const nn_route *, size_t) = forward ? forward_product : backward_product;
+  for (size_t i = 0; i < network->layer_count - (first.pass->kind == NN_LEARN); i++) {
+    size_t l = forward ? i : network->layer_count - 1 - i;
+    product p = make(w->script, &first, l), q = make(w->script, &second, l);
+    if (p.depth > 0)
+      emit_product(w, &p, &q);
+    else
+      text_append(&w->waiting, "  rows_copy_parameters(memory + %zuUL, %zu, fields + %zu);\n", p.extra, p.columns,
+                  4 * p.y);
   }
 }
 
-static void emit_backward(writer *w, const nn_pass *pass) {
-  const gpu_script *script = w->script;
-  const nn_recipe *recipe = script->recipe;
-  const nn_network *network = &recipe->models[pass->model].network;
-  const gpu_kept *kept = &script->kept[pass->model];
-  for (size_t l = network->layer_count; l-- > (pass->kind == NN_LEARN ? 1 : 0);) {
-    const nn_layer *layer = &network->layers[l];
-    product p = {.matrix = script->learner->blocks[pass->model][NN_WEIGHTS] + layer->weights,
-                 .stride = layer->stride,
-                 .depth = layer->outputs,
-                 .backward = true,
-                 .activation = "NN_LINEAR"};
-    if (l + 1 == network->layer_count) name_field(p.x, recipe, pass->from);
-    if (l > 0) {
-      p.columns = layer->inputs;
-      p.wide = is_wide(network, l);
-      p.activation = gpu_activation_name(network, l - 1);
-      p.extra = kept->values[l - 1];
-      p.keep = pass->kind == NN_LEARN ? kept->deltas[l - 1] : 0;
-    } else {
-      size_t column = nn_field_start(recipe, pass->input) - nn_field_start(recipe, nn_forward_of(pass)->from);
-      p.skip = column % 4;
-      p.matrix += column - p.skip;
-      p.columns = p.skip + nn_field_width(recipe, pass->to);
-      name_field(p.y, recipe, pass->to);
-    }
-    emit_product(w, &p);
-  }
+static void emit_networks(writer *w, const nn_pass *pass) {
+  const nn_recipe *recipe = w->script->recipe;
+  size_t together = w->script->copies == 2 && has_twins(recipe, pass) ? 2 : 1;
+  for (size_t twin = 0; twin <= pass->twins; twin += together)
+    emit_network(w, nn_route_of(recipe, pass, twin),
+                 nn_route_of(recipe, pass, size_min(twin + together - 1, pass->twins)));
+}
+
+// The first phase's blocks cannot tell whether their clerk has yet written the update's number.
+static void emit_draw(writer *w, const nn_pass *first, int field) {
+  const nn_recipe *recipe = w->script->recipe;
+  text_append(&w->waiting, "  rows_draw(nn_draw_key(constants.key, %s, %d), %zu, fields + %zu);\n",
+              first == recipe->passes ? "READ_FRESH(STATUS->opened) + 1" : "READ_FRESH(STATUS->current.number)", field,
+              nn_field_width(recipe, field), 4 * nn_field_start(recipe, field));
 }
 
 static void emit_sample(writer *w, const nn_pass *pass) {
@@ -165,33 +222,39 @@ static void emit_sample(writer *w, const nn_pass *pass) {
   text_append(&w->waiting, "  }\n  LEVADA_BARRIER();\n");
 }
 
-// The optimiser step that is launched just before the phase from `first`.
-static const nn_pass *step_before(const nn_recipe *recipe, const nn_pass *first) {
-  if (first == recipe->passes)
-    while (first->kind != NN_END) first++;
-  return first - 1;
+// The phase whose optimiser step is launched just before the phase from `first`.
+static const nn_pass *phase_before(const nn_recipe *recipe, const nn_pass *first) {
+  const nn_pass *before = recipe->passes;
+  for (const nn_pass *next = nn_phase_end(before) + 1; next != first && next->kind != NN_END;
+       next = nn_phase_end(next) + 1)
+    before = next;
+  return before;
 }
 
-// Whether `pass` can run beside that step: it has no loss to report, and reads no network that the step moves.
-static bool runs_beside(const nn_recipe *recipe, const nn_pass *pass, const nn_pass *step) {
+// Whether `pass` can run beside that step: it has no loss to report, and reads nothing that the step writes.
+static bool runs_beside(const nn_recipe *recipe, const nn_pass *first, const nn_pass *pass) {
+  const nn_pass *before = phase_before(recipe, first);
+  if (pass->kind == NN_DRAW) return before != first;
   if (pass->kind == NN_SAMPLE) return pass->loss == NN_NO_LOSS;
   if (pass->kind == NN_TARGET && recipe->models[pass->model].tau == 0) return true;
-  return pass->kind != NN_LEARN && pass->model != step->model;
+  nn_step step = nn_step_of(recipe, before);
+  for (size_t i = 0; i < step.count; i++)
+    if (step.routes[i].model >= pass->model && step.routes[i].model <= pass->model + pass->twins) return false;
+  return pass->kind != NN_LEARN;
 }
 
 static void emit_pass(writer *w, const nn_pass *first, const nn_pass *pass) {
-  const nn_recipe *recipe = w->script->recipe;
-  if (!w->joined && !runs_beside(recipe, pass, step_before(recipe, first))) {
+  if (!w->joined && !runs_beside(w->script->recipe, first, pass)) {
     flush(w);
     text_append(&w->script->kernels, "  JOIN();\n");
     w->joined = true;
   }
   if (pass->kind == NN_SAMPLE)
     emit_sample(w, pass);
-  else if (pass->kind == NN_FORWARD || pass->kind == NN_TARGET)
-    emit_forward(w, pass);
+  else if (pass->kind == NN_DRAW)
+    emit_draw(w, first, pass->to);
   else
-    emit_backward(w, pass);
+    emit_networks(w, pass);
 }
 
 static void emit_phase(gpu_script *script, const nn_pass *first, size_t threads) {
@@ -248,6 +311,7 @@ void gpu_emit_rows(gpu_script *script) {
   text_append(&script->defines, "#define NN_SAMPLE_MEMORY LEVADA_LOCAL\n#define ROWS_THREADS %zu\n", threads);
   text_append(&script->defines, "#define ROWS_EXTRAS %zu\n", divide_up(4 * most_columns(recipe), threads));
   for (const nn_pass *first = recipe->passes; first->kind != NN_END; first = nn_phase_end(first) + 1) {
+    script->period = nn_phase_period(first);
     emit_phase(script, first, threads);
     gpu_emit_step(script, first);
   }

@@ -16,6 +16,7 @@ typedef struct rows_op {
   int backward, activation;
   levada_u64 extra; // Forward: the biases. Backward: the activations that the forward pass kept.
   levada_u64 keep;  // Where y is also stored, as [block][column][4]; 0 for nowhere.
+  int twinned;      // The other block of the pair is meanwhile in this network's twin.
 } rows_op;
 
 // What a thread loads for a product before the one before it is finished, to hide the latency.
@@ -27,6 +28,9 @@ typedef struct rows_ahead {
 // A block computes this many groups of four columns, in this half of them.
 LEVADA_FUNCTION int rows_groups(rows_op op) { return op.swap < 0 ? (op.columns + 3) / 4 : (op.columns + 7) / 8; }
 LEVADA_FUNCTION int rows_half(rows_op op) { return op.swap < 0 ? 0 : LEVADA_BLOCK % 2; }
+
+// Where this block's activations start. The optimiser step reads those of a pair's first block.
+LEVADA_FUNCTION int rows_kept(rows_op op) { return (op.twinned ? LEVADA_BLOCK & ~1 : LEVADA_BLOCK) * 4 * op.columns; }
 
 // Whether the thread finishes an `e`th value of y.
 LEVADA_FUNCTION bool rows_finishes(rows_op op, int e) {
@@ -62,8 +66,7 @@ LEVADA_FUNCTION void rows_fetch(LEVADA_GLOBAL const float *memory, rows_op op, r
   for (int e = 0; e < ROWS_EXTRAS; e++) {
     int i = rows_half(op) * 16 * rows_groups(op) + LEVADA_THREAD + e * ROWS_THREADS;
     bool wanted = rows_finishes(op, e) && op.extra != 0;
-    ahead->extras[e] =
-        wanted ? READ_FRESH(memory[op.extra + (op.backward ? LEVADA_BLOCK * 4 * op.columns + i : i / 4)]) : 0.0f;
+    ahead->extras[e] = wanted ? READ_FRESH(memory[op.extra + (op.backward ? rows_kept(op) + i : i / 4)]) : 0.0f;
   }
 }
 
@@ -102,7 +105,7 @@ LEVADA_FUNCTION void rows_finish(LEVADA_GLOBAL float *memory, rows_op op, const 
                                  LEVADA_LOCAL const float *partial, LEVADA_LOCAL float *y,
                                  LEVADA_LOCAL levada_u64 *mailboxes) {
   int pitch = rows_groups(op) + 2, share = 16 * rows_groups(op), first = rows_half(op) * share;
-  LEVADA_GLOBAL float *kept = memory + op.keep + LEVADA_BLOCK * 4 * op.columns;
+  LEVADA_GLOBAL float *kept = memory + op.keep + rows_kept(op);
   LEVADA_BARRIER();
 #pragma unroll
   for (int e = 0; e < ROWS_EXTRAS; e++) {
@@ -123,6 +126,29 @@ LEVADA_FUNCTION void rows_finish(LEVADA_GLOBAL float *memory, rows_op op, const 
     int other = share - first, floats = op.columns % 8 == 0 || first != 0 ? share : 4 * op.columns - share;
     pair_receive(mailboxes, op.swap, floats);
     for (int i = LEVADA_THREAD; op.keep != 0 && i < floats; i += ROWS_THREADS) kept[other + i] = y[other + i];
+  }
+  LEVADA_BARRIER();
+}
+
+// After twinned passes, each block gets the other's results. They come through `buffer`, which is known to be free.
+LEVADA_FUNCTION void rows_trade(LEVADA_LOCAL float *both, int floats, LEVADA_LOCAL float *buffer,
+                                LEVADA_LOCAL levada_u64 *mailboxes, int swap) {
+  for (int i = LEVADA_THREAD; i < floats; i += ROWS_THREADS)
+    pair_send(mailboxes, swap, buffer + i, both[PAIR_EITHER(0, floats) + i]);
+  pair_receive(mailboxes, swap, floats);
+  for (int i = LEVADA_THREAD; i < floats; i += ROWS_THREADS) both[PAIR_EITHER(floats, 0) + i] = buffer[i];
+  LEVADA_BARRIER();
+}
+
+LEVADA_FUNCTION void rows_copy_parameters(LEVADA_GLOBAL const float *parameters, int width, LEVADA_LOCAL float *y) {
+  for (int i = LEVADA_THREAD; i < 4 * width; i += ROWS_THREADS) y[i] = READ_FRESH(parameters[i / 4]);
+  LEVADA_BARRIER();
+}
+
+LEVADA_FUNCTION void rows_draw(levada_u64 key, int width, LEVADA_LOCAL float *y) {
+  for (int i = LEVADA_THREAD; i < 4 * width; i += ROWS_THREADS) {
+    levada_u64 sample = LEVADA_BLOCK / ROWS_BLOCKS * 4 + i % 4;
+    y[i] = random_gaussian(random_bits(key, sample * width + i / 4));
   }
   LEVADA_BARRIER();
 }

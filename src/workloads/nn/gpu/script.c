@@ -2,6 +2,7 @@
 
 #include "engine/base/sizes.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 static void add_launch(gpu_script *script, gpu_launch launch) {
@@ -14,9 +15,14 @@ static void add_launch(gpu_script *script, gpu_launch launch) {
   launches[script->launch_count++] = launch;
 }
 
+static void emit_due(gpu_script *script) {
+  if (script->period > 1) text_append(&script->kernels, "  END_UNLESS_DUE(%" PRIu64 "UL);\n", script->period);
+}
+
 void gpu_begin_kernel(gpu_script *script, size_t blocks, size_t threads) {
   text_append(&script->kernels, "LEVADA_KERNEL_OF(%zu) void learn_%03zu(PARAMETERS) {\n  OPEN_PARAMETERS;\n", threads,
               script->launch_count);
+  emit_due(script);
   add_launch(script, (gpu_launch){blocks, threads});
 }
 
@@ -26,6 +32,7 @@ void gpu_begin_early_kernel(gpu_script *script, size_t blocks, size_t threads, s
               "CAPPED_KERNEL(%zu, %zu) void %s learn_%03zu(PARAMETERS) {\n  OPEN_PARAMETERS;\n  "
               "ASSUME((unsigned)LEVADA_THREAD < %zu);\n",
               threads, registers, attribute, script->launch_count, threads);
+  emit_due(script);
   add_launch(script, (gpu_launch){blocks, threads, .early = script->small});
 }
 
@@ -42,8 +49,9 @@ void gpu_emit_call(const gpu_script *script, text *out, const nn_pass *pass) {
   if (pass->loss == NN_NO_LOSS)
     text_append(out, "    %s(&sample);\n", pass->function_name);
   else
-    text_append(out, "    keep_loss(memory, batch, %zuUL + index, %d, %s(&sample));\n", script->losses[pass->loss],
-                pass->loss, pass->function_name);
+    text_append(out, "    keep_loss(memory, batch, %zuUL + index, %d, %d, %" PRIu64 "UL, %s(&sample));\n",
+                script->losses[pass->loss], pass->loss, pass < nn_phase_step(script->recipe->passes), script->period,
+                pass->function_name);
   if (pass->loss == 0 && script->recipe->result != NN_NO_RESULT)
     text_append(out, "    LEVADA_OPEN(float, results);\n    results[index] = NN_AT(&sample, %d, 0);\n",
                 script->recipe->result);

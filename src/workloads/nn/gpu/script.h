@@ -31,9 +31,10 @@ typedef struct gpu_script {
   text defines, kernels;
   gpu_launch *launches;
   size_t launch_count;
-  bool failed;   // An allocation did.
-  bool small;    // Whether it uses rows.cl, and not layers.cl.
-  size_t copies; // Of what the small-network kernels keep: one for each block that carries the same samples.
+  bool failed;     // An allocation did.
+  bool small;      // Whether it uses rows.cl, and not layers.cl.
+  size_t copies;   // Of what the small-network kernels keep: one for each block that carries the same samples.
+  uint64_t period; // Of the phase that is being written.
   size_t fields, losses[NN_MAX_LOSSES];
   gpu_kept kept[NN_MAX_MODELS];
 } gpu_script;

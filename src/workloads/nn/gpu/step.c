@@ -2,47 +2,75 @@
 #include "engine/base/sizes.h"
 #include "workloads/nn/gpu/script.h"
 
+#include <inttypes.h>
+
 enum { STEP_ROWS = 16, STEP_REGISTERS = 80 }; // The rows are as in step.cl.
 
 static size_t layer_tiles(const nn_layer *layer) {
-  return divide_up(layer->outputs, STEP_ROWS) * divide_up(layer->inputs, 32);
+  return divide_up(layer->outputs, STEP_ROWS) * size_max(divide_up(layer->inputs, 32), 1);
 }
 
-static size_t model_tiles(const gpu_script *script, size_t model) {
-  const nn_network *network = &script->recipe->models[model].network;
+static const nn_network *network_of(const gpu_script *script, const nn_route *route) {
+  return &script->recipe->models[route->model].network;
+}
+
+static size_t count_tiles(const gpu_script *script, const nn_step *step) {
   size_t tiles = 0;
-  for (size_t l = 0; l < network->layer_count; l++) tiles += layer_tiles(&network->layers[l]);
+  for (const nn_route *route = step->routes; route < step->routes + step->count; route++)
+    for (size_t l = 0; l < network_of(script, route)->layer_count; l++)
+      tiles += layer_tiles(&network_of(script, route)->layers[l]);
   return tiles;
 }
 
-// Declares `model`, and the `layer` and `self` of this block.
-static void emit_locate(gpu_script *script, const nn_pass *learn) {
-  const nn_recipe *recipe = script->recipe;
-  const nn_model *model = &recipe->models[learn->model];
-  const size_t *blocks = script->learner->blocks[learn->model];
-  const gpu_kept *kept = &script->kept[learn->model];
-  text *out = &script->kernels;
-  text_append(out, "  const step_model model = {%zuUL, %zuUL, %zuUL, %zuUL, %zuUL, %zuUL, %zuUL, %zu, %d};\n",
-              blocks[NN_WEIGHTS], blocks[NN_TARGETS], blocks[NN_MEANS], blocks[NN_SQUARES], blocks[NN_GRADIENTS],
-              kept->mirror, kept->target_mirror, learn->model, model->tau > 0);
-  text_append(out, "  step_layer layer;\n");
-  size_t inputs = script->fields + 4 * nn_field_start(recipe, nn_forward_of(learn)->from);
-  size_t outputs = script->fields + 4 * nn_field_start(recipe, learn->from);
-  // The first layer's tiles, which are mostly thin, come last: the last blocks are those that share a multiprocessor.
-  for (size_t i = 1, tile = 0; i <= model->network.layer_count; i++) {
-    size_t l = i % model->network.layer_count;
-    const nn_layer *layer = &model->network.layers[l];
-    bool last = l + 1 == model->network.layer_count;
-    size_t x = l == 0 ? inputs : kept->values[l - 1], deltas = last ? outputs : kept->deltas[l];
-    text_append(out, "  const step_layer layer%zu = {%zu, %zu, %zu, %zu, %zuU, %zuU, %zuU, %zuU, %zuU, %zu, %zu};\n", l,
-                tile, layer->inputs, layer->outputs, layer->stride, layer->weights, layer->biases,
-                kept->layer_mirrors[l], script->small ? x : 0, script->small ? deltas : 0,
-                script->copies * (l == 0 ? nn_sample_floats(recipe) : layer->inputs),
-                script->copies * (last ? nn_sample_floats(recipe) : layer->outputs));
-    text_append(out, "  if (LEVADA_BLOCK >= %zu) layer = layer%zu;\n", tile, l);
-    tile += layer_tiles(layer);
+static void declare_model(gpu_script *script, size_t m) {
+  const size_t *blocks = script->learner->blocks[m];
+  text_append(&script->kernels,
+              "  const step_model model%zu = {%zuUL, %zuUL, %zuUL, %zuUL, %zuUL, %zuUL, %zuUL, %zu, %d, "
+              "constants.tau[%zu]};\n",
+              m, blocks[NN_WEIGHTS], blocks[NN_TARGETS], blocks[NN_MEANS], blocks[NN_SQUARES], blocks[NN_GRADIENTS],
+              script->kept[m].mirror, script->kept[m].target_mirror, m, script->recipe->models[m].tau > 0, m);
+}
+
+// Gives layer `l` to the blocks from `tile` on, and returns the tile after its last.
+static size_t emit_layer(gpu_script *script, const nn_route *route, size_t l, size_t tile) {
+  const gpu_kept *kept = &script->kept[route->model];
+  const nn_layer *layer = &network_of(script, route)->layers[l];
+  bool last = l + 1 == network_of(script, route)->layer_count;
+  size_t x = l == 0 ? script->fields + 4 * route->inputs : kept->values[l - 1];
+  size_t deltas = last ? script->fields + 4 * route->outputs : kept->deltas[l];
+  size_t sample = nn_sample_floats(script->recipe);
+  text_append(&script->kernels,
+              "  const step_layer layer%zu = {%zu, %zu, %zu, %zu, %zuU, %zuU, %zuU, %zuU, %zuU, %zu, %zu};\n", tile,
+              tile, layer->inputs, layer->outputs, layer->stride, layer->weights, layer->biases, kept->layer_mirrors[l],
+              script->small ? x : 0, script->small ? deltas : 0, script->copies * (l == 0 ? sample : layer->inputs),
+              script->copies * (last ? sample : layer->outputs));
+  text_append(&script->kernels, "  if (LEVADA_BLOCK >= %zu) model = model%zu, layer = layer%zu;\n", tile, route->model,
+              tile);
+  return tile + layer_tiles(layer);
+}
+
+// Declares the `model`, `layer` and `self` of this block.
+static void emit_locate(gpu_script *script, const nn_step *step) {
+  text_append(&script->kernels, "  step_model model;\n  step_layer layer;\n");
+  size_t tile = 0;
+  for (const nn_route *route = step->routes; route < step->routes + step->count; route++) {
+    declare_model(script, route->model);
+    for (size_t l = 1; l < network_of(script, route)->layer_count; l++) tile = emit_layer(script, route, l, tile);
   }
-  text_append(out, "  step_thread self;\n  step_locate(layer, &self);\n");
+  // First layers' tiles, which are mostly thin, come last: the last blocks are those that share a multiprocessor.
+  for (size_t i = 0; i < step->count; i++) tile = emit_layer(script, &step->routes[i], 0, tile);
+  text_append(&script->kernels, "  step_thread self;\n  step_locate(layer, &self);\n");
+}
+
+// A target that is not due to move does so by a share of 0.
+static void emit_moves(gpu_script *script, const nn_step *step) {
+  for (const nn_route *route = step->routes; route < step->routes + step->count; route++) {
+    const nn_model *model = &script->recipe->models[route->model];
+    if (model->move_period > 1)
+      text_append(&script->kernels,
+                  "  if (model.number == %zu && STATUS->current.%s %% %" PRIu64 "UL != 0) model.tau = 0.0f;\n",
+                  route->model, model->moves_by_turn ? "turn" : "number", model->move_period);
+  }
 }
 
 static void begin_kernel(gpu_script *script, size_t blocks, bool computes_gradient) {
@@ -60,24 +88,30 @@ static void emit_gradient(gpu_script *script, bool computes) {
 static void emit_bookkeeping(gpu_script *script, const nn_pass *first, size_t block) {
   text *out = &script->kernels;
   text_append(out, "  if (LEVADA_BLOCK == %zu && LEVADA_THREAD < NN_LOSS_LANES) {\n", block);
-  const nn_pass *pass = first;
-  for (; pass->kind != NN_LEARN; pass++)
+  for (const nn_pass *pass = first; pass->kind != NN_LEARN; pass++)
     if (pass->kind == NN_SAMPLE && pass->loss != NN_NO_LOSS)
-      text_append(out, "    step_add_loss(memory, %zuUL, %d);\n", script->losses[pass->loss], pass->loss);
-  if (pass[1].kind == NN_END)
-    text_append(out, "    if (LEVADA_THREAD == 0) STATUS->updates = STATUS->current.number;\n");
+      text_append(out, "    step_add_loss(memory, %zuUL, %d, %" PRIu64 "UL);\n", script->losses[pass->loss], pass->loss,
+                  script->period);
+  if (first == script->recipe->passes)
+    text_append(out, "    if (LEVADA_THREAD == 0) STATUS->opened = STATUS->current.number;\n");
+  // A last phase that is not due ends before it gets here, so then the phases before it count too.
+  bool counts = true;
+  for (const nn_pass *later = nn_phase_end(first) + 1; later->kind != NN_END; later++)
+    counts &= nn_phase_period(later) > 1;
+  if (counts) text_append(out, "    if (LEVADA_THREAD == 0) STATUS->updates = STATUS->current.number;\n");
   text_append(out, "  }\n");
 }
 
 // Clipping needs the whole gradient's norm before any weight moves, which costs a second launch.
 void gpu_emit_step(gpu_script *script, const nn_pass *first) {
-  const nn_pass *learn = nn_phase_end(first);
+  nn_step step = nn_step_of(script->recipe, first);
   text *out = &script->kernels;
-  bool clips = script->recipe->models[learn->model].clips, computes = script->small;
-  size_t tiles = model_tiles(script, learn->model), squares = clips ? nn_learner_reserve(script->learner, tiles) : 0;
+  size_t leader = step.routes[0].model, tiles = count_tiles(script, &step);
+  bool clips = script->recipe->models[leader].clips, computes = script->small;
+  size_t squares = clips ? nn_learner_reserve(script->learner, tiles) : 0;
   if (clips) {
     begin_kernel(script, tiles, computes);
-    emit_locate(script, learn);
+    emit_locate(script, &step);
     text_append(out, "  JOIN();\n");
     emit_gradient(script, computes);
     if (computes) text_append(out, "  step_store_gradient(memory, model, &self);\n");
@@ -89,16 +123,17 @@ void gpu_emit_step(gpu_script *script, const nn_pass *first) {
   text_append(out, "  LEVADA_SHARED float turned[STEP_TURNED];\n");
   // The launch before has joined, so the next phase may already begin with what neither of the two touches.
   if (clips) text_append(out, "  START_NEXT();\n");
-  emit_locate(script, learn);
+  emit_locate(script, &step);
   text_append(out, "  step_load_state(memory, model, &self);\n  JOIN();\n");
   emit_bookkeeping(script, first, tiles);
-  text_append(out, "  step_load_status(memory, &self);\n");
+  text_append(out, "  step_load_status(memory, constants.schedule, %" PRIu64 "UL, &self);\n", step.period);
+  emit_moves(script, &step);
   emit_gradient(script, computes);
   text_append(out, "  float scale = 1.0f;\n");
   if (clips)
     text_append(out, "  scale = step_clip_scale(step_list_sum(memory + %zuUL, %zu, sums), constants.max_norm[%zu]);\n",
-                squares, tiles, learn->model);
-  text_append(out, "  step_apply(memory, model, &self, scale, constants.tau[%zu]);\n", learn->model);
+                squares, tiles, leader);
+  text_append(out, "  step_apply(memory, model, &self, scale);\n");
   text_append(out, "  step_mirror(memory, model, layer, &self, turned);\n");
   gpu_end_kernel(script);
 }

@@ -8,6 +8,7 @@ typedef struct step_model {
   levada_u64 weights, targets, means, squares, gradients;
   levada_u64 mirror, target_mirror; // The same transposed; 0 for none.
   int number, moves_target;
+  float tau;
 } step_model;
 
 typedef struct step_layer {
@@ -23,11 +24,11 @@ typedef struct step_thread {
   levada_u32 index[3];
   float gradient[3], weight[3], target[3], mean[3], square[3];
   float step, root;
-  levada_u32 failure;
+  bool halted;
 } step_thread;
 
 LEVADA_FUNCTION void step_locate(step_layer layer, step_thread *self) {
-  int tile = LEVADA_BLOCK - layer.first_tile, across = (layer.inputs + 31) / 32;
+  int tile = LEVADA_BLOCK - layer.first_tile, across = max((layer.inputs + 31) / 32, 1);
   self->row = tile / across * STEP_ROWS;
   self->column = tile % across * 32;
 #pragma unroll
@@ -50,8 +51,10 @@ LEVADA_FUNCTION void step_load_state(LEVADA_GLOBAL const float *memory, step_mod
   }
 }
 
-LEVADA_FUNCTION void step_load_status(LEVADA_GLOBAL const float *memory, step_thread *self) {
-  self->step = STATUS->current.step, self->root = STATUS->current.root, self->failure = STATUS->failure;
+LEVADA_FUNCTION void step_load_status(LEVADA_GLOBAL const float *memory, nn_schedule schedule, levada_u64 period,
+                                      step_thread *self) {
+  nn_update update = period == 1 ? STATUS->current : nn_update_at_period(STATUS->current, schedule, period);
+  self->step = update.step, self->root = update.root, self->halted = STATUS->failure != 0 || !DUE(period);
 }
 
 LEVADA_FUNCTION void step_load_gradient(LEVADA_GLOBAL const float *memory, step_model model, step_thread *self) {
@@ -103,20 +106,19 @@ LEVADA_FUNCTION float step_clip_scale(float squares, float max_norm) {
   return isfinite(squares) ? nn_clip_scale(squares, max_norm) : squares;
 }
 
-LEVADA_FUNCTION void step_apply(LEVADA_GLOBAL float *memory, step_model model, step_thread *self, float scale,
-                                float tau) {
+LEVADA_FUNCTION void step_apply(LEVADA_GLOBAL float *memory, step_model model, step_thread *self, float scale) {
   bool refused = false;
 #pragma unroll
   for (int e = 0; e < 3; e++) {
     float g = self->gradient[e] * scale;
-    bool wanted = self->has[e] && self->failure == 0, finite = isfinite(g * g);
+    bool wanted = self->has[e] && !self->halted, finite = isfinite(g * g);
     refused |= wanted && !finite;
     if (!wanted || !finite) continue;
     float mean = fmaf(self->mean[e], NN_KEEP_MEAN, g * NN_TAKE_MEAN);
     float square = fmaf(self->square[e], NN_KEEP_SQUARE, g * NN_TAKE_SQUARE * g);
     float move = quick_divide(mean, fmaf(quick_sqrt(square), self->root, NN_EPSILON));
     self->weight[e] = fmaf(move, -self->step, self->weight[e]);
-    self->target[e] = fmaf(self->weight[e], tau, self->target[e] * (1.0f - tau));
+    self->target[e] = fmaf(self->weight[e], model.tau, self->target[e] * (1.0f - model.tau));
     memory[model.means + self->index[e]] = mean;
     memory[model.squares + self->index[e]] = square;
     memory[model.weights + self->index[e]] = self->weight[e];
@@ -149,12 +151,12 @@ LEVADA_FUNCTION void step_mirror(LEVADA_GLOBAL float *memory, step_model model, 
   }
 }
 
-LEVADA_FUNCTION void step_add_loss(LEVADA_GLOBAL float *memory, levada_u64 losses, int loss) {
+LEVADA_FUNCTION void step_add_loss(LEVADA_GLOBAL float *memory, levada_u64 losses, int loss, levada_u64 period) {
   float sum = 0.0f, before = STATUS->loss_sums[loss][LEVADA_THREAD];
 #pragma unroll 16
   for (int i = 0; i < BATCH_SIZE; i += NN_LOSS_LANES)
     sum += i + LEVADA_THREAD < BATCH_SIZE ? memory[losses + i + LEVADA_THREAD] : 0.0f;
-  if (STATUS->failure == 0) STATUS->loss_sums[loss][LEVADA_THREAD] = before + sum / BATCH_SIZE;
+  if (STATUS->failure == 0 && DUE(period)) STATUS->loss_sums[loss][LEVADA_THREAD] = before + sum / BATCH_SIZE;
 }
 
 LEVADA_FUNCTION void step_follow(LEVADA_GLOBAL float *targets, LEVADA_GLOBAL const float *weights, levada_u64 count,

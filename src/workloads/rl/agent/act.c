@@ -7,6 +7,7 @@
 #include "workloads/rl/agent/agent.h"
 #include "workloads/rl/trainer.h"
 
+#include "workloads/rl/agent/bounds.cl"
 #include "workloads/rl/agent/explore.cl"
 
 #include <stdlib.h>
@@ -15,7 +16,7 @@ _Static_assert(EXPLORE_NO_NOISE == RL_NOISE_NONE && EXPLORE_NORMAL == RL_NOISE_N
                    EXPLORE_ORNSTEIN_UHLENBECK == RL_NOISE_ORNSTEIN_UHLENBECK,
                "explore.cl numbers the kinds of noise as config.h does");
 
-extern const char embedded_explore_cl[], embedded_act_cl[];
+extern const char embedded_bounds_cl[], embedded_explore_cl[], embedded_act_cl[];
 
 enum { OBSERVATIONS, WEIGHTS, ACTIONS };
 
@@ -45,6 +46,7 @@ static explore_rules rules_of(const rl_agent *agent) {
       .action = (int)agent->sizes.action,
       .choices = (int)agent->sizes.choices,
       .outputs = (int)nn_outputs(&agent->recipe.models[0].network),
+      .draws = config->algorithm == RL_SAC,
   };
 }
 
@@ -113,7 +115,7 @@ static levada_status create_on_gpu(levada_actor *actor, void **out_state, levada
   levada_device *device = levada_actor_device(actor);
   TRY(nn_gpu_predictor_create(device, &self->agent->recipe.models[0].network, self->agent->config.n_envs,
                               &self->gpu_predictor, error));
-  const char *const sources[] = {embedded_random_cl, embedded_explore_cl, embedded_act_cl, NULL};
+  const char *const sources[] = {embedded_random_cl, embedded_bounds_cl, embedded_explore_cl, embedded_act_cl, NULL};
   TRY(levada_program_create(device, sources, &self->program, error));
   return levada_program_kernel(self->program, "act", &self->kernel, error);
 }

@@ -3,14 +3,29 @@
 #include "engine/base/sizes.h"
 #include "workloads/rl/own/own.h"
 
+#include "workloads/rl/agent/bounds.cl"
 #include "workloads/rl/agent/transition.cl"
 
-#include "workloads/rl/agent/ddpg.cl"
+#include "workloads/rl/agent/critics.cl"
+
 #include "workloads/rl/agent/dqn.cl"
+#include "workloads/rl/agent/sac.cl"
+#include "workloads/rl/agent/td3.cl"
 
 #include <string.h>
 
-extern const char embedded_transition_cl[], embedded_dqn_cl[], embedded_ddpg_cl[];
+extern const char embedded_transition_cl[], embedded_bounds_cl[], embedded_critics_cl[], embedded_dqn_cl[],
+    embedded_td3_cl[], embedded_sac_cl[];
+
+enum { ACTOR, CRITICS };
+enum { CRITICS_LOSS, ACTOR_LOSS, COEF_MEAN, COEF_LOSS };
+
+_Static_assert(RL_MAX_CRITICS + 2 <= NN_MAX_MODELS, "the actor and the entropy's coefficient fit beside the critics");
+
+static void name_loss(nn_recipe *recipe, size_t loss, const char *name, const char *column) {
+  recipe->loss_names[loss] = name;
+  recipe->loss_columns[loss] = column;
+}
 
 static void add_model(nn_recipe *recipe, nn_model model, const rl_config *config, size_t inputs,
                       const rl_layers *hidden, size_t outputs) {
@@ -32,44 +47,112 @@ static void dqn_init(nn_recipe *recipe, const rl_config *config, const rl_sizes 
   nn_recipe_set_fields(recipe, config->batch_size, widths, DQN_FIELDS, RL_TRANSITION_FIELDS);
   recipe->result = weighted ? DQN_ERROR : NN_NO_RESULT;
   recipe->sources[1] = embedded_dqn_cl;
-  recipe->loss_names[0] = "the loss";
+  name_loss(recipe, 0, "the loss", "loss");
   nn_model q = {.name = "q_net.q_net", "q_net_target.q_net", .clips = true, (float)config->max_grad_norm};
   q.duels = config->dueling;
   add_model(recipe, q, config, observation, &config->policy_layers, outputs);
 }
 
-static void ddpg_init(nn_recipe *recipe, const rl_config *config, const rl_sizes *sizes) {
-  enum { ACTOR, CRITIC };
-  static const nn_pass passes[] = {
-      {NN_TARGET, ACTOR, RL_NEXT_OBSERVATION, DDPG_NEXT_ACTION},
-      {NN_CALL(ddpg_squash_next_action, NN_NO_LOSS)},
-      {NN_TARGET, CRITIC, RL_NEXT_OBSERVATION, DDPG_NEXT_VALUE},
-      {NN_FORWARD, CRITIC, RL_OBSERVATION, DDPG_VALUE, .independent = true},
-      {NN_CALL(ddpg_critic_loss, 0)},
-      {NN_LEARN, CRITIC, DDPG_VALUE_GRADIENT},
-
-      {NN_FORWARD, ACTOR, RL_OBSERVATION, RL_ACTION}, // The stored action has done its work.
-      {NN_CALL(ddpg_squash_action, NN_NO_LOSS)},
-      {NN_FORWARD, CRITIC, RL_OBSERVATION, DDPG_VALUE},
-      {NN_CALL(ddpg_actor_loss, 1)},
-      {NN_BACKWARD, CRITIC, DDPG_VALUE_GRADIENT, DDPG_ACTION_GRADIENT, .input = RL_ACTION},
-      {NN_CALL(ddpg_unsquash_gradient, NN_NO_LOSS)},
-      {NN_LEARN, ACTOR, DDPG_ACTION_GRADIENT},
-      {NN_END},
-  };
+// Adds the critics, each like `critic`, and lays out the fields. `widths` has those from RL_CRITIC_FIELDS on.
+static void add_critics(nn_recipe *recipe, nn_model critic, const rl_config *config, const rl_sizes *sizes,
+                        size_t *widths, size_t field_count) {
+#define NAMES(number)                                                                                                  \
+  { "critic.qf" #number, "critic_target.qf" #number }
+  static const char *const names[RL_MAX_CRITICS][2] = {NAMES(0), NAMES(1), NAMES(2), NAMES(3), NAMES(4),
+                                                       NAMES(5), NAMES(6), NAMES(7), NAMES(8), NAMES(9)};
   size_t observation = sizes->observation, action = sizes->action, weighted = config->prioritized_replay;
-  const size_t widths[DDPG_FIELDS] = {observation, action, 1, 1, weighted, observation,
-                                      action,      1,      1, 1, action,   weighted};
-  nn_recipe_set_fields(recipe, config->batch_size, widths, DDPG_FIELDS, RL_TRANSITION_FIELDS);
-  memcpy(recipe->passes, passes, sizeof passes);
-  recipe->result = weighted ? DDPG_ERROR : NN_NO_RESULT;
-  recipe->sources[1] = embedded_ddpg_cl;
-  recipe->loss_names[0] = "the critic's loss";
-  recipe->loss_names[1] = "the actor's loss";
-  nn_model actor = {.name = "actor.mu", "actor_target.mu", .tau = (float)config->tau};
-  nn_model critic = {.name = "critic.qf0", "critic_target.qf0", .tau = (float)config->tau};
-  add_model(recipe, actor, config, observation, &config->policy_layers, action);
-  add_model(recipe, critic, config, observation + action, &config->critic_layers, 1);
+  size_t critics = size_max(config->n_critics, 1);
+  for (size_t i = 0; i < critics; i++) {
+    critic.name = names[i][0];
+    critic.target_name = names[i][1];
+    add_model(recipe, critic, config, observation + action, &config->critic_layers, 1);
+  }
+  const size_t shared[RL_CRITIC_FIELDS] = {observation, action,  1,       1,       weighted, observation,
+                                           action,      critics, critics, critics, weighted};
+  memcpy(widths, shared, sizeof shared);
+  nn_recipe_set_fields(recipe, config->batch_size, widths, field_count, RL_TRANSITION_FIELDS);
+  recipe->result = weighted ? RL_ERROR : NN_NO_RESULT;
+  recipe->sources[1] = embedded_bounds_cl;
+  recipe->sources[2] = embedded_critics_cl;
+  name_loss(recipe, CRITICS_LOSS, "the critic's loss", "critic_loss");
+  name_loss(recipe, ACTOR_LOSS, "the actor's loss", "actor_loss");
+}
+
+static void td3_init(nn_recipe *recipe, const rl_config *config, const rl_sizes *sizes) {
+  bool td3 = config->algorithm == RL_TD3;
+  uint64_t delay = td3 ? config->policy_delay : 1;
+  nn_model model = {.name = "actor.mu", "actor_target.mu", .tau = (float)config->tau, .move_period = delay};
+  add_model(recipe, model, config, sizes->observation, &config->policy_layers, sizes->action);
+  size_t widths[TD3_FIELDS] = {[TD3_ACTION_GRADIENT] = sizes->action, [TD3_NOISE] = td3 ? sizes->action : 0};
+  add_critics(recipe, model, config, sizes, widths, TD3_FIELDS);
+  recipe->sources[3] = embedded_td3_cl;
+  recipe->sample.numbers[TD3_NOISE_STD] = (float)config->target_policy_noise;
+  recipe->sample.numbers[TD3_NOISE_CLIP] = (float)config->target_noise_clip;
+
+  size_t twins = widths[RL_VALUES] - 1;
+  nn_pass *pass = recipe->passes;
+  if (td3) *pass++ = (nn_pass){NN_DRAW, .to = TD3_NOISE, .independent = true};
+  *pass++ = (nn_pass){NN_TARGET, ACTOR, RL_NEXT_OBSERVATION, RL_NEXT_ACTION};
+  *pass++ = (nn_pass){NN_CALL(td3_next_action, NN_NO_LOSS)};
+  *pass++ = (nn_pass){NN_TARGET, CRITICS, RL_NEXT_OBSERVATION, RL_NEXT_VALUES, .twins = twins};
+  *pass++ = (nn_pass){NN_FORWARD, CRITICS, RL_OBSERVATION, RL_VALUES, .twins = twins, .independent = true};
+  *pass++ = (nn_pass){NN_CALL(td3_critics_loss, CRITICS_LOSS)};
+  *pass++ = (nn_pass){NN_LEARN, CRITICS, RL_VALUE_GRADIENTS, .twins = twins};
+
+  *pass++ = (nn_pass){NN_FORWARD, ACTOR, RL_OBSERVATION, RL_ACTION}; // The stored action has done its work.
+  *pass++ = (nn_pass){NN_CALL(td3_squash_action, NN_NO_LOSS)};
+  *pass++ = (nn_pass){NN_FORWARD, CRITICS, RL_OBSERVATION, RL_VALUES};
+  *pass++ = (nn_pass){NN_CALL(td3_actor_loss, ACTOR_LOSS)};
+  *pass++ = (nn_pass){NN_BACKWARD, CRITICS, RL_VALUE_GRADIENTS, TD3_ACTION_GRADIENT, .input = RL_ACTION};
+  *pass++ = (nn_pass){NN_CALL(td3_unsquash_gradient, NN_NO_LOSS)};
+  *pass = (nn_pass){NN_LEARN, ACTOR, TD3_ACTION_GRADIENT, .period = delay};
+}
+
+// SB3 steps the coefficient first, but uses its old value throughout the update. So it can step with the actor.
+static void write_sac_passes(nn_pass *pass, size_t twins, bool tunes) {
+  size_t coef = CRITICS + twins + 1;
+  *pass++ = (nn_pass){NN_DRAW, .to = SAC_NEXT_NOISE, .independent = true};
+  *pass++ = (nn_pass){NN_FORWARD, ACTOR, RL_NEXT_OBSERVATION, SAC_POLICY};
+  if (tunes) *pass++ = (nn_pass){NN_FORWARD, coef, .to = SAC_LOG_COEF};
+  *pass++ = (nn_pass){NN_CALL(sac_next_action, NN_NO_LOSS)};
+  *pass++ = (nn_pass){NN_TARGET, CRITICS, RL_NEXT_OBSERVATION, RL_NEXT_VALUES, .twins = twins};
+  *pass++ = (nn_pass){NN_FORWARD, CRITICS, RL_OBSERVATION, RL_VALUES, .twins = twins, .independent = true};
+  *pass++ = (nn_pass){NN_CALL(sac_critics_loss, CRITICS_LOSS)};
+  *pass++ = (nn_pass){NN_LEARN, CRITICS, RL_VALUE_GRADIENTS, .twins = twins};
+
+  *pass++ = (nn_pass){NN_DRAW, .to = SAC_NOISE};
+  *pass++ = (nn_pass){NN_FORWARD, ACTOR, RL_OBSERVATION, SAC_POLICY};
+  *pass++ = (nn_pass){NN_CALL(sac_action, NN_NO_LOSS)};
+  *pass++ = (nn_pass){NN_FORWARD, CRITICS, RL_OBSERVATION, RL_VALUES, .twins = twins};
+  *pass++ = (nn_pass){NN_CALL(sac_actor_loss, ACTOR_LOSS)};
+  *pass++ = (nn_pass){NN_CALL(sac_coef, COEF_MEAN)};
+  if (tunes) *pass++ = (nn_pass){NN_CALL(sac_coef_loss, COEF_LOSS)};
+  *pass++ = (nn_pass){NN_BACKWARD, CRITICS, RL_VALUE_GRADIENTS, SAC_ACTION_GRADIENTS, RL_ACTION, .twins = twins};
+  *pass++ = (nn_pass){NN_CALL(sac_policy_gradient, NN_NO_LOSS)};
+  *pass++ = (nn_pass){NN_LEARN, ACTOR, SAC_POLICY_GRADIENT};
+  if (tunes) *pass = (nn_pass){NN_LEARN, coef, SAC_LOG_COEF_GRADIENT};
+}
+
+static void sac_init(nn_recipe *recipe, const rl_config *config, const rl_sizes *sizes) {
+  size_t action = sizes->action, critics = size_max(config->n_critics, 1), tunes = config->ent_coef_learned;
+  add_model(recipe, (nn_model){.name = "actor"}, config, sizes->observation, &config->policy_layers, 2 * action);
+  nn_network *actor = &recipe->models[ACTOR].network;
+  actor->trunk = "latent_pi", actor->heads[0] = "mu", actor->heads[1] = "log_std";
+  // SB3 counts this interval from the start of each round's updates, so the first of them always moves the targets.
+  nn_model critic = {.tau = (float)config->tau, .move_period = config->target_update_interval, .moves_by_turn = true};
+  size_t widths[SAC_FIELDS] = {[SAC_POLICY] = 2 * action, action,     action, 1,
+                               critics * action,          2 * action, tunes,  tunes};
+  add_critics(recipe, critic, config, sizes, widths, SAC_FIELDS);
+  write_sac_passes(recipe->passes, critics - 1, tunes);
+  recipe->sources[3] = embedded_sac_cl;
+  recipe->sample.numbers[SAC_FIXED_COEF] = (float)config->ent_coef;
+  recipe->sample.numbers[SAC_TARGET_ENTROPY] =
+      isnan(config->target_entropy) ? -(float)action : (float)config->target_entropy;
+  name_loss(recipe, COEF_MEAN, "the entropy's coefficient", "ent_coef");
+  if (!tunes) return;
+  name_loss(recipe, COEF_LOSS, "the loss of the entropy's coefficient", "ent_coef_loss");
+  nn_model coef = {.name = "log_ent_coef", .unexported = true, .initial = logf((float)config->ent_coef)};
+  add_model(recipe, coef, config, 0, &(rl_layers){0}, 1);
 }
 
 void rl_recipe_init(nn_recipe *recipe, const rl_config *config, const rl_sizes *sizes) {
@@ -88,6 +171,8 @@ void rl_recipe_init(nn_recipe *recipe, const rl_config *config, const rl_sizes *
     rl_own_fill_recipe(recipe, config);
   else if (config->algorithm == RL_DQN)
     dqn_init(recipe, config, sizes);
+  else if (config->algorithm == RL_SAC)
+    sac_init(recipe, config, sizes);
   else
-    ddpg_init(recipe, config, sizes);
+    td3_init(recipe, config, sizes);
 }

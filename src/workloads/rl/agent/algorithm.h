@@ -1,4 +1,5 @@
-// The algorithms, each as a recipe. Model 0 of a recipe is the network that acts.
+// The algorithms, each as a recipe. Model 0 of a recipe is the network that acts. With continuous actions its
+// first outputs are the greedy action, before tanh.
 #ifndef LEVADA_RL_AGENT_ALGORITHM_H
 #define LEVADA_RL_AGENT_ALGORITHM_H
 

@@ -11,6 +11,7 @@ typedef struct explore_rules {
   int noise_type;
   int envs, observation, action, choices;
   int outputs; // Of the network. A duelling one has the state's value last, which changes no choice.
+  int draws;   // Whether actions are drawn around the first outputs, with the log stds that follow them.
 } explore_rules;
 
 LEVADA_FUNCTION float explore_rate(explore_rules rules, levada_u64 env_steps) {
@@ -39,6 +40,14 @@ LEVADA_FUNCTION int explore_best(LEVADA_GLOBAL const float *values, int rows, in
   return best;
 }
 
+// Float `i` of the network's action, counting through all the environments.
+LEVADA_FUNCTION float explore_policy(explore_rules rules, levada_u64 key, levada_u64 env, levada_u64 i,
+                                     LEVADA_GLOBAL const float *outputs) {
+  LEVADA_GLOBAL const float *mean = outputs + i + env * (rules.outputs - rules.action);
+  if (!rules.draws) return tanhf(*mean);
+  return tanhf(*mean + expf(rl_log_std(mean[rules.action])) * random_gaussian(random_bits(key, 2 * i)));
+}
+
 // Writes the action of environment `env`. All the arrays have a row for each environment; `outputs`, the network's, is
 // not read at a random step.
 LEVADA_FUNCTION void explore_act(explore_rules rules, levada_u64 step, levada_u64 env,
@@ -55,7 +64,8 @@ LEVADA_FUNCTION void explore_act(explore_rules rules, levada_u64 step, levada_u6
   bool continues = rules.noise_type == EXPLORE_ORNSTEIN_UHLENBECK &&
                    observations[env * (rules.observation + 1) + rules.observation] == 0.0f;
   for (levada_u64 i = env * rules.action; i < (env + 1) * rules.action; i++) {
-    float action = at_random ? 2.0f * random_unit(random_bits(key, 2 * i)) - 1.0f : tanhf(outputs[i]);
+    float action =
+        at_random ? 2.0f * random_unit(random_bits(key, 2 * i)) - 1.0f : explore_policy(rules, key, env, i, outputs);
     if (rules.noise_type != EXPLORE_NO_NOISE) {
       float draw = rules.noise_std * random_gaussian(random_bits(key, 2 * i + 1));
       if (rules.noise_type == EXPLORE_ORNSTEIN_UHLENBECK) // With theta 0.15 and dt 0.01.

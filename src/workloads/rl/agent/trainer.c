@@ -52,7 +52,7 @@ levada_status rl_trainer_create(const rl_config *config, const rl_sizes *sizes, 
   if (!trainer) return fail_memory(error, "the trainer");
   rl_agent_init(&trainer->agent, config, sizes);
   trainer->env = env;
-  trainer->progress.losses[0] = trainer->progress.losses[1] = NAN;
+  for (size_t i = 0; i < NN_MAX_LOSSES; i++) trainer->progress.losses[i] = NAN;
   levada_status status = rl_graph_create(&trainer->agent, env, &trainer->graph, error);
   job_brief whole = brief ? *brief : (job_brief){0};
   whole.graph = trainer->graph;
@@ -112,11 +112,13 @@ static levada_status read_losses(rl_trainer *trainer, levada_error *error) {
   TRY(nn_learner_status(learner, &status, error));
   trainer->diverged = status.failure != 0;
   uint64_t updates = status.failure ? status.failed_update - 1 : status.updates;
-  uint64_t made = updates - trainer->progress.updates;
-  if (made == 0) return LEVADA_OK;
+  if (updates == trainer->progress.updates) return LEVADA_OK;
+  const nn_recipe *recipe = &trainer->agent.recipe;
+  for (size_t i = 0; i < NN_MAX_LOSSES; i++) {
+    uint64_t made = nn_loss_count(recipe, i, updates) - nn_loss_count(recipe, i, trainer->progress.updates);
+    if (made) trainer->progress.losses[i] = nn_loss_sum(&status, i) / (double)made;
+  }
   trainer->progress.updates = updates;
-  for (size_t i = 0; i < NN_MAX_LOSSES; i++)
-    if (trainer->agent.recipe.loss_names[i]) trainer->progress.losses[i] = nn_loss_sum(&status, i) / (double)made;
   return nn_learner_clear_losses(learner, error);
 }
 

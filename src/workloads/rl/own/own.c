@@ -26,7 +26,7 @@ const levada_algorithm *rl_own_algorithm(const rl_own *own) { return own ? own->
 const levada_settings *rl_own_settings(const rl_own *own) { return own ? own->settings : NULL; }
 
 bool rl_own_lacks(const rl_own *own, const char *key) {
-  return own && literal_is(&(literal){.word = (char *)key}, "double_q|dueling|duelling|max_grad_norm");
+  return own && literal_is(&(literal){.word = (char *)key}, "double_q|dueling|duelling|max_grad_norm|n_critics");
 }
 
 bool rl_own_has(const rl_own *own, text_match *match) {

@@ -53,7 +53,7 @@ void rl_own_fill_recipe(nn_recipe *recipe, const rl_config *config) {
                             : (nn_pass){pass->kind, .model = (size_t)pass->network, .from = pass->from, .to = pass->to,
                                         .input = pass->input};
   }
-  for (int i = 0; i < own->loss_count; i++) recipe->loss_names[i] = own->losses[i];
+  for (int i = 0; i < own->loss_count; i++) recipe->loss_names[i] = recipe->loss_columns[i] = own->losses[i];
   memcpy(&recipe->sample.numbers[RL_GAMMA + 1], own->numbers, sizeof own->numbers);
   recipe->result = config->prioritized_replay ? own->priority : NN_NO_RESULT;
   recipe->sources[1] = own->device_code.data;

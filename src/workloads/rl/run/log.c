@@ -20,11 +20,9 @@ levada_status rl_log_open(rl_log *log, const char *path, const rl_config *config
   fprintf(log->csv.stream,
           "time/total_timesteps,time/episodes,time/fps,time/time_elapsed,train/n_updates,rollout/ep_rew_mean,"
           "rollout/ep_len_mean,train/learning_rate");
-  const char *const *losses = log->agent.recipe.loss_names;
-  if (!config->own) fputs(sizes->choices ? ",train/loss" : ",train/critic_loss,train/actor_loss", log->csv.stream);
-  for (size_t i = 0; config->own && i < NN_MAX_LOSSES && losses[i]; i++)
-    fprintf(log->csv.stream, ",train/%s", losses[i]);
-  fputs(sizes->choices ? ",rollout/exploration_rate\n" : "\n", log->csv.stream);
+  for (size_t i = 0; i < NN_MAX_LOSSES; i++)
+    if (log->agent.recipe.loss_columns[i]) fprintf(log->csv.stream, ",train/%s", log->agent.recipe.loss_columns[i]);
+  fprintf(log->csv.stream, "%s\n", sizes->choices ? ",rollout/exploration_rate" : "");
   return LEVADA_OK;
 }
 
@@ -33,6 +31,8 @@ void rl_log_deinit(rl_log *log) {
   text_deinit(&log->row);
 }
 
+static void append_cell(rl_log *log, double value) { text_append(&log->row, isnan(value) ? "," : ",%.7g", value); }
+
 static void write_row(rl_log *log, uint64_t env_steps) {
   const rl_progress *progress = log->progress;
   double seconds = fmax((double)(clock_ns() - log->start_ns) * 1e-9, 1e-9);
@@ -40,13 +40,12 @@ static void write_row(rl_log *log, uint64_t env_steps) {
   text_append(&log->row, "%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%.3f,%" PRIu64, env_steps, log->episodes,
               (uint64_t)((double)env_steps / seconds), seconds, progress->updates);
   bool played = log->episodes > 0, learned = progress->updates > 0;
-  double cells[4 + NN_MAX_LOSSES] = {played ? log->mean_reward : NAN, played ? log->mean_steps : NAN,
-                                     learned ? progress->learning_rate : NAN};
-  size_t count = 3;
-  for (size_t i = 0; i < NN_MAX_LOSSES && log->agent.recipe.loss_names[i]; i++)
-    cells[count++] = learned ? progress->losses[i] : NAN;
-  if (log->agent.sizes.choices) cells[count++] = rl_exploration_rate(&log->agent, env_steps);
-  for (size_t i = 0; i < count; i++) text_append(&log->row, isnan(cells[i]) ? "," : ",%.7g", cells[i]);
+  append_cell(log, played ? log->mean_reward : NAN);
+  append_cell(log, played ? log->mean_steps : NAN);
+  append_cell(log, learned ? progress->learning_rate : NAN);
+  for (size_t i = 0; i < NN_MAX_LOSSES; i++)
+    if (log->agent.recipe.loss_columns[i]) append_cell(log, learned ? progress->losses[i] : NAN);
+  if (log->agent.sizes.choices) append_cell(log, rl_exploration_rate(&log->agent, env_steps));
   if (log->row.failed)
     log->write_errno = ENOMEM;
   else if (fprintf(log->csv.stream, "%s\n", log->row.data) < 0)

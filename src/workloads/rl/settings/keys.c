@@ -4,6 +4,7 @@
 #include "engine/base/settings.h"
 #include "workloads/rl/normalize/setting.h"
 #include "workloads/rl/own/own.h"
+#include "workloads/rl/settings/row.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -17,25 +18,12 @@ _Static_assert(sizeof(size_t) == sizeof(uint64_t), "whole-number fields are all 
 #define MOST_COUNT (0x1p53 - 1) // Whole numbers up to here are exact as doubles, and so in JSON.
 #define MOST_RATE 1e30          // Adam's first step is ten times the rate, and must leave the weights finite.
 
-enum { DQN = 1 << RL_DQN, DDPG = 1 << RL_DDPG, BOTH = DQN | DDPG };
-
-typedef struct key_row key_row;
-typedef levada_status key_reader(rl_setup *setup, const key_row *row, const literal *value, levada_error *error);
-typedef void key_writer(const rl_config *config, const key_row *row, text *out);
-
-struct key_row {
-  const char *name;
-  unsigned algorithms;
-  key_reader *read;
-  key_writer *write; // Null for a key that only holds others, or is another's second spelling.
-  size_t offset;
-  double least, most;
-  bool compound; // A word in its place is parsed as a Python literal.
-};
+enum { DQN = 1 << RL_DQN, DDPG = 1 << RL_DDPG, TD3 = 1 << RL_TD3, SAC = 1 << RL_SAC };
+enum { CONTINUOUS = DDPG | TD3 | SAC, ALL = DQN | CONTINUOUS };
 
 rl_config rl_keys_defaults(rl_algorithm algorithm) {
-  bool dqn = algorithm == RL_DQN;
-  rl_layers layers = dqn ? (rl_layers){2, {64, 64}} : (rl_layers){2, {400, 300}};
+  bool dqn = algorithm == RL_DQN, sac = algorithm == RL_SAC;
+  rl_layers layers = dqn ? (rl_layers){2, {64, 64}} : sac ? (rl_layers){2, {256, 256}} : (rl_layers){2, {400, 300}};
   return (rl_config){.algorithm = algorithm,
                      .n_timesteps = 100000,
                      .learning_starts = 100,
@@ -45,7 +33,9 @@ rl_config rl_keys_defaults(rl_algorithm algorithm) {
                      .train_freq = dqn ? 4 : 1,
                      .gradient_steps = 1,
                      .n_steps = 1,
-                     .learning_rate = dqn ? 1e-4 : 1e-3,
+                     .learning_rate = dqn   ? 1e-4
+                                      : sac ? 3e-4
+                                            : 1e-3,
                      .gamma = 0.99,
                      .tau = dqn ? 1 : 0.005,
                      .policy_layers = layers,
@@ -54,12 +44,19 @@ rl_config rl_keys_defaults(rl_algorithm algorithm) {
                      .prioritized_replay_alpha = 0.6,
                      .prioritized_replay_beta0 = 0.4,
                      .prioritized_replay_eps = 1e-6,
-                     .target_update_interval = 10000,
+                     .target_update_interval = sac ? 1 : 10000,
                      .exploration_fraction = 0.1,
                      .exploration_initial_eps = 1,
                      .exploration_final_eps = 0.05,
                      .max_grad_norm = 10,
-                     .noise_std = 0.1};
+                     .noise_std = 0.1,
+                     .n_critics = sac || algorithm == RL_TD3 ? 2 : 1,
+                     .policy_delay = 2,
+                     .target_policy_noise = 0.2,
+                     .target_noise_clip = 0.5,
+                     .ent_coef = 1,
+                     .ent_coef_learned = true,
+                     .target_entropy = NAN};
 }
 
 levada_status rl_keys_refuse(const char *key, const literal *value, const char *reason, levada_error *error) {
@@ -70,8 +67,7 @@ levada_status rl_keys_refuse(const char *key, const literal *value, const char *
   return LEVADA_INVALID;
 }
 
-// YAML and Python both allow 100_000.
-static bool to_number(const char *word, double *out_number) {
+bool key_to_number(const char *word, double *out_number) {
   char plain[100];
   size_t length = 0;
   for (; *word && length + 1 < sizeof plain; word++)
@@ -82,7 +78,7 @@ static bool to_number(const char *word, double *out_number) {
 
 static bool to_whole(const literal *value, double least, double most, int64_t *out_whole) {
   double number = 0;
-  if (!value || !to_number(value->word, &number) || number != floor(number) || number < least || number > most)
+  if (!value || !key_to_number(value->word, &number) || number != floor(number) || number < least || number > most)
     return false;
   *out_whole = (int64_t)number;
   return true;
@@ -139,7 +135,7 @@ static void write_flag(const rl_config *config, const key_row *row, text *out) {
 // The zoo cuts the step count to an integer.
 static levada_status read_steps(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
   double number = 0;
-  if (!to_number(value->word, &number) || number < row->least || number > row->most)
+  if (!key_to_number(value->word, &number) || number < row->least || number > row->most)
     return read_whole(setup, row, value, error);
   setup->config.n_timesteps = (uint64_t)number;
   return LEVADA_OK;
@@ -147,7 +143,7 @@ static levada_status read_steps(rl_setup *setup, const key_row *row, const liter
 
 static levada_status read_number(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
   double number = 0;
-  if (to_number(value->word, &number) && number >= row->least && number <= row->most) {
+  if (key_to_number(value->word, &number) && number >= row->least && number <= row->most) {
     memcpy((char *)&setup->config + row->offset, &number, sizeof number);
     return LEVADA_OK;
   }
@@ -189,7 +185,7 @@ static void write_normalize(const rl_config *config, const key_row *row, text *o
 static levada_status read_rate(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
   rl_config *config = &setup->config;
   config->learning_rate_falls = strncmp(value->word, "lin_", 4) == 0;
-  if (to_number(value->word + (config->learning_rate_falls ? 4 : 0), &config->learning_rate) &&
+  if (key_to_number(value->word + (config->learning_rate_falls ? 4 : 0), &config->learning_rate) &&
       config->learning_rate >= row->least && config->learning_rate <= row->most)
     return LEVADA_OK;
   return rl_keys_refuse(row->name, value, "expected a number from 0 to 1e30, or lin_ and one for a falling rate",
@@ -314,7 +310,7 @@ static levada_status set_env_key(rl_setup *setup, const char *key, const literal
 }
 
 static levada_status apply_member(rl_setup *setup, const char *group, const literal *item, levada_error *error) {
-  static const char *const of_policy[] = {"net_arch", "activation_fn", "dueling"};
+  static const char *const of_policy[] = {"net_arch", "activation_fn", "dueling", "n_critics"};
   if (strcmp(group, "env_kwargs") == 0) return set_env_key(setup, item->key, item, error);
   text_match match = {.word = item->key};
   if (strcmp(group, "policy_kwargs") == 0 && rl_own_has(setup->config.own, &match))
@@ -347,45 +343,51 @@ static levada_status read_group(rl_setup *setup, const key_row *row, const liter
 #define FIELD(name) offsetof(rl_config, name)
 
 static const key_row rows[] = {
-    {"seed", BOTH, read_whole, write_whole, FIELD(seed), 0, MOST_COUNT},
-    {"n_timesteps", BOTH, read_steps, write_whole, FIELD(n_timesteps), 1, MOST_COUNT},
-    {"n_envs", BOTH, read_whole, write_whole, FIELD(n_envs), 1, 65536},
-    {"learning_rate", BOTH, read_rate, write_rate, FIELD(learning_rate), 0, MOST_RATE},
-    {"buffer_size", BOTH, read_whole, write_whole, FIELD(buffer_size), 1, MOST_COUNT},
-    {"learning_starts", BOTH, read_whole, write_whole, FIELD(learning_starts), 0, MOST_COUNT},
-    {"batch_size", BOTH, read_whole, write_whole, FIELD(batch_size), 1, 1 << 20},
-    {"tau", BOTH, read_number, write_number, FIELD(tau), 0, 1},
-    {"gamma", BOTH, read_number, write_number, FIELD(gamma), 0, 1},
-    {"train_freq", BOTH, read_frequency, write_frequency, 0, 1, RL_MAX_ROUND, .compound = true},
-    {"gradient_steps", BOTH, read_whole, write_whole, FIELD(gradient_steps), -1, RL_MAX_ROUND},
-    {"lag", BOTH, read_whole, write_whole, FIELD(lag), 0, 64},
-    {"n_steps", BOTH, read_whole, write_whole, FIELD(n_steps), 1, 65536},
-    {"frame_stack", BOTH, read_optional, write_frames, FIELD(frame_stack), 1, 1024},
-    {"prioritized_replay", BOTH, read_flag, write_flag, FIELD(prioritized_replay)},
-    {"prioritized_replay_alpha", BOTH, read_number, write_number, FIELD(prioritized_replay_alpha), 0, 1},
-    {"prioritized_replay_beta0", BOTH, read_number, write_number, FIELD(prioritized_replay_beta0), 0, 1},
-    {"prioritized_replay_beta_iters", BOTH, read_optional, write_optional, FIELD(prioritized_replay_beta_iters), 1,
+    {"seed", ALL, read_whole, write_whole, FIELD(seed), 0, MOST_COUNT},
+    {"n_timesteps", ALL, read_steps, write_whole, FIELD(n_timesteps), 1, MOST_COUNT},
+    {"n_envs", ALL, read_whole, write_whole, FIELD(n_envs), 1, 65536},
+    {"learning_rate", ALL, read_rate, write_rate, FIELD(learning_rate), 0, MOST_RATE},
+    {"buffer_size", ALL, read_whole, write_whole, FIELD(buffer_size), 1, MOST_COUNT},
+    {"learning_starts", ALL, read_whole, write_whole, FIELD(learning_starts), 0, MOST_COUNT},
+    {"batch_size", ALL, read_whole, write_whole, FIELD(batch_size), 1, 1 << 20},
+    {"tau", ALL, read_number, write_number, FIELD(tau), 0, 1},
+    {"gamma", ALL, read_number, write_number, FIELD(gamma), 0, 1},
+    {"train_freq", ALL, read_frequency, write_frequency, 0, 1, RL_MAX_ROUND, .compound = true},
+    {"gradient_steps", ALL, read_whole, write_whole, FIELD(gradient_steps), -1, RL_MAX_ROUND},
+    {"lag", ALL, read_whole, write_whole, FIELD(lag), 0, 64},
+    {"n_steps", ALL, read_whole, write_whole, FIELD(n_steps), 1, 65536},
+    {"frame_stack", ALL, read_optional, write_frames, FIELD(frame_stack), 1, 1024},
+    {"prioritized_replay", ALL, read_flag, write_flag, FIELD(prioritized_replay)},
+    {"prioritized_replay_alpha", ALL, read_number, write_number, FIELD(prioritized_replay_alpha), 0, 1},
+    {"prioritized_replay_beta0", ALL, read_number, write_number, FIELD(prioritized_replay_beta0), 0, 1},
+    {"prioritized_replay_beta_iters", ALL, read_optional, write_optional, FIELD(prioritized_replay_beta_iters), 1,
      MOST_COUNT},
-    {"prioritized_replay_eps", BOTH, read_number, write_number, FIELD(prioritized_replay_eps), 0, 1e6},
-    {"priority_lag", BOTH, read_whole, write_whole, FIELD(priority_lag), 0, RL_MAX_PRIORITY_LAG},
+    {"prioritized_replay_eps", ALL, read_number, write_number, FIELD(prioritized_replay_eps), 0, 1e6},
+    {"priority_lag", ALL, read_whole, write_whole, FIELD(priority_lag), 0, RL_MAX_PRIORITY_LAG},
     {"double_q", DQN, read_flag, write_flag, FIELD(double_q)},
     {"dueling", DQN, read_flag, write_flag, FIELD(dueling)},
     {"duelling", DQN, read_flag, NULL, FIELD(dueling)},
-    {"target_update_interval", DQN, read_whole, write_whole, FIELD(target_update_interval), 1, MOST_COUNT},
+    {"target_update_interval", DQN | SAC, read_whole, write_whole, FIELD(target_update_interval), 1, MOST_COUNT},
     {"exploration_fraction", DQN, read_number, write_number, FIELD(exploration_fraction), 0, 1},
     {"exploration_initial_eps", DQN, read_number, write_number, FIELD(exploration_initial_eps), 0, 1},
     {"exploration_final_eps", DQN, read_number, write_number, FIELD(exploration_final_eps), 0, 1},
     {"max_grad_norm", DQN, read_number, write_number, FIELD(max_grad_norm), 1e-30, 3e38},
-    {"noise_type", DDPG, read_noise, write_noise},
-    {"noise_std", DDPG, read_number, write_number, FIELD(noise_std), 0, 1e6},
-    {"net_arch", BOTH, read_layers, write_layers, .compound = true},
-    {"activation_fn", BOTH, read_activation, write_activation},
-    {"normalize", BOTH, read_normalize, write_normalize, .compound = true},
-    {"precision", BOTH, read_precision, write_precision},
-    {"eval_episodes", BOTH, read_whole, write_whole, FIELD(eval_episodes), 0, RL_MAX_EVAL_EPISODES},
-    {"policy_kwargs", BOTH, read_group, .compound = true},
-    {"replay_buffer_kwargs", BOTH, read_group, .compound = true},
-    {"env_kwargs", BOTH, read_group, .compound = true},
+    {"noise_type", CONTINUOUS, read_noise, write_noise},
+    {"noise_std", CONTINUOUS, read_number, write_number, FIELD(noise_std), 0, 1e6},
+    {"n_critics", CONTINUOUS, read_whole, write_whole, FIELD(n_critics), 1, RL_MAX_CRITICS},
+    {"policy_delay", TD3, read_whole, write_whole, FIELD(policy_delay), 1, MOST_COUNT},
+    {"target_policy_noise", TD3, read_number, write_number, FIELD(target_policy_noise), 0, 1e6},
+    {"target_noise_clip", TD3, read_number, write_number, FIELD(target_noise_clip), 0, 1e6},
+    {"ent_coef", SAC, key_read_ent_coef, key_write_ent_coef, FIELD(ent_coef)},
+    {"target_entropy", SAC, key_read_target_entropy, key_write_target_entropy, FIELD(target_entropy)},
+    {"net_arch", ALL, read_layers, write_layers, .compound = true},
+    {"activation_fn", ALL, read_activation, write_activation},
+    {"normalize", ALL, read_normalize, write_normalize, .compound = true},
+    {"precision", ALL, read_precision, write_precision},
+    {"eval_episodes", ALL, read_whole, write_whole, FIELD(eval_episodes), 0, RL_MAX_EVAL_EPISODES},
+    {"policy_kwargs", ALL, read_group, .compound = true},
+    {"replay_buffer_kwargs", ALL, read_group, .compound = true},
+    {"env_kwargs", ALL, read_group, .compound = true},
 };
 
 static bool applies(const key_row *row, const rl_config *config) {
@@ -399,9 +401,10 @@ bool rl_keys_has(const rl_config *config, const char *key) {
 }
 
 static levada_status read_row(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
+  if (row->offset == FIELD(n_critics) && !applies(row, &setup->config) && literal_is(value, "1")) return LEVADA_OK;
   if (!applies(row, &setup->config))
     return levada_fail(error, LEVADA_INVALID, "%s is a setting of %s, not of %s: remove it", row->name,
-                       rl_algorithm_name(row->algorithms & DQN ? RL_DQN : RL_DDPG),
+                       rl_algorithm_name((rl_algorithm)__builtin_ctz(row->algorithms)),
                        rl_config_algorithm(&setup->config));
   if (!row->compound || value->kind != LITERAL_WORD || !*value->word) return row->read(setup, row, value, error);
   literal *parsed = NULL;

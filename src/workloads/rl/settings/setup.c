@@ -13,11 +13,18 @@
 #include <sys/random.h>
 #include <yaml.h>
 
-extern const char embedded_dqn_yml[], embedded_ddpg_yml[];
+extern const char embedded_dqn_yml[], embedded_ddpg_yml[], embedded_td3_yml[], embedded_sac_yml[];
 
 static const char format_key[] = "format_version", format_version[] = "1";
 
-const char *rl_algorithm_name(rl_algorithm algorithm) { return algorithm == RL_DQN ? "dqn" : "ddpg"; }
+static const struct {
+  const char *name, *presets;
+} algorithms[] = {[RL_DQN] = {"dqn", embedded_dqn_yml},
+                  [RL_DDPG] = {"ddpg", embedded_ddpg_yml},
+                  [RL_TD3] = {"td3", embedded_td3_yml},
+                  [RL_SAC] = {"sac", embedded_sac_yml}};
+
+const char *rl_algorithm_name(rl_algorithm algorithm) { return algorithms[algorithm].name; }
 
 const char *rl_config_algorithm(const rl_config *config) {
   return config->own ? rl_own_algorithm(config->own)->name : rl_algorithm_name(config->algorithm);
@@ -33,7 +40,7 @@ static levada_status find_algorithm(const levada_catalogue *catalogue, const cha
     *out_algorithm = rl_own_family(*out_own);
     return LEVADA_OK;
   }
-  for (*out_algorithm = RL_DQN; *out_algorithm <= RL_DDPG; (*out_algorithm)++) {
+  for (*out_algorithm = RL_DQN; *out_algorithm <= RL_SAC; (*out_algorithm)++) {
     if (strcasecmp(name, rl_algorithm_name(*out_algorithm)) == 0) return LEVADA_OK;
     text_match_offer(&match, rl_algorithm_name(*out_algorithm));
   }
@@ -41,17 +48,16 @@ static levada_status find_algorithm(const levada_catalogue *catalogue, const cha
     return levada_fail(error, LEVADA_INVALID, "unknown algorithm '%.80s': pass --load with the module that has it",
                        name);
   const literal word = {.word = (char *)name};
-  if (literal_is(&word, "td3|sac"))
-    return levada_fail(error, LEVADA_INVALID, "%s is not in this release, which trains dqn and ddpg", name);
   if (literal_is(&word, "ppo|a2c"))
     return levada_fail(error, LEVADA_INVALID,
-                       "%s is on-policy, and Levada trains dqn and ddpg: use Stable-Baselines3 for it", name);
+                       "%s is on-policy, and Levada trains dqn, ddpg, td3 and sac: use Stable-Baselines3 for it", name);
   if (match.best)
     return levada_fail(error, LEVADA_INVALID,
                        "unknown algorithm '%.80s'; did you mean '%s'? If it is in a module, pass --load", name,
                        match.best);
-  return levada_fail(error, LEVADA_INVALID,
-                     "unknown algorithm '%.80s'; choose dqn or ddpg, or pass --load with the module that has it", name);
+  return levada_fail(
+      error, LEVADA_INVALID,
+      "unknown algorithm '%.80s'; choose dqn, ddpg, td3 or sac, or pass --load with the module that has it", name);
 }
 
 // One map of settings, and the file that it came from.
@@ -178,7 +184,7 @@ static levada_status choose_entry(const rl_setup *setup, const literal *root, la
 static levada_status choose_layer(const rl_setup *setup, const char *source, literal **out_root, layer *base,
                                   levada_error *error) {
   if (!source) {
-    const char *presets = setup->config.algorithm == RL_DQN ? embedded_dqn_yml : embedded_ddpg_yml;
+    const char *presets = algorithms[setup->config.algorithm].presets;
     const levada_algorithm *own = rl_own_algorithm(setup->config.own);
     if (own) presets = own->presets;
     if (!presets) return LEVADA_OK;

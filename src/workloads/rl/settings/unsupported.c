@@ -8,8 +8,6 @@ static const char no_sde[] = "Levada has no state-dependent exploration";
 static const char no_extractors[] = "Levada feeds observations straight to dense layers";
 static const char plain_replay[] = "Levada's replay buffer is set by n_steps and prioritized_replay";
 static const char only_adam[] = "Levada has only Adam, with PyTorch's defaults";
-static const char of_td3[] = "it belongs to td3, which this release lacks";
-static const char of_sac[] = "it belongs to sac, which this release lacks";
 
 static const struct {
   const char *key;
@@ -29,12 +27,6 @@ static const struct {
     {"use_sde_at_warmup", "false", no_sde},
     {"sde_sample_freq", "-1", no_sde},
     {"log_std_init", NULL, no_sde},
-    {"policy_delay", NULL, of_td3},
-    {"target_policy_noise", NULL, of_td3},
-    {"target_noise_clip", NULL, of_td3},
-    {"ent_coef", NULL, of_sac},
-    {"target_entropy", NULL, of_sac},
-    {"n_critics", "1", "ddpg has one critic"},
     {"features_extractor_class", "FlattenExtractor", no_extractors},
     {"features_extractor_kwargs", "none", no_extractors},
     {"share_features_extractor", "true|false", no_extractors},
