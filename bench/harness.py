@@ -4,6 +4,7 @@ import json
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("LEVADA_BUILD", "build")
+os.environ.setdefault("LEVADA_PYTHON", sys.executable)
 
 Report = dict[str, Any]
 Settings = Mapping[str, object]

@@ -9,6 +9,7 @@ PRESETS = [
     ("dqn", "CartPole-v1", 10, False),
     ("dqn", "Acrobot-v1", 5, False),
     ("dqn", "MountainCar-v0", 5, False),
+    ("dqn", "LunarLander-v3", 5, False),
     ("ddpg", "Pendulum-v1", 5, False),
     ("ddpg", "MountainCarContinuous-v0", 5, True),
 ]

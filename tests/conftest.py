@@ -4,12 +4,14 @@ import itertools
 import json
 import os
 import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+os.environ["LEVADA_PYTHON"] = sys.executable  # Gymnasium's environments run in the Python of the tests.
 
 
 @pytest.fixture(scope="session")

@@ -139,6 +139,7 @@ static levada_status parse_value(parser *in, size_t depth, literal **out_value) 
   size_t length = 0;
   TRY(scan_word(in, &start, &length));
   *out_value = literal_create(LITERAL_WORD, start, length, 0);
+  if (*out_value) (*out_value)->quoted = in->at != start + length;
   return *out_value ? LEVADA_OK : fail_memory(in->error, "a setting");
 }
 

@@ -14,6 +14,7 @@ struct literal {
   literal_kind kind;
   char *key;   // Of an item of a map.
   char *word;  // Empty for a list or a map.
+  bool quoted; // The word stood in quotes.
   size_t line; // In its file, from 1; 0 when it has none.
   literal *first, *next;
 };

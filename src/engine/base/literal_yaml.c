@@ -141,6 +141,7 @@ static levada_status convert(reader *in, const yaml_node_t *node, size_t depth, 
     *out_value = literal_create(node->type == YAML_MAPPING_NODE ? LITERAL_MAP : LITERAL_LIST, "", 0, line);
   if (!*out_value) return fail_memory(in->error, in->name);
   if (node->type == YAML_MAPPING_NODE) return add_pairs(in, node, depth + 1, false, *out_value);
+  (*out_value)->quoted = node->type == YAML_SCALAR_NODE && node->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
   if (node->type == YAML_SCALAR_NODE) return LEVADA_OK;
   for (const yaml_node_item_t *item = node->data.sequence.items.start; item < node->data.sequence.items.top; item++) {
     literal **slot = NULL;

@@ -3,6 +3,7 @@
 #include "engine/base/error.h"
 #include "engine/base/sizes.h"
 #include "engine/device/cpu/cpu.h"
+#include "workloads/rl/gym/workers.h"
 #include "workloads/rl/tokens.h"
 
 #include <float.h>
@@ -71,6 +72,7 @@ static levada_status check_spaces(const char *name, const levada_spaces *spaces,
 static levada_status lay_out(rl_env_pool *pool, size_t frames, levada_error *error) {
   rl_sizes *sizes = &pool->sizes;
   TRY(rl_layout_init_flat(&pool->layout, sizes->observation, sizes->choices ? 0 : sizes->action, error));
+  if (pool->workers) rl_workers_give_layout(pool->workers, &pool->layout);
   if (frames <= 1 || sizes->picture.channels) return LEVADA_OK;
   sizes->observation *= frames;
   if (sizes->observation <= MOST_OBSERVATIONS) return rl_layout_stack(&pool->layout, frames, error);
@@ -125,7 +127,7 @@ static levada_status create_copy(rl_env_pool *pool, rl_env_group *group, const l
   levada_env *env = &pool->copies[index].env;
   // A spare line keeps the next block away. Unlike allocate_apart, calloc does not touch a state too large to fit.
   *env = (levada_env){.state = calloc(1, size_max(type->state_bytes, type->state_bytes + RL_ENV_ALIGNMENT)),
-                      .context = type->context,
+                      .context = pool->workers ? pool->workers : type->context,
                       .index = index,
                       .random = levada_random_start(config->seed, first_stream + index),
                       .error = &group->error};
@@ -149,6 +151,8 @@ static levada_status create_copy(rl_env_pool *pool, rl_env_group *group, const l
 
 static levada_status create_copies(rl_env_pool *pool, const levada_settings *settings, const rl_config *config,
                                    uint64_t first_stream, levada_error *error) {
+  rl_gym *gym = rl_gym_of(pool->type);
+  if (gym) TRY(rl_workers_create(gym, settings, config, &pool->workers, error));
   size_t groups = pool->independent ? size_min(pool->count, MOST_GROUPS) : 1;
   pool->copies = allocate_apart(pool->count * sizeof *pool->copies);
   pool->groups = allocate_apart(groups * sizeof *pool->groups);
@@ -191,6 +195,7 @@ void rl_env_pool_destroy(rl_env_pool *pool) {
     free(env->observation);
   }
   for (size_t g = 0; g < pool->group_count; g++) free(pool->groups[g].action);
+  rl_workers_destroy(pool->workers);
   free(pool->groups);
   free(pool->copies);
   free(pool->low);
@@ -254,6 +259,7 @@ static void write_observation(const rl_env_pool *pool, const rl_env_copy *copy, 
 }
 
 levada_status rl_env_pool_reset(rl_env_pool *pool, float *out_observations, levada_error *error) {
+  for (size_t i = 0; pool->workers && i < pool->count; i++) rl_workers_order_reset(&pool->copies[i].env);
   for (size_t i = 0; i < pool->count; i++) {
     levada_status status = reset_copy(pool, &pool->copies[i]);
     if (status != LEVADA_OK) return fail_at(pool, &pool->copies[i], status, error);
@@ -302,6 +308,7 @@ static levada_status step_copy(const rl_env_pool *pool, rl_env_group *group, rl_
   copy->episode.reward += env->reward;
   if (!env->terminated && !truncated) return LEVADA_OK;
   copy->ended = copy->episode;
+  if (pool->workers) rl_workers_score(env, &copy->ended.reward, &copy->ended.steps);
   group->any_ended = true;
   return reset_copy(pool, copy);
 }
@@ -339,6 +346,19 @@ static void report_episodes(rl_env_pool *pool, rl_env_group *group) {
   }
 }
 
+// Workers get every action before the first result is collected, and so step at once.
+static levada_status order_steps(const rl_env_pool *pool, const float *actions, levada_error *error) {
+  for (rl_env_copy *copy = pool->copies; copy < pool->copies + pool->count; copy++, actions += pool->sizes.action) {
+    levada_status status = give_action(pool, pool->groups, &copy->env, actions);
+    if (status != LEVADA_OK) {
+      copy->episode.steps++;
+      return fail_at(pool, copy, status, error);
+    }
+    rl_workers_order_step(&copy->env);
+  }
+  return LEVADA_OK;
+}
+
 // Each transition stays where it is and earns nothing, so none joins two episodes. The episodes are not reported.
 static levada_status cut_episodes(rl_env_pool *pool, const stepping *work, levada_error *error) {
   size_t observed = pool->sizes.observation, acted = pool->sizes.action;
@@ -360,6 +380,7 @@ levada_status rl_env_pool_step_as(rl_env_pool *pool, levada_actor *actor, const 
   stepping work = {pool, actions, out_observations, out_transitions};
   pool->steps += pool->count;
   if (pool->cut) return cut_episodes(pool, &work, error);
+  if (pool->workers) TRY(order_steps(pool, actions, error));
   if (actor && pool->group_count > 1)
     levada_actor_parallel(actor, pool->group_count, step_group, &work);
   else

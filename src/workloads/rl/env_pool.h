@@ -46,7 +46,8 @@ typedef struct rl_env_pool {
   uint64_t episode_limit; // The actor finishes after this many episodes; 0 for never.
 
   rl_env_copy *copies;
-  size_t created; // Copies that need the type's `destroy`.
+  struct rl_workers *workers; // Null unless the copies are in Python.
+  size_t created;             // Copies that need the type's `destroy`.
   levada_spaces spaces;
   float *low, *high;
   rl_env_group *groups; // One, unless the copies are independent.

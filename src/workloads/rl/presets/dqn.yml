@@ -1,5 +1,5 @@
 # DQN's presets, in the format of RL Baselines3 Zoo. An environment without one gets Stable-Baselines3's defaults.
-# Acrobot's and MountainCar's figures are the zoo's (https://github.com/DLR-RM/rl-baselines3-zoo; MIT, copyright 2019 Antonin Raffin).
+# All figures but CartPole's are the zoo's (https://github.com/DLR-RM/rl-baselines3-zoo; MIT, copyright 2019 Antonin Raffin).
 
 # Our own, from a search for reliability. The buffer holds only the last few episodes and the rate falls to zero, so the
 # run ends on a settled policy.
@@ -18,7 +18,7 @@ CartPole-v1:
   exploration_fraction: 0.08
   exploration_final_eps: 0.01
 
-Acrobot-v1:
+Acrobot-v1: &acrobot
   n_timesteps: 100000
   net_arch: [256, 256]
   learning_rate: 0.00063
@@ -31,6 +31,8 @@ Acrobot-v1:
   target_update_interval: 250
   exploration_fraction: 0.12
   exploration_final_eps: 0.1
+
+LunarLander-v3: *acrobot
 
 MountainCar-v0:
   n_timesteps: 120000

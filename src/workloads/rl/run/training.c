@@ -4,6 +4,7 @@
 #include "engine/base/clock.h"
 #include "engine/base/error.h"
 #include "engine/base/settings.h"
+#include "workloads/rl/gym/gym.h"
 #include "workloads/rl/run/briefing.h"
 #include "workloads/rl/run/evaluation.h"
 #include "workloads/rl/run/folder.h"
@@ -84,9 +85,9 @@ static levada_status brief_engine(levada_training *training, const levada_settin
 
 static levada_status prepare(levada_training *training, const levada_settings *options, levada_error *error) {
   const rl_setup *setup = &training->setup;
-  TRY(rl_setup_format(setup, &training->config_text, error));
   TRY(choose_folder(training, options, error));
   TRY(rl_env_pool_create(setup->env, setup->env_settings, &setup->config, STREAM_ENV, &training->pool, error));
+  TRY(rl_setup_format(setup, &training->config_text, error));
   training->pool->on_episode = rl_log_episode;
   training->pool->on_episode_context = &training->log;
   TRY(levada_tensors_create(&training->weights, error));
@@ -103,8 +104,10 @@ static levada_status set_up(const levada_catalogue *catalogue, const char *algor
   }
   *out_training = calloc(1, sizeof **out_training);
   if (!*out_training) return fail_memory(error, "a training run");
-  return rl_setup_init(&(*out_training)->setup, catalogue, algorithm, env, levada_settings_get(options, "config"),
-                       settings, error);
+  TRY(rl_setup_init(&(*out_training)->setup, catalogue, algorithm, env, levada_settings_get(options, "config"),
+                    settings, error));
+  rl_gym_attend((*out_training)->setup.gym, options, &(*out_training)->stop);
+  return LEVADA_OK;
 }
 
 levada_status levada_training_create(const levada_catalogue *catalogue, const char *algorithm, const char *env,
@@ -146,6 +149,7 @@ static levada_status open_run(levada_training *training, const levada_catalogue 
   TRY(check_eval_settings(settings, error));
   TRY(rl_folder_init(&training->folder, path, error));
   TRY(rl_setup_open(&training->setup, catalogue, training->folder.files[RUN_CONFIG], settings, error));
+  rl_gym_attend(training->setup.gym, options, &training->stop);
   if (training->setup.config.eval_episodes == 0) training->setup.config.eval_episodes = RL_EVAL_EPISODES;
   const char *policy = training->folder.files[RUN_POLICY];
   TRY(levada_tensors_read(policy, &training->weights, error));

@@ -2,6 +2,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/settings.h"
+#include "workloads/rl/gym/gym.h"
 #include "workloads/rl/normalize/setting.h"
 #include "workloads/rl/own/own.h"
 #include "workloads/rl/settings/row.h"
@@ -297,6 +298,7 @@ static void write_noise(const rl_config *config, const key_row *row, text *out) 
 }
 
 static levada_status set_env_key(rl_setup *setup, const char *key, const literal *value, levada_error *error) {
+  if (setup->gym) return rl_gym_set_argument(setup->env_settings, key, value, error);
   text word = {0};
   literal_format(value, &word);
   levada_status status =
@@ -307,6 +309,10 @@ static levada_status set_env_key(rl_setup *setup, const char *key, const literal
     status = settings_resolve(setup->env->settings, setup->env_settings, setup->env->name, &checked, error);
   levada_settings_destroy(checked);
   return status;
+}
+
+static levada_status read_for_gym(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
+  return rl_gym_set(setup->gym, row->name, value, error);
 }
 
 static levada_status apply_member(rl_setup *setup, const char *group, const literal *item, levada_error *error) {
@@ -387,6 +393,8 @@ static const key_row rows[] = {
     {"eval_episodes", ALL, read_whole, write_whole, FIELD(eval_episodes), 0, RL_MAX_EVAL_EPISODES},
     {"policy_kwargs", ALL, read_group, .compound = true},
     {"replay_buffer_kwargs", ALL, read_group, .compound = true},
+    {"env_wrapper", ALL, read_for_gym, .compound = true},
+    {"env_timeout", ALL, read_for_gym},
     {"env_kwargs", ALL, read_group, .compound = true},
 };
 

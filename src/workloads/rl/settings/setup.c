@@ -3,6 +3,7 @@
 #include "engine/base/clock.h"
 #include "engine/base/error.h"
 #include "engine/base/settings.h"
+#include "workloads/rl/gym/gym.h"
 #include "workloads/rl/own/own.h"
 #include "workloads/rl/settings/keys.h"
 
@@ -80,7 +81,7 @@ static levada_status apply_layer(rl_setup *setup, const layer *base, const levad
   for (const literal *item = base->map ? base->map->first : NULL; item; item = item->next) {
     TRY(check_unique(base->path, base->map, item, error));
     const literal key = {.word = item->key};
-    bool heading = base->saved && literal_is(&key, "format_version|algorithm|environment");
+    bool heading = base->saved && literal_is(&key, "format_version|algorithm|environment|spaces");
     if (heading || levada_settings_get(overrides, item->key)) continue;
     levada_error cause;
     if (rl_keys_apply(setup, item->key, item, &cause) != LEVADA_OK)
@@ -106,7 +107,11 @@ static levada_status start(rl_setup *setup, const levada_catalogue *catalogue, c
   rl_algorithm algorithm = RL_DQN;
   const levada_algorithm *own = NULL;
   TRY(find_algorithm(catalogue, algorithm_name, saved, &algorithm, &own, error));
-  TRY(levada_catalogue_find_env(catalogue, env, &setup->env, error));
+  levada_error unknown;
+  if (levada_catalogue_find_env(catalogue, env, &setup->env, &unknown) != LEVADA_OK) {
+    TRY(rl_gym_create(env, &unknown, &setup->gym, error));
+    setup->env = &setup->gym->type;
+  }
   setup->config = rl_keys_defaults(algorithm);
   uint64_t entropy = 0;
   if (getrandom(&entropy, sizeof entropy, GRND_NONBLOCK) != sizeof entropy) entropy = clock_ns();
@@ -169,7 +174,7 @@ static levada_status choose_saved(const rl_setup *setup, const literal *root, la
 
 // `default` stands in for a missing entry, and is not merged into one that is there.
 static levada_status choose_entry(const rl_setup *setup, const literal *root, layer *base, levada_error *error) {
-  const literal *entry = literal_find(root, setup->env->name);
+  const literal *entry = rl_gym_find_entry(root, setup->env->name);
   if (!entry) entry = literal_find(root, "default");
   if (!entry) return LEVADA_OK;
   for (const literal *item = entry->next; item; item = item->next)
@@ -222,6 +227,8 @@ static levada_status open_saved(rl_setup *setup, const levada_catalogue *catalog
   if (start(setup, catalogue, literal_find(base->map, "algorithm")->word, true,
             literal_find(base->map, "environment")->word, &cause) != LEVADA_OK)
     return levada_fail(error, cause.status, "%s: %s", base->path, cause.message);
+  const literal *spaces = literal_find(base->map, "spaces");
+  if (setup->gym && spaces) TRY(rl_gym_expect_spaces(setup->gym, spaces, error));
   return apply(setup, base, overrides, error);
 }
 
@@ -237,6 +244,7 @@ levada_status rl_setup_open(rl_setup *setup, const levada_catalogue *catalogue, 
 
 void rl_setup_deinit(rl_setup *setup) {
   levada_settings_destroy(setup->env_settings);
+  rl_gym_destroy(setup->gym);
   rl_own_destroy(setup->config.own);
   *setup = (rl_setup){0};
 }
@@ -286,7 +294,8 @@ levada_status rl_setup_format(const rl_setup *setup, text *out, levada_error *er
   const char *key = NULL, *value = NULL;
   for (size_t i = 0; settings_entry(rl_own_settings(setup->config.own), i, &key, &value); i++)
     TRY(append_pair("", key, value, out, error));
-  for (size_t i = 0; settings_entry(setup->env_settings, i, &key, &value); i++) {
+  if (setup->gym) rl_gym_format(setup->gym, setup->env_settings, out);
+  for (size_t i = 0; !setup->gym && settings_entry(setup->env_settings, i, &key, &value); i++) {
     if (i == 0) text_append(out, "env_kwargs:\n");
     TRY(append_pair("  ", key, value, out, error));
   }

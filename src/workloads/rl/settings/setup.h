@@ -14,6 +14,7 @@ typedef struct rl_setup {
   rl_config config;
   const levada_env_type *env;
   levada_settings *env_settings; // With the environment's defaults filled in.
+  struct rl_gym *gym;            // Owns `env` when that is Gymnasium's; otherwise null.
 } rl_setup;
 
 const char *rl_algorithm_name(rl_algorithm algorithm);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static const char no_wrappers[] = "Levada runs no Python wrappers or callbacks";
+static const char no_wrappers[] = "of the zoo's hooks in Python, Levada runs only env_wrapper";
 static const char no_sde[] = "Levada has no state-dependent exploration";
 static const char no_extractors[] = "Levada feeds observations straight to dense layers";
 static const char plain_replay[] = "Levada's replay buffer is set by n_steps and prioritized_replay";
@@ -14,8 +14,7 @@ static const struct {
   const char *harmless; // Values that change nothing, as literal_is takes them; null when there is none.
   const char *reason;
 } unsupported[] = {
-    {"policy", "MlpPolicy", "Levada has only MlpPolicy"},
-    {"env_wrapper", "none", no_wrappers},
+    {"policy", "MlpPolicy|MultiInputPolicy", "Levada has only MlpPolicy and MultiInputPolicy"},
     {"vec_env_wrapper", "none", no_wrappers},
     {"callback", "none", no_wrappers},
     {"monitor_kwargs", "none", no_wrappers},
