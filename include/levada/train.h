@@ -13,6 +13,7 @@ typedef struct levada_training levada_training;
 //   config      a file of RL Baselines3 Zoo or a run's config.yml, read in place of the preset; or none
 //   out         the run folder; by default a new one under runs/
 //   overwrite   true to replace a run that is already in `out`
+//   seeds       FIRST-LAST: trains all those seeds as one job, each into a folder seed-S within `out`
 // Either set may be null.
 LEVADA_API levada_status levada_training_create(const levada_catalogue *catalogue, const char *algorithm,
                                                 const char *env, const levada_settings *settings,
@@ -29,6 +30,13 @@ LEVADA_API levada_status levada_training_plan(const levada_catalogue *catalogue,
                                               const levada_settings *settings, const levada_settings *options,
                                               char **out_json, levada_error *error);
 
+// Prepares to go on with the run in `folder` from its checkpoint. `settings` may change `n_timesteps`, `eval_episodes`,
+// `checkpoint_freq`, `checkpoint_seconds` and `env.NAME`. `options` are those of levada_job_create; each actor keeps
+// its device unless they say otherwise.
+LEVADA_API levada_status levada_training_resume(const levada_catalogue *catalogue, const char *folder,
+                                                const levada_settings *settings, const levada_settings *options,
+                                                levada_training **out_training, levada_error *error);
+
 // Opens the run in `folder` to score its policy. `settings` may change `eval_episodes`, `seed` and `env.NAME`;
 // `options` are those of levada_job_create.
 LEVADA_API levada_status levada_training_open(const levada_catalogue *catalogue, const char *folder,
@@ -41,7 +49,8 @@ LEVADA_API void levada_training_destroy(levada_training *training);
 typedef void levada_training_progress(void *context, const levada_training *training);
 
 // Trains and writes the run folder, unless the handle was opened; then plays `eval_episodes` greedy episodes. A run
-// that fails or is stopped still writes its folder, with the last good policy. Call it once. `progress` may be null.
+// that fails or is stopped still writes its folder, with the last good policy, and one that is stopped also writes a
+// checkpoint. Call it once. `progress` may be null.
 LEVADA_API levada_status levada_training_run(levada_training *training, levada_training_progress *progress,
                                              void *context, levada_error *error);
 
@@ -51,10 +60,15 @@ LEVADA_API void levada_training_stop(levada_training *training);
 // A figure of the run so far. It is NaN before there is one, and for any other name than these:
 //   seed, n_timesteps, batch_size             as set
 //   env_steps, updates, episodes              counts while training
-//   train_seconds                             time spent on those
-//   episode_return                            the mean of the last 100 of those episodes
-//   eval_episodes, eval_steps, eval_seconds   the same for the greedy episodes
+//   resumed_steps                             the `env_steps` with which a resumed run began
+//   train_seconds, updates_per_second         time spent training by this handle, and its rate
+//   episode_return                            the mean of the last 100 episodes of training
+//   best_return, best_steps                   the best evaluation while training, and when it was
+//   eval_episodes, eval_steps, eval_seconds   the counts and time of the final greedy episodes
 //   eval_return, eval_return_std              their mean return and its standard deviation
+//   seeds                                     how many there are, if that option was given
+// With `seeds`, steps, updates and `episodes` are sums, returns are means, and `eval_return_std` is that of the seeds'
+// scores. A name such as "seed-3/eval_return" gives one seed's figure, and "seed-3/out" its folder.
 LEVADA_API double levada_training_result(const levada_training *training, const char *name);
 
 // The "algorithm"; the "environment"; "out", the run folder, once it holds this run; or "plan", as from

@@ -20,6 +20,7 @@ typedef struct cli {
   levada_settings *settings; // Of the workload.
   levada_settings *options;  // Of the job.
   const char *words[3];      // The arguments that are not flags.
+  const char *resumed;       // The folder of --resume.
 } cli;
 
 // Each takes its own name as `argv[0]`, and returns the exit status.
@@ -81,9 +82,9 @@ int running_to_end(const cli *app, levada_training *training, levada_error *erro
 // Null when memory runs out.
 json_t *running_plan(const levada_training *training);
 
-// The JSON keys that every training and evaluation has. `count` of `unit` took `seconds`.
+// The JSON keys that every training and evaluation has.
 json_t *running_json(const cli *app, const levada_training *training, double startup_seconds, const char *unit,
-                     double count, double seconds, const levada_error *error);
+                     double per_second, const levada_error *error);
 
 void running_print_score(const levada_training *training);
 

@@ -25,9 +25,9 @@ static error_t parse(int key, char *value, struct argp_state *state) {
 
 static json_t *results_json(const cli *app, const levada_training *training, double startup_seconds,
                             const levada_error *error) {
-  json_t *object =
-      running_json(app, training, startup_seconds, "items", levada_training_result(training, "eval_episodes"),
-                   levada_training_result(training, "eval_seconds"), error);
+  json_t *object = running_json(
+      app, training, startup_seconds, "items",
+      levada_training_result(training, "eval_episodes") / levada_training_result(training, "eval_seconds"), error);
   json_object_set_new(object, "env_steps", json_count(levada_training_result(training, "eval_steps")));
   return object;
 }

@@ -84,7 +84,8 @@ error_t flags_take_words(int key, char *word, struct argp_state *state, size_t l
     app->words[state->arg_num] = word;
     return 0;
   case ARGP_KEY_END:
-    if (state->arg_num < least) argp_error(state, "expected %s", app->command->args_doc);
+    if (state->arg_num < least)
+      argp_error(state, "expected %.*s", (int)strcspn(app->command->args_doc, "\n"), app->command->args_doc);
     return 0;
   default: return ARGP_ERR_UNKNOWN;
   }

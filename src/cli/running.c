@@ -36,8 +36,11 @@ void running_catch_signals(levada_training *training) {
 
 static void draw_bar(void *context, const levada_training *training) {
   (void)context;
-  double steps = levada_training_result(training, "env_steps"), total = levada_training_result(training, "n_timesteps");
-  double rate = steps / levada_training_result(training, "train_seconds"), share = fmin(steps / total, 1);
+  double steps = levada_training_result(training, "env_steps"),
+         total = levada_training_result(training, "n_timesteps") * fmax(levada_training_result(training, "seeds"), 1);
+  double rate = (steps - fmax(levada_training_result(training, "resumed_steps"), 0)) /
+                levada_training_result(training, "train_seconds"),
+         share = fmin(steps / total, 1);
   double reward = levada_training_result(training, "episode_return");
   char cells[BAR_CELLS + 1] = {0}, score[40] = "", line[200];
   for (int i = 0; i < BAR_CELLS; i++) cells[i] = i + 1 <= share * BAR_CELLS ? '#' : '.';
@@ -67,7 +70,7 @@ json_t *running_plan(const levada_training *training) {
 }
 
 json_t *running_json(const cli *app, const levada_training *training, double startup_seconds, const char *unit,
-                     double count, double seconds, const levada_error *error) {
+                     double per_second, const levada_error *error) {
   json_t *object = json_object();
   static const char *const texts[] = {"algorithm", "environment", "out"};
   for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
@@ -75,7 +78,7 @@ json_t *running_json(const cli *app, const levada_training *training, double sta
   json_object_set_new(object, "seed", json_count(levada_training_result(training, "seed")));
   json_object_set_new(object, "seconds", json_figure(clock_seconds() - app->start_seconds));
   json_object_set_new(object, "startup_seconds", json_figure(startup_seconds));
-  json_object_set_new(object, "per_second", json_figure(count / seconds));
+  json_object_set_new(object, "per_second", json_figure(per_second));
   json_object_set_new(object, "unit", json_string(unit));
   json_object_set_new(object, "plan", running_plan(training));
   json_object_set_new(object, "eval_return", json_figure(levada_training_result(training, "eval_return")));

@@ -1,8 +1,9 @@
 #include "cli/cli.h"
 
+#include <math.h>
 #include <stdio.h>
 
-enum { KEY_CONFIG = FIRST_COMMAND_KEY, KEY_STEPS, KEY_SEED, KEY_LAG, KEY_OUT, KEY_OVERWRITE };
+enum { KEY_CONFIG = FIRST_COMMAND_KEY, KEY_STEPS, KEY_SEED, KEY_SEEDS, KEY_LAG, KEY_OUT, KEY_OVERWRITE, KEY_RESUME };
 
 static const struct argp_option options[] = {
     {"config", KEY_CONFIG, "FILE|none", 0,
@@ -10,6 +11,7 @@ static const struct argp_option options[] = {
      "Stable-Baselines3's defaults"},
     {"steps", KEY_STEPS, "N", 0, "Train for N environment steps (n_timesteps)"},
     {"seed", KEY_SEED, "S", 0, "Seed the run; by default a seed is picked and recorded"},
+    {"seeds", KEY_SEEDS, "A-B", 0, "Train seeds A to B as one job, and draw their mean curve"},
     {"lag", KEY_LAG, "N", 0,
      "Act with weights that are N rounds old, so that collecting overlaps learning; 0 by default"},
     {"out", KEY_OUT, "DIR", 0, "Write the run here; by default a new folder under runs/"},
@@ -17,19 +19,26 @@ static const struct argp_option options[] = {
     {0},
 };
 
-static const char help[] =
-    "Trains an agent and writes a run folder. ALGO is dqn, ddpg, td3 or sac; 'levada actors' lists the "
-    "environments. Settings have Stable-Baselines3's names.\v"
-    "Examples:\n"
-    "  levada train dqn CartPole-v1\n"
-    "  levada train ddpg Pendulum-v1 --seed 1 --out pendulum --device cuda\n"
-    "  levada train dqn Acrobot-v1 --config dqn.yml --set 'net_arch=[64,64]'\n"
-    "  levada train dqn MyGame-v0 --load my_game.so --set env.level=3";
+static const struct argp_option own_options[] = {
+    {"resume", KEY_RESUME, "DIR", 0, "Go on with the run in DIR from its checkpoint; --steps gives a new total", 1},
+    {0},
+};
+
+static const char help[] = "Trains an agent and writes a run folder. ALGO is dqn, ddpg, td3 or sac; 'levada actors' lists the "
+                           "environments. Settings have Stable-Baselines3's names.\v"
+                           "Examples:\n"
+                           "  levada train dqn CartPole-v1\n"
+                           "  levada train ddpg Pendulum-v1 --seed 1 --out pendulum --device cuda\n"
+                           "  levada train dqn Acrobot-v1 --config dqn.yml --set 'net_arch=[64,64]'\n"
+                           "  levada train dqn CartPole-v1 --seeds 0-9 --set eval_freq=5000\n"
+                           "  levada train --resume pendulum --steps 50000\n"
+                           "  levada train dqn MyGame-v0 --load my_game.so --set env.level=3";
 
 static error_t parse_flag(int key, char *value, struct argp_state *state) {
   const cli *app = state->input;
   switch (key) {
   case KEY_CONFIG: return flags_set(state, app->options, "config", value);
+  case KEY_SEEDS: return flags_set(state, app->options, "seeds", value);
   case KEY_OUT: return flags_set(state, app->options, "out", value);
   case KEY_OVERWRITE: return flags_set(state, app->options, "overwrite", "true");
   case KEY_STEPS: return flags_set(state, app->settings, "n_timesteps", value);
@@ -42,48 +51,105 @@ static error_t parse_flag(int key, char *value, struct argp_state *state) {
 const struct argp training_argp = {options, parse_flag};
 
 static error_t parse(int key, char *value, struct argp_state *state) {
-  return flags_take_words(key, value, state, 2, 2);
+  cli *app = state->input;
+  if (key == KEY_RESUME) app->resumed = value;
+  if (key == ARGP_KEY_END && app->resumed && state->arg_num > 0)
+    argp_error(state, "--resume takes the algorithm and the environment from the run: leave them out");
+  return key == KEY_RESUME ? 0 : flags_take_words(key, value, state, app->resumed ? 0 : 2, 2);
 }
 
 static void announce(const levada_training *training) {
-  fprintf(stderr, "Training %s on %s for %.0f steps with seed %.0f (", levada_training_text(training, "algorithm"),
-          levada_training_text(training, "environment"), levada_training_result(training, "n_timesteps"),
-          levada_training_result(training, "seed"));
+  double seed = levada_training_result(training, "seed"), seeds = levada_training_result(training, "seeds");
+  double resumed = levada_training_result(training, "resumed_steps") / (isnan(seeds) ? 1 : seeds);
+  fprintf(stderr, "Training %s on %s for %.0f steps with seed", levada_training_text(training, "algorithm"),
+          levada_training_text(training, "environment"), levada_training_result(training, "n_timesteps"));
+  if (isnan(seeds))
+    fprintf(stderr, " %.0f", seed);
+  else
+    fprintf(stderr, "s %.0f to %.0f", seed, seed + seeds - 1);
+  if (!isnan(resumed)) fprintf(stderr, ", from step %.0f", resumed);
+  fputs(" (", stderr);
   const char *actor = NULL, *device = NULL;
   for (size_t i = 0; levada_training_placement(training, i, &actor, &device); i++)
     fprintf(stderr, "%s%s: %s", i ? ", " : "", actor, device);
   fputs(")\n", stderr);
 }
 
+typedef struct seed_key {
+  char text[64];
+} seed_key;
+
+static seed_key key_of_seed(const levada_training *training, size_t index, const char *name) {
+  seed_key key;
+  snprintf(key.text, sizeof key.text, "seed-%.0f/%s", levada_training_result(training, "seed") + (double)index, name);
+  return key;
+}
+
+static double of_seed(const levada_training *training, size_t index, const char *name) {
+  return levada_training_result(training, key_of_seed(training, index, name).text);
+}
+
+static size_t count_seeds(const levada_training *training) {
+  return (size_t)fmax(levada_training_result(training, "seeds"), 0);
+}
+
+static json_t *seeds_json(const levada_training *training) {
+  json_t *seeds = json_array();
+  for (size_t i = 0; i < count_seeds(training); i++)
+    json_array_append_new(
+        seeds, json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "seed", json_count(of_seed(training, i, "seed")), "out",
+                         json_text(levada_training_text(training, key_of_seed(training, i, "out").text)), "eval_return",
+                         json_figure(of_seed(training, i, "eval_return")), "eval_return_std",
+                         json_figure(of_seed(training, i, "eval_return_std")), "best_return",
+                         json_figure(of_seed(training, i, "best_return")), "best_steps",
+                         json_count(of_seed(training, i, "best_steps"))));
+  return seeds;
+}
+
 static json_t *results_json(const cli *app, const levada_training *training, double startup_seconds,
                             const levada_error *error) {
-  double updates = levada_training_result(training, "updates");
-  double seconds = levada_training_result(training, "train_seconds");
-  double samples = updates * levada_training_result(training, "batch_size");
-  json_t *object = running_json(app, training, startup_seconds, "updates", updates, seconds, error);
-  json_object_set_new(object, "train_seconds", json_figure(seconds));
-  json_object_set_new(object, "env_steps", json_count(levada_training_result(training, "env_steps")));
-  json_object_set_new(object, "updates", json_count(updates));
-  json_object_set_new(object, "episodes", json_count(levada_training_result(training, "episodes")));
-  json_object_set_new(object, "samples_per_second", json_figure(samples / seconds));
+  double rate = levada_training_result(training, "updates_per_second");
+  json_t *object = running_json(app, training, startup_seconds, "updates", rate, error);
+  json_object_set_new(object, "train_seconds", json_figure(levada_training_result(training, "train_seconds")));
+  static const char *const counts[] = {"env_steps", "updates", "episodes", "resumed_steps", "best_steps"};
+  for (size_t i = 0; i < sizeof counts / sizeof *counts; i++)
+    json_object_set_new(object, counts[i], json_count(levada_training_result(training, counts[i])));
+  json_object_set_new(object, "best_return", json_figure(levada_training_result(training, "best_return")));
+  json_object_set_new(object, "samples_per_second", json_figure(rate * levada_training_result(training, "batch_size")));
+  if (count_seeds(training)) json_object_set_new(object, "seeds", seeds_json(training));
   return object;
 }
 
 static void print_results(const levada_training *training) {
-  printf("Trained for %.0f steps and %.0f updates in %.2f s\nSaved in %s\n",
+  const char *out = levada_training_text(training, "out");
+  double best = levada_training_result(training, "best_return"),
+         score = levada_training_result(training, "eval_return");
+  bool resumed = !isnan(levada_training_result(training, "resumed_steps"));
+  printf("Trained for %.0f steps and %.0f updates%s in %.2f s\nSaved in %s\n",
          levada_training_result(training, "env_steps"), levada_training_result(training, "updates"),
-         levada_training_result(training, "train_seconds"), levada_training_text(training, "out"));
-  running_print_score(training);
+         resumed ? " in all, the last part" : "", levada_training_result(training, "train_seconds"), out);
+  size_t seeds = count_seeds(training);
+  if (!seeds && !isnan(best))
+    printf("Best while training: %.2f at step %.0f, saved in %s/best\n", best,
+           levada_training_result(training, "best_steps"), out);
+  if (!seeds) running_print_score(training);
+  if (!seeds || isnan(score)) return;
+  for (size_t i = 0; i < seeds; i++)
+    printf("Seed %.0f: %.2f\n", of_seed(training, i, "seed"), of_seed(training, i, "eval_return"));
+  printf("Score: %.2f +/- %.2f (mean and standard deviation over %zu seed%s)\n", score,
+         levada_training_result(training, "eval_return_std"), seeds, seeds == 1 ? "" : "s");
 }
 
 int command_train(cli *app, int argc, char **argv) {
   const struct argp_child children[] = {{&training_argp, 0, "Training:", 1}, job_flags[0], job_flags[1], {0}};
-  const struct argp command = {NULL, parse, "ALGO ENV", help, children};
+  const struct argp command = {own_options, parse, "ALGO ENV\n--resume DIR", help, children};
   flags_parse(app, &command, argc, argv);
   levada_error error = {0};
   levada_training *training = NULL;
-  levada_status created = levada_training_create(app->catalogue, app->words[0], app->words[1], app->settings,
-                                                 app->options, &training, &error);
+  levada_status created = app->resumed ? levada_training_resume(app->catalogue, app->resumed, app->settings,
+                                                                app->options, &training, &error)
+                                       : levada_training_create(app->catalogue, app->words[0], app->words[1],
+                                                                app->settings, app->options, &training, &error);
   if (created != LEVADA_OK) return report_failure(app, error.message, refusal_status(created));
   running_catch_signals(training);
   double startup_seconds = clock_seconds() - app->start_seconds;

@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,11 +38,11 @@ static levada_status reset(levada_env *env) {
 }
 
 // The reward is the number of the step, so that a test can work out every return.
-static levada_status step(levada_env *env) {
+static levada_status step_with(levada_env *env, const char *planned) {
   faulty *state = env->state;
   reset(env);
   env->reward = (double)++state->steps;
-  const char *fault = state->steps == state->fault_step ? state->fault : "none";
+  const char *fault = state->steps == state->fault_step ? planned : "none";
   if (strcmp(fault, "observation") == 0) env->observation[2] = NAN;
   if (strcmp(fault, "reward") == 0) env->reward = INFINITY;
   if (strcmp(fault, "interrupt") == 0) raise(SIGINT);
@@ -50,6 +51,19 @@ static levada_status step(levada_env *env) {
   if (strcmp(fault, "error") == 0) return levada_fail(env->error, LEVADA_FAILED, "the simulator lost its licence");
   return LEVADA_OK;
 }
+
+static levada_status step(levada_env *env) { return step_with(env, ((faulty *)env->state)->fault); }
+
+// The same with a state of plain data. The fault is not part of that, so a resumed run may be rid of it.
+static char plain_fault[32];
+
+static levada_status create_plain(levada_env *env, const levada_settings *given, levada_spaces *spaces) {
+  (void)spaces;
+  snprintf(plain_fault, sizeof plain_fault, "%s", levada_settings_get(given, "fault"));
+  return levada_settings_integer(given, "at", 1, INT64_MAX, &((faulty *)env->state)->fault_step, env->error);
+}
+
+static levada_status step_plain(levada_env *env) { return step_with(env, plain_fault); }
 
 static const float low[] = {0, -3}, high[] = {1, 7};
 
@@ -75,6 +89,13 @@ static const levada_variant on_cpu = {.size = sizeof(levada_variant), .fire = di
 static const levada_actor_type drain_type = {sizeof(levada_actor_type), "drain", "Drops tokens", ports, .cpu = &on_cpu};
 
 levada_status levada_module_register(levada_catalogue *catalogue, levada_error *error) {
-  levada_status status = levada_catalogue_add_env(catalogue, &faulty_type, error);
+  static levada_env_type plain_type;
+  plain_type = faulty_type;
+  plain_type.name = "Plain-v0";
+  plain_type.create = create_plain;
+  plain_type.step = step_plain;
+  plain_type.destroy = NULL;
+  levada_status status = levada_catalogue_add_env(catalogue, &plain_type, error);
+  if (status == LEVADA_OK) status = levada_catalogue_add_env(catalogue, &faulty_type, error);
   return status == LEVADA_OK ? levada_catalogue_add_actor(catalogue, &drain_type, error) : status;
 }

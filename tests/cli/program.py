@@ -1,6 +1,7 @@
 """Runs `levada` as a user would."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -34,9 +35,14 @@ class Program:
         assert result.returncode == status, result.stderr
         return result
 
-    def json(self, *words: str, status: int = 0) -> Any:
-        return json.loads(self.run(*words, "--json", status=status).stdout, parse_constant=refuse_constant)
+    def json(self, *words: str, status: int = 0, **more: Any) -> Any:
+        return json.loads(self.run(*words, "--json", status=status, **more).stdout, parse_constant=refuse_constant)
 
-    def contents(self, name: str = ".") -> dict[str, bytes]:
+    def everything(self, name: str = ".") -> dict[str, bytes]:
         folder = self.folder / name
         return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+    def contents(self, name: str = ".") -> dict[str, bytes]:
+        """Without the files whose names vary: checkpoints and TensorBoard's events."""
+        varying = re.compile(r"checkpoint/state(\.json|-\d+\.safetensors)$|events\.out\.tfevents\.\d+\.levada$")
+        return {path: data for path, data in self.everything(name).items() if not varying.search(path)}

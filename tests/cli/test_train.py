@@ -171,10 +171,10 @@ def limit_file_size() -> None:
 
 def test_a_policy_that_cannot_be_written_leaves_the_old_run_whole(levada: Program) -> None:
     levada.run(*CARTPOLE, "--out", "run")
-    before = levada.contents()
+    before = levada.everything()
     words = [*CARTPOLE, "--out", "run", "--overwrite", *sets("net_arch=[64,64]")]
     assert "cannot write run/policy.safetensors" in levada.run(*words, status=1, preexec_fn=limit_file_size).stderr
-    assert levada.contents() == before
+    assert levada.everything() == before
 
 
 @pytest.mark.parametrize("algorithm", ["dqn", "ddpg"])

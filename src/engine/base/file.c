@@ -4,6 +4,7 @@
 #include "engine/base/error.h"
 #include "engine/base/sizes.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -84,6 +85,11 @@ void file_writer_discard(file_writer *writer) {
   *writer = (file_writer){0};
 }
 
+bool file_is_unfinished(const char *name) {
+  const char *last = strrchr(name, '.');
+  return last && strcmp(last, ".part") == 0;
+}
+
 levada_status file_write(const char *path, const void *data, size_t size_bytes, levada_error *error) {
   file_writer writer;
   TRY(file_writer_open(&writer, path, error));
@@ -93,6 +99,10 @@ levada_status file_write(const char *path, const void *data, size_t size_bytes, 
     return fail_io(error, "write", path, cause);
   }
   return file_writer_commit(&writer, error);
+}
+
+levada_status file_write_text(const char *path, const text *content, levada_error *error) {
+  return content->failed ? fail_memory(error, path) : file_write(path, content->data, content->length, error);
 }
 
 levada_status file_make_folders(const char *path, levada_error *error) {
@@ -109,4 +119,19 @@ levada_status file_make_folders(const char *path, levada_error *error) {
   struct stat existing;
   if (stat(path, &existing) == 0 && S_ISDIR(existing.st_mode)) return LEVADA_OK;
   return fail_io(error, "make the folder", path, cause);
+}
+
+char *file_join(const char *folder, const char *name) {
+  char *path = NULL;
+  bool closed = *folder && folder[strlen(folder) - 1] == '/';
+  return asprintf(&path, "%s%s%s", folder, closed ? "" : "/", name) < 0 ? NULL : path;
+}
+
+void file_remove_matching(const char *folder, bool (*matches)(const char *name, const void *context),
+                          const void *context) {
+  DIR *listing = opendir(folder);
+  if (!listing) return;
+  for (const struct dirent *entry = NULL; (entry = readdir(listing));)
+    if (matches(entry->d_name, context)) unlinkat(dirfd(listing), entry->d_name, 0);
+  closedir(listing);
 }

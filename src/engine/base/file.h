@@ -2,7 +2,7 @@
 #ifndef LEVADA_BASE_FILE_H
 #define LEVADA_BASE_FILE_H
 
-#include <levada/status.h>
+#include "engine/base/text.h"
 
 #include <stdio.h>
 
@@ -21,7 +21,20 @@ levada_status file_writer_commit(file_writer *writer, levada_error *error);
 // Leaves `path` as it was. Accepts a zeroed or closed writer.
 void file_writer_discard(file_writer *writer);
 
+// Whether `name` is that of such a temporary file, as a killed program leaves behind.
+bool file_is_unfinished(const char *name);
+
 levada_status file_write(const char *path, const void *data, size_t size_bytes, levada_error *error);
+
+// Refuses text that ran out of memory.
+levada_status file_write_text(const char *path, const text *content, levada_error *error);
+
+// A new string, FOLDER/NAME; null when memory runs out.
+char *file_join(const char *folder, const char *name);
+
+// Removes the files in `folder` whose names `matches` accepts. It does its best, and reports nothing.
+void file_remove_matching(const char *folder, bool (*matches)(const char *name, const void *context),
+                          const void *context);
 
 // Makes `path` and any missing parents.
 levada_status file_make_folders(const char *path, levada_error *error);

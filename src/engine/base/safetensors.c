@@ -8,6 +8,7 @@
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian, and nothing here swaps bytes");
@@ -17,7 +18,7 @@ enum { MOST_HEADER_BYTES = 2 << 20, WIDEST_ELEMENT = 8 };
 static const char metadata_key[] = "__metadata__", version_key[] = "levada_format", version[] = "1";
 
 static size_t element_bytes(levada_dtype dtype) {
-  size_t bytes = 0;
+  size_t bytes = 1;
   shape_bytes(&(levada_shape){dtype}, &bytes);
   return bytes;
 }
@@ -194,6 +195,20 @@ static levada_status read_bytes(FILE *stream, void *data, size_t size_bytes, lev
                         : levada_fail(error, LEVADA_INVALID, "it is cut off, or is not a safetensors file");
 }
 
+// A tensor that another writer left unaligned is copied even from a mapping.
+static levada_status read_tensor(FILE *stream, const record *item, uint64_t data_bytes, levada_tensors *tensors,
+                                 levada_error *error) {
+  if (tensors->mapping) {
+    size_t offset = tensors->mapping_bytes - data_bytes + item->begin;
+    const char *data = (const char *)tensors->mapping + offset;
+    return offset % element_bytes(item->shape.dtype) ? tensors_put_copy(tensors, item->name, &item->shape, data, error)
+                                                     : tensors_put(tensors, item->name, &item->shape, data, error);
+  }
+  void *data = NULL;
+  TRY(levada_tensors_add(tensors, item->name, &item->shape, &data, error));
+  return read_bytes(stream, data, item->end - item->begin, error);
+}
+
 static levada_status read_data(FILE *stream, json_t *header, uint64_t data_bytes, levada_tensors *tensors,
                                levada_error *error) {
   const char *found = json_string_value(json_object_get(json_object_get(header, metadata_key), version_key));
@@ -207,11 +222,8 @@ static levada_status read_data(FILE *stream, json_t *header, uint64_t data_bytes
   record *records = calloc(count + 1, sizeof *records);
   if (!records) return fail_memory(error, "the header");
   levada_status status = parse_records(header, data_bytes, records, error);
-  for (size_t i = 0; status == LEVADA_OK && i < count; i++) {
-    void *data = NULL;
-    status = levada_tensors_add(tensors, records[i].name, &records[i].shape, &data, error);
-    if (status == LEVADA_OK) status = read_bytes(stream, data, records[i].end - records[i].begin, error);
-  }
+  for (size_t i = 0; status == LEVADA_OK && i < count; i++)
+    status = read_tensor(stream, &records[i], data_bytes, tensors, error);
   free(records);
   return status;
 }
@@ -240,6 +252,11 @@ static levada_status read_file(FILE *stream, levada_tensors *tensors, levada_err
                        "it is cut off, or is not a safetensors file: its header claims %" PRIu64
                        " bytes, where %" PRIu64 " follow and the limit is %d",
                        header_bytes, rest, MOST_HEADER_BYTES);
+  if (tensors->borrows) { // Where the file system cannot map, the file is read.
+    void *mapping = mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_PRIVATE, fileno(stream), 0);
+    tensors->mapping = mapping == MAP_FAILED ? NULL : mapping;
+    tensors->mapping_bytes = (size_t)file.st_size;
+  }
   json_t *header = NULL;
   levada_status status = read_header(stream, header_bytes, &header, error);
   if (status == LEVADA_OK) status = read_data(stream, header, rest - header_bytes, tensors, error);
@@ -247,16 +264,24 @@ static levada_status read_file(FILE *stream, levada_tensors *tensors, levada_err
   return status;
 }
 
-levada_status levada_tensors_read(const char *path, levada_tensors **out_tensors, levada_error *error) {
+static levada_status open_file(const char *path, bool maps, levada_tensors **out_tensors, levada_error *error) {
   *out_tensors = NULL;
   FILE *stream = fopen(path, "rbe");
   if (!stream) return levada_fail(error, LEVADA_IO, "cannot read %s: %s", path, strerror(errno));
   levada_error cause;
-  levada_status status = levada_tensors_create(out_tensors, &cause);
+  levada_status status = (maps ? tensors_create_borrowing : levada_tensors_create)(out_tensors, &cause);
   if (status == LEVADA_OK) status = read_file(stream, *out_tensors, &cause);
   fclose(stream);
   if (status == LEVADA_OK) return LEVADA_OK;
   levada_tensors_destroy(*out_tensors);
   *out_tensors = NULL;
   return levada_fail(error, status, "cannot read %s: %s", path, cause.message);
+}
+
+levada_status levada_tensors_read(const char *path, levada_tensors **out_tensors, levada_error *error) {
+  return open_file(path, false, out_tensors, error);
+}
+
+levada_status tensors_map(const char *path, levada_tensors **out_tensors, levada_error *error) {
+  return open_file(path, true, out_tensors, error);
 }

@@ -6,11 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-struct levada_tensors {
-  tensor *items;
-  size_t count;
-};
+#include <sys/mman.h>
 
 static const struct {
   const char *name;
@@ -51,12 +47,19 @@ levada_status levada_tensors_create(levada_tensors **out_tensors, levada_error *
   return *out_tensors ? LEVADA_OK : fail_memory(error, "tensors");
 }
 
+levada_status tensors_create_borrowing(levada_tensors **out_tensors, levada_error *error) {
+  TRY(levada_tensors_create(out_tensors, error));
+  (*out_tensors)->borrows = true;
+  return LEVADA_OK;
+}
+
 void levada_tensors_destroy(levada_tensors *tensors) {
   if (!tensors) return;
   for (size_t i = 0; i < tensors->count; i++) {
     free(tensors->items[i].name);
-    free(tensors->items[i].data);
+    if (!tensors->items[i].borrowed) free(tensors->items[i].data);
   }
+  if (tensors->mapping) munmap(tensors->mapping, tensors->mapping_bytes);
   free(tensors->items);
   free(tensors);
 }
@@ -71,26 +74,73 @@ const tensor *tensors_find(const levada_tensors *tensors, const char *name) {
   return NULL;
 }
 
-levada_status levada_tensors_add(levada_tensors *tensors, const char *name, const levada_shape *shape, void **out_data,
-                                 levada_error *error) {
-  *out_data = NULL;
-  tensor item = {.shape = *shape};
+// Makes zeroed data of its own when `borrowed` is null.
+static levada_status append(levada_tensors *tensors, const char *prefix, const char *name, const levada_shape *shape,
+                            const void *borrowed, levada_error *error) {
+  tensor item = {.shape = *shape, .borrowed = borrowed};
   if (!shape_bytes(shape, &item.size_bytes))
     return levada_fail(error, LEVADA_INVALID, "tensor '%s' has the impossible shape %s", name,
                        shape_describe(shape).text);
-  if (tensors_find(tensors, name)) return levada_fail(error, LEVADA_INVALID, "two tensors are named '%s'", name);
   tensor *items = realloc(tensors->items, (tensors->count + 1) * sizeof *items);
-  if (!items) return fail_memory(error, name);
-  tensors->items = items;
-  item.name = strdup(name);
-  item.data = calloc(1, size_max(item.size_bytes, 1));
-  if (!item.name || !item.data) {
-    free(item.name);
-    free(item.data);
-    return fail_memory(error, name);
+  if (items) tensors->items = items;
+  if (!items || asprintf(&item.name, "%s%s", prefix, name) < 0) return fail_memory(error, name);
+  bool repeated = tensors_find(tensors, item.name);
+  if (!repeated) item.data = borrowed ? (void *)borrowed : calloc(1, size_max(item.size_bytes, 1));
+  if (item.data) {
+    items[tensors->count++] = item;
+    return LEVADA_OK;
   }
-  items[tensors->count++] = item;
-  *out_data = item.data;
+  free(item.name);
+  if (!repeated) return fail_memory(error, name);
+  levada_fail(error, LEVADA_INVALID, "two tensors are named '%s%s'", prefix, name);
+  return LEVADA_INVALID;
+}
+
+static tensor *last_added(levada_tensors *tensors) { return &tensors->items[tensors->count - 1]; }
+
+levada_status levada_tensors_add(levada_tensors *tensors, const char *name, const levada_shape *shape, void **out_data,
+                                 levada_error *error) {
+  *out_data = NULL;
+  TRY(append(tensors, "", name, shape, NULL, error));
+  *out_data = last_added(tensors)->data;
+  return LEVADA_OK;
+}
+
+static levada_status put(levada_tensors *tensors, const char *prefix, const char *name, const levada_shape *shape,
+                         const void *data, bool borrows, levada_error *error) {
+  TRY(append(tensors, prefix, name, shape, borrows ? data : NULL, error));
+  const tensor *item = last_added(tensors);
+  if (!borrows && item->size_bytes) memcpy(item->data, data, item->size_bytes);
+  return LEVADA_OK;
+}
+
+levada_status tensors_put(levada_tensors *tensors, const char *name, const levada_shape *shape, const void *data,
+                          levada_error *error) {
+  return put(tensors, "", name, shape, data, tensors->borrows, error);
+}
+
+levada_status tensors_put_copy(levada_tensors *tensors, const char *name, const levada_shape *shape, const void *data,
+                               levada_error *error) {
+  return put(tensors, "", name, shape, data, false, error);
+}
+
+levada_status tensors_put_all(levada_tensors *to, const char *prefix, const levada_tensors *from, const char *strip,
+                              levada_error *error) {
+  for (size_t i = 0; i < from->count; i++) {
+    const tensor *item = &from->items[i];
+    if (strncmp(item->name, strip, strlen(strip)) == 0)
+      TRY(put(to, prefix, item->name + strlen(strip), &item->shape, item->data, to->borrows, error));
+  }
+  return LEVADA_OK;
+}
+
+levada_status tensors_hand_over(levada_tensors *to, const char *prefix, levada_tensors *from, levada_error *error) {
+  for (size_t i = 0; i < from->count; i++) {
+    tensor *item = &from->items[i];
+    TRY(append(to, prefix, item->name, &item->shape, item->data, error));
+    last_added(to)->borrowed = item->borrowed;
+    item->borrowed = true;
+  }
   return LEVADA_OK;
 }
 
@@ -103,5 +153,14 @@ levada_status levada_tensors_get(const levada_tensors *tensors, const char *name
     return levada_fail(error, LEVADA_INVALID, "tensor '%s' is %s: expected %s", name, shape_describe(&item->shape).text,
                        shape_describe(shape).text);
   *out_data = item->data;
+  return LEVADA_OK;
+}
+
+levada_status tensors_take(const levada_tensors *tensors, const char *name, const levada_shape *shape, void *out_data,
+                           levada_error *error) {
+  const void *data = NULL;
+  TRY(levada_tensors_get(tensors, name, shape, &data, error));
+  const tensor *item = tensors_find(tensors, name);
+  if (item->size_bytes) memcpy(out_data, item->data, item->size_bytes);
   return LEVADA_OK;
 }

@@ -8,11 +8,43 @@ typedef struct tensor {
   levada_shape shape;
   size_t size_bytes;
   void *data;
+  bool borrowed; // The data is not the collection's to free.
 } tensor;
+
+struct levada_tensors {
+  tensor *items;
+  size_t count;
+  bool borrows;
+  void *mapping; // Of a file, or null.
+  size_t mapping_bytes;
+};
 
 // Tensor `index`, in the order of adding; null past the last. The pointer lasts until the next is added.
 const tensor *tensors_at(const levada_tensors *tensors, size_t index);
 const tensor *tensors_find(const levada_tensors *tensors, const char *name);
+
+// A collection that borrows may point at its givers' memory, which must then stay as it is while the collection is
+// used. That spares a checkpoint a second copy of a replay buffer.
+levada_status tensors_create_borrowing(levada_tensors **out_tensors, levada_error *error);
+
+// Adds `data` itself if the collection borrows, and else a copy.
+levada_status tensors_put(levada_tensors *tensors, const char *name, const levada_shape *shape, const void *data,
+                          levada_error *error);
+// Adds a copy.
+levada_status tensors_put_copy(levada_tensors *tensors, const char *name, const levada_shape *shape, const void *data,
+                               levada_error *error);
+// Copies a tensor's data out, and refuses one that is absent or of another shape.
+levada_status tensors_take(const levada_tensors *tensors, const char *name, const levada_shape *shape, void *out_data,
+                           levada_error *error);
+
+// Puts those of `from` whose names start with `strip`, with `prefix` in its place.
+levada_status tensors_put_all(levada_tensors *to, const char *prefix, const levada_tensors *from, const char *strip,
+                              levada_error *error);
+// Hands all of `from` over, with `prefix` before their names. What `from` owned is then borrowed from `to`.
+levada_status tensors_hand_over(levada_tensors *to, const char *prefix, levada_tensors *from, levada_error *error);
+
+// As levada_tensors_read, but the data stays in the file, which must not shrink while the collection lives.
+levada_status tensors_map(const char *path, levada_tensors **out_tensors, levada_error *error);
 
 // The dtype as safetensors spells it ("F32"); null for a value outside the enum.
 const char *dtype_name(levada_dtype dtype);

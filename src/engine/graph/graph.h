@@ -72,6 +72,11 @@ static inline const graph_port *channel_end(const graph_channel *channel, size_t
 // Refuses an unknown name, and suggests the nearest.
 levada_status graph_find(const levada_graph *graph, const char *name, levada_actor **out_actor, levada_error *error);
 
+// A new graph with the actors and channels of `count` checked ones side by side. Those of graph `i` are named
+// "LABEL/NAME" after `labels[i]`. Destroy it also after a failure.
+levada_status graph_join(levada_graph *const *graphs, const char *const *labels, size_t count, levada_graph **out_graph,
+                         levada_error *error);
+
 // Refuses an empty graph and an input without a writer.
 levada_status graph_check(const levada_graph *graph, levada_error *error);
 

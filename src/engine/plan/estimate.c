@@ -152,6 +152,18 @@ static void blame(const iteration *round, estimate *out_estimate) {
     }
 }
 
+// Copies take turns on the lanes, and all of them share the accelerators and the caller's thread.
+static void count_copies(const problem *given, const placement *choice, estimate *guess) {
+  double on_devices = 0, on_caller = 0;
+  for (size_t a = 0; a < given->graph->actor_count; a++) {
+    guess->actor_seconds[a] *= (double)given->copies;
+    if (choice->devices[a] != PLATFORM_HOST) on_devices += guess->actor_seconds[a];
+    if (actor_has(given->graph->actors[a], LEVADA_CALLER_THREAD)) on_caller += guess->actor_seconds[a];
+  }
+  guess->seconds = fmax(guess->seconds * (double)divide_up(given->copies, given->lanes), fmax(on_devices, on_caller));
+  guess->modelled = true;
+}
+
 void estimate_placement(const problem *given, const placement *choice, estimate *out_estimate) {
   size_t actors = given->graph->actor_count, workers = 1;
   *out_estimate = (estimate){0};
@@ -190,4 +202,5 @@ void estimate_placement(const problem *given, const placement *choice, estimate 
     if (total_ns > longest_ns) blame(&round, out_estimate);
     longest_ns = fmax(longest_ns, total_ns);
   }
+  if (given->copies > 1) count_copies(given, choice, out_estimate);
 }

@@ -140,6 +140,34 @@ levada_status plan_init(plan *out_plan, const levada_graph *graph, const levada_
   return plan_check(out_plan, graph, error);
 }
 
+levada_status plan_repeat(const plan *one, const levada_graph *graph, size_t count, size_t cores,
+                          const levada_graph *whole, plan *out_plan, levada_error *error) {
+  TRY(plan_allocate(out_plan, whole, error));
+  size_t width = plan_least_cores(one, graph), workers = 1;
+  bool bound = false;
+  for (size_t a = 0; a < graph->actor_count; a++) {
+    workers = size_max(workers, one->actors[a].worker + 1);
+    bound |= actor_has(graph->actors[a], LEVADA_CALLER_THREAD);
+  }
+  // Where every copy needs the caller's thread, that does nothing else, unless one lane is all that would be left.
+  size_t first = bound && cores > 2 * width, room = bound && !first ? 1 : (cores - first) / width;
+  size_t lanes = size_max(size_min(size_min(count, room), (PLAN_MAX_WORKERS - first) / workers), 1);
+  for (size_t a = 0; a < whole->actor_count; a++) {
+    plan_actor place = one->actors[a % graph->actor_count];
+    if (!actor_has(whole->actors[a], LEVADA_CALLER_THREAD))
+      place.worker += first + a / graph->actor_count % lanes * workers;
+    out_plan->actors[a] = place;
+  }
+  for (size_t c = 0; c < whole->channel_count; c++) {
+    out_plan->ring_tokens[c] = one->ring_tokens[c % graph->channel_count];
+    out_plan->transfers[c] = one->transfers[c % graph->channel_count];
+  }
+  out_plan->cores = size_max(cores, width);
+  out_plan->fixed = one->fixed;
+  out_plan->requested = one->requested;
+  return LEVADA_OK;
+}
+
 void plan_deinit(plan *placed) {
   free(placed->actors);
   free(placed->ring_tokens);

@@ -44,6 +44,11 @@ levada_status plan_init(plan *out_plan, const levada_graph *graph, const levada_
 levada_status plan_allocate(plan *out_plan, const levada_graph *graph, levada_error *error);
 void plan_deinit(plan *placed);
 
+// A plan for `count` copies of `graph`, as graph_join lays them out in `whole`. Each follows `one`, on workers of its
+// own as far as `cores` reach. Call plan_deinit also after a failure.
+levada_status plan_repeat(const plan *one, const levada_graph *graph, size_t count, size_t cores,
+                          const levada_graph *whole, plan *out_plan, levada_error *error);
+
 // Whether `options` name the actor's device, and so leave no choice.
 bool plan_is_pinned(const levada_settings *options, const levada_actor *actor);
 

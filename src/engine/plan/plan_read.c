@@ -1,5 +1,5 @@
 #include "engine/base/error.h"
-#include "engine/base/file.h"
+#include "engine/base/json_file.h"
 #include "engine/plan/plan_file.h"
 
 #include <stdlib.h>
@@ -15,18 +15,8 @@ typedef struct reader {
 } reader;
 
 static levada_status parse(const char *path, json_t **out_document, levada_error *error) {
-  char *source = NULL;
-  size_t size_bytes = 0;
-  TRY(file_read(path, MOST_FILE_BYTES, &source, &size_bytes, error));
-  size_t mark = strncmp(source, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-  bool wide = strncmp(source, "\xFF\xFE", 2) == 0 || strncmp(source, "\xFE\xFF", 2) == 0;
-  json_error_t fault;
-  json_t *root = json_loadb(source + mark, size_bytes - mark, JSON_REJECT_DUPLICATES, &fault);
-  free(source);
-  if (wide) return levada_fail(error, LEVADA_INVALID, "%s is in UTF-16: save it as UTF-8", path);
-  if (!root)
-    return levada_fail(error, LEVADA_INVALID, "%s:%d:%d: expected a plan in JSON: %s", path, fault.line, fault.column,
-                       fault.text);
+  json_t *root = NULL;
+  TRY(json_file_read(path, MOST_FILE_BYTES, "a plan", &root, error));
   // A command's whole JSON output does too.
   *out_document = json_incref(json_object_get(root, "plan") ? json_object_get(root, "plan") : root);
   json_decref(root);

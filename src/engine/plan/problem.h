@@ -37,6 +37,8 @@ typedef struct problem {
   size_t pinned[PROBLEM_MAX_ACTORS];           // The one device that an actor may use, or GRAPH_NONE.
   transfer transfer;                           // The one scheme that channels may use, or TRANSFER_AUTO.
   size_t cores, most_workers;
+  // When several copies of the graph run as one job: how many, and how many at once. `cores` is then one copy's share.
+  size_t copies, lanes;
 } problem;
 
 static inline uint64_t actor_bit(size_t actor) { return (uint64_t)1 << actor; }

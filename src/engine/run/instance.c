@@ -40,6 +40,8 @@ typedef struct slicing {
   size_t fired;
 } slicing;
 
+#include <string.h>
+
 static void fire_slice(void *context, size_t slice) {
   slicing *whole = context;
   levada_error error;
@@ -106,12 +108,17 @@ levada_outcome instance_fire(instance *self, levada_firing *firing) {
   return self->queue->accelerator ? self->variant->fire(firing) : fire_on_cpu(self, firing);
 }
 
+levada_status instance_blame(const instance *self, levada_status status, levada_error *error) {
+  const char *name = self->actor->name, *message = self->worker->error.message;
+  if (!self->worker->job->joined) return levada_fail(error, status, "%s", message);
+  return levada_fail(error, status, "%.*s: %s", (int)strcspn(name, "/"), name, message);
+}
+
 levada_status instance_refuse(const instance *self, levada_outcome outcome) {
   levada_error *error = &self->worker->error;
   const char *name = self->actor->name;
-  if (outcome == LEVADA_ERROR)
-    return error->status != LEVADA_OK ? error->status
-                                      : levada_fail(error, LEVADA_FAILED, "actor '%s' failed and gave no reason", name);
+  if (outcome == LEVADA_ERROR && error->status != LEVADA_OK) return instance_blame(self, error->status, error);
+  if (outcome == LEVADA_ERROR) return levada_fail(error, LEVADA_FAILED, "actor '%s' failed and gave no reason", name);
   const char *expected = actor_has(self->actor, LEVADA_DYNAMIC) ? "a levada_outcome"
                          : self->queue->accelerator
                              ? "LEVADA_FIRED or LEVADA_ERROR from a static actor on an accelerator"

@@ -7,6 +7,9 @@
 // Fires, with the team, floating-point mode and tracing that the actor needs.
 levada_outcome instance_fire(instance *self, levada_firing *firing);
 
+// Passes on the message that the actor left, under the label of its copy if the job joined several.
+levada_status instance_blame(const instance *self, levada_status status, levada_error *error);
+
 // The failure that an unexpected outcome stands for.
 levada_status instance_refuse(const instance *self, levada_outcome outcome);
 

@@ -222,6 +222,7 @@ void levada_job_destroy(levada_job *job) {
   schedule_deinit(&job->schedule);
   plan_deinit(&job->plan);
   job->graph->in_use = false;
+  if (job->joined) levada_graph_destroy(job->graph);
   free(job->workers);
   free(job->instances);
   free(job->channels);
@@ -246,3 +247,5 @@ void *job_actor_state(const levada_job *job, const char *actor) {
   levada_actor *found = NULL;
   return graph_find(job->graph, actor, &found, NULL) == LEVADA_OK ? found->instance->state : NULL;
 }
+
+bool job_has_failed(const levada_job *job) { return job->failed; }

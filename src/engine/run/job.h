@@ -9,6 +9,9 @@ struct plan;
 // The state that the variant of `actor` created; null for an unknown name. Use it only between runs.
 void *job_actor_state(const levada_job *job, const char *actor);
 
+// Whether a run or a load failed, after which the job as a whole cannot be saved.
+bool job_has_failed(const levada_job *job);
+
 // Refuses a graph that is incomplete, or has a job.
 levada_status job_check_graph(const levada_graph *graph, levada_error *error);
 

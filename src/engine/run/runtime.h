@@ -108,6 +108,7 @@ struct levada_job {
   frontier *frontiers;         // By region.
   struct job_account *account; // Null when it was given its plan.
   bool dynamic, failed, unrecorded;
+  bool joined; // Its graph is one that it made of several copies, and owns.
   atomic_bool stop;
   size_t mode; // Of the current or latest run.
   uint64_t iterations;

@@ -14,24 +14,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-// Copies the tensors whose names start with `strip`, with `prefix` in its place.
-static levada_status copy_renamed(levada_tensors *to, const char *prefix, const levada_tensors *from, const char *strip,
-                                  levada_error *error) {
-  for (size_t i = 0; tensors_at(from, i); i++) {
-    const tensor *item = tensors_at(from, i);
-    if (strncmp(item->name, strip, strlen(strip)) != 0) continue;
-    text name = {0};
-    text_append(&name, "%s%s", prefix, item->name + strlen(strip));
-    void *data = NULL;
-    levada_status status =
-        name.failed ? fail_memory(error, item->name) : levada_tensors_add(to, name.data, &item->shape, &data, error);
-    text_deinit(&name);
-    if (status != LEVADA_OK) return status;
-    memcpy(data, item->data, item->size_bytes);
-  }
-  return LEVADA_OK;
-}
-
 static levada_status save_actor(const instance *self, levada_tensors *tensors, levada_error *error) {
   levada_error cause = {0};
   levada_status status = self->variant->save ? self->variant->save(self->state, tensors, &cause) : LEVADA_OK;
@@ -53,9 +35,11 @@ static levada_status transfer_actor(const instance *self, levada_tensors *to, co
   text prefix = {0};
   text_append(&prefix, "actor/%s/", self->actor->name);
   levada_tensors *own = NULL;
-  levada_status status = prefix.failed ? fail_memory(error, "a name") : levada_tensors_create(&own, error);
-  if (status == LEVADA_OK) status = to ? save_actor(self, own, error) : copy_renamed(own, "", from, prefix.data, error);
-  if (status == LEVADA_OK) status = to ? copy_renamed(to, prefix.data, own, "", error) : load_actor(self, own, error);
+  levada_status status = prefix.failed ? fail_memory(error, "a name") : tensors_create_borrowing(&own, error);
+  if (status == LEVADA_OK && to) own->borrows = to->borrows;
+  if (status == LEVADA_OK)
+    status = to ? save_actor(self, own, error) : tensors_put_all(own, "", from, prefix.data, error);
+  if (status == LEVADA_OK) status = to ? tensors_hand_over(to, prefix.data, own, error) : load_actor(self, own, error);
   levada_tensors_destroy(own);
   text_deinit(&prefix);
   return status;

@@ -3,6 +3,7 @@
 #include "engine/base/error.h"
 #include "engine/run/dynamic.h"
 #include "engine/run/flight.h"
+#include "engine/run/instance.h"
 #include "engine/run/stage.h"
 
 #include <inttypes.h>
@@ -97,7 +98,7 @@ static levada_status collect_failures(levada_job *job, turn result, levada_error
   for (const instance *self = job->instances; self < job->instances + job->graph->actor_count; self++) {
     if (!self->variant->check) continue;
     levada_status status = self->variant->check(self->state, &self->worker->error);
-    if (status != LEVADA_OK) return levada_fail(error, status, "%s", self->worker->error.message);
+    if (status != LEVADA_OK) return instance_blame(self, status, error);
   }
   return LEVADA_OK;
 }

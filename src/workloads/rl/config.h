@@ -43,6 +43,11 @@ typedef struct rl_config {
   rl_normalizing normalize;
   uint64_t eval_episodes;
 
+  uint64_t schedule_timesteps;                  // The length of the schedules; 0 for `n_timesteps`.
+  uint64_t eval_freq, n_eval_episodes;          // Evaluation while training; never if the first is 0.
+  uint64_t checkpoint_freq, checkpoint_seconds; // With both 0, checkpoints are spaced by what they cost.
+  bool checkpoints;
+
   bool prioritized_replay; // Named as in SB3's forerunner, Stable Baselines.
   double prioritized_replay_alpha, prioritized_replay_beta0, prioritized_replay_eps;
   uint64_t prioritized_replay_beta_iters; // Steps in which beta reaches 1; 0 for the whole run.
@@ -66,6 +71,10 @@ typedef struct rl_config {
 
 // The name of the run's algorithm, whether built in or a user's.
 const char *rl_config_algorithm(const rl_config *config);
+
+static inline uint64_t rl_schedule_steps(const rl_config *config) {
+  return config->schedule_timesteps ? config->schedule_timesteps : config->n_timesteps;
+}
 
 // What an agent needs to know of its environment.
 typedef struct rl_sizes {

@@ -19,6 +19,7 @@ typedef struct rl_env_actor {
 
 typedef struct rl_progress {
   uint64_t env_steps, updates;
+  uint64_t settled_steps; // The steps of the rounds that are over.
   double learning_rate;
   double losses[NN_MAX_LOSSES]; // The recipe's: means over the latest advance that added to each, NaN before it.
   bool done;
@@ -38,6 +39,13 @@ levada_status rl_trainer_create(const rl_config *config, const rl_sizes *sizes, 
                                 levada_error *error);
 void rl_trainer_destroy(rl_trainer *trainer);
 
+// The two halves of rl_trainer_create, by which trainers that differ only in their seeds share one job. It belongs to
+// the first, so destroy that before the others. Destroy a prepared trainer also after a failure.
+levada_status rl_trainer_prepare(const rl_config *config, const rl_sizes *sizes, rl_env_actor env,
+                                 rl_trainer **out_trainer, levada_error *error);
+levada_status rl_trainers_start(rl_trainer *const *trainers, size_t count, const struct job_brief *brief,
+                                const levada_settings *options, levada_error *error);
+
 // The rounds of one advance, which is one run of the job. Without lag: about 64 steps, or one round. With it: enough
 // that filling and draining the pipeline costs little.
 size_t rl_rounds_per_run(const rl_config *config);
@@ -46,10 +54,28 @@ size_t rl_rounds_per_run(const rl_config *config);
 // also filled when the run fails or is interrupted.
 levada_status rl_trainer_advance(rl_trainer *trainer, rl_progress *out_progress, levada_error *error);
 
+// The two halves of rl_trainer_advance. The first moves every trainer of the job, and stops with the round that reaches
+// `until_steps`. The second reads one of them.
+levada_status rl_trainer_run(rl_trainer *trainer, uint64_t until_steps, levada_error *error);
+levada_status rl_trainer_observe(rl_trainer *trainer, rl_progress *out_progress, levada_error *error);
+
+// What a trainer knows beyond its job's state. Load it after the job.
+levada_status rl_trainer_save(const rl_trainer *trainer, levada_tensors *tensors, levada_error *error);
+levada_status rl_trainer_load(rl_trainer *trainer, const levada_tensors *tensors, levada_error *error);
+
 // Adds the weights under the names of SB3's `policy.state_dict()`. After a loss that was not finite they
 // are an earlier copy.
 levada_status rl_trainer_policy(rl_trainer *trainer, levada_tensors *tensors, levada_error *error);
 
 levada_job *rl_trainer_job(rl_trainer *trainer);
+
+// As levada_job_placement, for this trainer's own actors.
+bool rl_trainer_placement(const rl_trainer *trainer, size_t index, const char **out_actor, const char **out_device);
+
+// "seed-3": the name of a seed's actors in a shared job, and of its folder.
+typedef struct rl_label {
+  char text[32];
+} rl_label;
+rl_label rl_seed_label(uint64_t seed);
 
 #endif

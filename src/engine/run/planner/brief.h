@@ -24,6 +24,11 @@ typedef struct job_brief {
   const char *particulars;         // What else the costs depend on, beyond the graph. May be null.
   job_rehearse *rehearse;          // When null, the graph itself is rehearsed.
   void *context;
+  // With more than one, the job runs these side by side: graphs that differ only in their actors' contexts, of which
+  // `graph` is the first. Options and plans speak of one copy, and `outlook.units` counts all.
+  size_t copy_count;
+  levada_graph *const *copies;
+  const char *const *labels; // As for graph_join.
 } job_brief;
 
 // As levada_job_create. The brief is used only during the call.

@@ -54,7 +54,9 @@ static levada_status find_named(problem *given, const decision_request *request,
 static levada_status pose(problem *given, const decision_request *request, levada_error *error) {
   const levada_graph *graph = given->graph = request->brief->graph;
   given->outlook = request->brief->outlook;
-  given->cores = request->fallback->cores;
+  given->copies = size_max(request->brief->copy_count, 1);
+  given->lanes = size_min(given->copies, request->fallback->cores);
+  given->cores = request->fallback->cores / given->lanes;
   given->transfer = request->fallback->transfers[0];
   given->most_workers = 1;
   if (request->platform)
@@ -205,7 +207,7 @@ levada_status decision_init(decision *self, const decision_request *request, lev
   if (!self->warnings) return fail_memory(error, "a plan");
   TRY(pose(&self->problem, request, error));
   TRY(rehearsal_begin(&self->rehearsal, request->brief, &self->problem, request->acts, error));
-  double seconds = model_serial_seconds(&self->problem);
+  double seconds = model_serial_seconds(&self->problem) * (double)self->problem.copies;
   bool brief = !request->thorough && !self->rehearsal.unknown &&
                (seconds < SHORT_SECONDS || seconds < PILOTS_A_JOB * self->rehearsal.pilot.run_ns / 1e9);
   TRY(request->platform ? cost_other_machine(self, error) : cost_this_machine(self, brief, error));

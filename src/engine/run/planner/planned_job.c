@@ -126,6 +126,30 @@ static levada_status load(const job_brief *brief, const char *path, plan *placed
   return status;
 }
 
+// As job_create_with, for all the copies of the brief's graph. Only the first takes the variants.
+static levada_status create_copies(const job_brief *brief, plan *one, size_t cores, job_extras *extras,
+                                   levada_job **out_job, levada_error *error) {
+  if (brief->copy_count <= 1) return job_create_with(brief->graph, one, extras, out_job, error);
+  size_t actors = brief->graph->actor_count;
+  const levada_variant **variants = calloc(actors * brief->copy_count, sizeof(levada_variant *));
+  if (!variants) return fail_memory(error, "a job");
+  if (extras->variants) memcpy(variants, extras->variants, actors * sizeof(levada_variant *));
+  job_extras for_all = {extras->trace_path, variants, .culprit = GRAPH_NONE};
+  levada_graph *whole = NULL;
+  plan placed = {0};
+  levada_status status = graph_join(brief->copies, brief->labels, brief->copy_count, &whole, error);
+  if (status == LEVADA_OK) status = plan_repeat(one, brief->graph, brief->copy_count, cores, whole, &placed, error);
+  if (status == LEVADA_OK) status = job_create_with(whole, &placed, &for_all, out_job, error);
+  extras->culprit = for_all.culprit == GRAPH_NONE ? GRAPH_NONE : for_all.culprit % actors;
+  if (*out_job)
+    (*out_job)->joined = true;
+  else
+    levada_graph_destroy(whole);
+  plan_deinit(&placed);
+  free(variants);
+  return status;
+}
+
 static levada_status create_chosen(const job_brief *brief, const plan *fallback, job_extras *extras,
                                    job_account *account, levada_job **out_job, levada_error *error) {
   choice *made = account->choice;
@@ -142,7 +166,7 @@ static levada_status create_chosen(const job_brief *brief, const plan *fallback,
     plan placed;
     status = search_make_plan(&decided->problem, &decided->list.candidates[0].placement, &placed, &cause);
     placed.requested = fallback->requested;
-    if (status == LEVADA_OK) status = job_create_with(brief->graph, &placed, extras, out_job, &cause);
+    if (status == LEVADA_OK) status = create_copies(brief, &placed, fallback->cores, extras, out_job, &cause);
     plan_deinit(&placed);
   } while (status != LEVADA_OK && status != LEVADA_IO && decision_retreat(decided, extras->culprit, &cause));
   if (status != LEVADA_OK) return levada_fail(error, status, "%s", cause.message);
@@ -169,6 +193,7 @@ static levada_status create(const job_brief *brief, const levada_settings *optio
   TRY(plan_init(placed, brief->graph, options, cpu_cores(), error));
   job_extras extras = {levada_settings_get(options, "trace")};
   const char *path = levada_settings_get(options, "plan");
+  size_t cores = placed->cores;
   if (path) {
     TRY(check_no_rival(options, error));
     TRY(load(brief, path, placed, account, error));
@@ -176,8 +201,12 @@ static levada_status create(const job_brief *brief, const levada_settings *optio
     account->choice = choose(brief, options, placed);
   }
   if (account->choice) return create_chosen(brief, placed, &extras, account, out_job, error);
+  if (!path && brief->copy_count > 1) {
+    plan_deinit(placed);
+    TRY(plan_init(placed, brief->graph, options, size_max(cores / brief->copy_count, 1), error));
+  }
   if (!path) TRY(describe_here(placed, brief->graph, brief->identity, &account->plan, error));
-  return job_create_with(brief->graph, placed, &extras, out_job, error);
+  return create_copies(brief, placed, cores, &extras, out_job, error);
 }
 
 levada_status job_create_briefed(const job_brief *brief, const levada_settings *options, levada_job **out_job,

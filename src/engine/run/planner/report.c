@@ -25,6 +25,8 @@ static levada_status decide(report *self, levada_error *error) {
   const char *path = levada_settings_get(self->options, "platform");
   decision_request request = {brief, NULL, &self->fallback, path ? &self->platform : NULL, .thorough = true};
   TRY(settings_truth(self->options, "verify", &request.acts, error));
+  if (request.acts && brief->copy_count > 1)
+    return levada_fail(error, LEVADA_INVALID, "a plan for several copies cannot be verified: verify that of one");
   if (levada_settings_get(self->options, "plan"))
     return levada_fail(error, LEVADA_INVALID, "a saved plan leaves nothing to plan");
   TRY(settings_without(self->options, (const char *[]){"platform", "verify", "save", "picture", NULL},
@@ -74,7 +76,7 @@ static levada_status write_files(report *self, levada_error *error) {
   TRY(search_make_plan(&decided->problem, &decided->list.candidates[0].placement, &self->best, error));
   text svg = {0};
   picture_draw(&decided->problem, decided->list.candidates, &self->best, &svg);
-  levada_status status = svg.failed ? fail_memory(error, picture) : file_write(picture, svg.data, svg.length, error);
+  levada_status status = file_write_text(picture, &svg, error);
   text_deinit(&svg);
   return status;
 }

@@ -38,7 +38,7 @@ static explore_rules rules_of(const rl_agent *agent) {
       .learning_starts = config->learning_starts,
       .initial_rate = (float)config->exploration_initial_eps,
       .final_rate = (float)config->exploration_final_eps,
-      .falling_steps = (float)(config->exploration_fraction * (double)config->n_timesteps),
+      .falling_steps = (float)(config->exploration_fraction * (double)rl_schedule_steps(config)),
       .noise_std = (float)config->noise_std,
       .noise_type = (int)config->noise_type,
       .envs = (int)config->n_envs,

@@ -35,6 +35,8 @@ void rl_describe_each_update(levada_actor *actor, size_t port, levada_dtype dtyp
 
 levada_status rl_save_memory(levada_memory memory, const char *name, levada_shape shape, levada_tensors *tensors,
                              levada_error *error) {
+  const char *host = levada_buffer_data(memory.buffer);
+  if (host) return tensors_put(tensors, name, &shape, host + memory.offset_bytes, error);
   void *data = NULL;
   TRY(levada_tensors_add(tensors, name, &shape, &data, error));
   size_t bytes = tensors_find(tensors, name)->size_bytes;

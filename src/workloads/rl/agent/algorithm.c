@@ -159,7 +159,7 @@ void rl_recipe_init(nn_recipe *recipe, const rl_config *config, const rl_sizes *
   *recipe = (nn_recipe){
       .sources = {embedded_transition_cl},
       .sample.numbers[RL_GAMMA] = (float)config->gamma,
-      .schedule = {(float)config->learning_rate, config->learning_rate_falls ? config->n_timesteps : 0},
+      .schedule = {(float)config->learning_rate, config->learning_rate_falls ? rl_schedule_steps(config) : 0},
       .tf32 = config->tf32,
   };
   if (config->algorithm == RL_DQN) {

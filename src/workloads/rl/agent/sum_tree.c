@@ -9,7 +9,8 @@
 
 tree_shape tree_shape_of(const rl_agent *agent) {
   const rl_config *config = &agent->config;
-  uint64_t rising = config->prioritized_replay_beta_iters ? config->prioritized_replay_beta_iters : config->n_timesteps;
+  uint64_t rising =
+      config->prioritized_replay_beta_iters ? config->prioritized_replay_beta_iters : rl_schedule_steps(config);
   tree_shape shape = {
       .key = levada_random_start(config->seed, STREAM_STORE).key,
       .stratum = UINT64_MAX / config->batch_size,

@@ -19,6 +19,9 @@ enum {
 static rl_config rehearsed_config(const rl_config *real) {
   rl_config config = *real;
   config.seed = config.learning_starts = config.eval_episodes = 0;
+  config.schedule_timesteps = config.eval_freq = config.checkpoint_freq = config.checkpoint_seconds = 0;
+  config.n_eval_episodes = 1;
+  config.checkpoints = false;
   config.n_timesteps = 1000000;
   config.learning_rate = 1e-4;
   config.learning_rate_falls = false;
@@ -125,7 +128,8 @@ static levada_status identify_own(const rl_own *own, rl_briefing *briefing, leva
   return levada_settings_set(briefing->identity, "recipe", fingerprint, error);
 }
 
-levada_status rl_briefing_init(rl_briefing *briefing, const rl_setup *setup, rl_env_pool *pool, levada_error *error) {
+levada_status rl_briefing_init(rl_briefing *briefing, const rl_setup *setup, rl_env_pool *pool, size_t seeds,
+                               levada_error *error) {
   *briefing = (rl_briefing){.setup = setup, .pool = pool};
   const rl_config *config = &setup->config;
   TRY(rl_own_describe(config, &pool->sizes, error));
@@ -142,7 +146,9 @@ levada_status rl_briefing_init(rl_briefing *briefing, const rl_setup *setup, rl_
                   .identity = briefing->identity,
                   .particulars = briefing->particulars.data,
                   .rehearse = rehearse,
-                  .context = briefing};
+                  .context = briefing,
+                  .copy_count = seeds};
+  briefing->brief.outlook.units *= (double)seeds;
   return LEVADA_OK;
 }
 

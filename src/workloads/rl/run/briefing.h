@@ -20,7 +20,8 @@ typedef struct rl_briefing {
 
 // `pool` is stepped only if its copies are not independent and the planner is told to verify. Call
 // rl_briefing_deinit also after a failure.
-levada_status rl_briefing_init(rl_briefing *briefing, const rl_setup *setup, rl_env_pool *pool, levada_error *error);
+levada_status rl_briefing_init(rl_briefing *briefing, const rl_setup *setup, rl_env_pool *pool, size_t seeds,
+                               levada_error *error);
 void rl_briefing_deinit(rl_briefing *briefing);
 
 // As job_report, for the training graph.

@@ -1,12 +1,10 @@
 #include "workloads/rl/run/curve.h"
 
-#include <inttypes.h>
+#include "engine/base/error.h"
+#include "engine/base/sizes.h"
+#include "engine/base/tensors.h"
+
 #include <math.h>
-#include <string.h>
-
-enum { WIDTH = 800, HEIGHT = 450, LEFT = 80, RIGHT = 765, TOP = 70, BOTTOM = 390 };
-
-static const char line_colour[] = "#1565c0", dot_colour[] = "#90b8e6";
 
 void rl_curve_add(rl_curve *curve, uint64_t step, double reward, double running) {
   if (curve->count == 0 || curve->episodes == (uint64_t)1 << curve->doublings) {
@@ -27,109 +25,53 @@ void rl_curve_add(rl_curve *curve, uint64_t step, double reward, double running)
   *last = (rl_curve_point){(double)step, last->reward + (reward - last->reward) / (double)curve->episodes, running};
 }
 
-// An axis runs from tick `first` to tick `last`, and tick `i` is at `i * spacing`.
-typedef struct axis {
-  double spacing;
-  int64_t first, last;
-  double from_pixel, to_pixel;
-} axis;
+static const levada_shape counts_shape = {LEVADA_U64, 1, {3}};
 
-static axis make_axis(double least, double most, double from_pixel, double to_pixel) {
-  double size = fmax(fabs(least), fabs(most));
-  if (most - least <= 1e-4 * size) { // Flat, or too nearly so for the labels to differ.
-    least -= fmax(0.1 * size, 1);
-    most += fmax(0.1 * size, 1);
+static levada_shape points_shape(size_t count) { return (levada_shape){LEVADA_F64, 2, {count, 3}}; }
+
+levada_status rl_curve_save(const rl_curve *curve, levada_tensors *tensors, levada_error *error) {
+  levada_shape points = points_shape(curve->count);
+  TRY(tensors_put_copy(tensors, "curve.counts", &counts_shape,
+                       (uint64_t[]){curve->count, curve->doublings, curve->episodes}, error));
+  return tensors_put_copy(tensors, "curve.points", &points, curve->points, error);
+}
+
+levada_status rl_curve_load(rl_curve *curve, const levada_tensors *tensors, levada_error *error) {
+  uint64_t counts[3];
+  TRY(tensors_take(tensors, "curve.counts", &counts_shape, counts, error));
+  *curve =
+      (rl_curve){.count = size_min(counts[0], RL_CURVE_POINTS), .doublings = counts[1] % 64, .episodes = counts[2]};
+  levada_shape points = points_shape(curve->count);
+  return tensors_take(tensors, "curve.points", &points, curve->points, error);
+}
+
+// NaN before the first point.
+static double running_at(const rl_curve *curve, double step) {
+  size_t low = 0, high = curve->count;
+  while (low < high) {
+    size_t middle = (low + high) / 2;
+    if (curve->points[middle].step <= step)
+      low = middle + 1;
+    else
+      high = middle;
   }
-  double rough = fmax((most - least) / 8, 1e-30), spacing = pow(10, floor(log10(rough)));
-  static const double multiples[] = {1, 2, 5, 10};
-  size_t choice = 0;
-  while (choice < 3 && multiples[choice] * spacing < rough) choice++;
-  spacing *= multiples[choice];
-  return (axis){spacing, (int64_t)floor(least / spacing), (int64_t)ceil(most / spacing), from_pixel, to_pixel};
+  return low ? curve->points[low - 1].running : NAN;
 }
 
-static double to_pixel(const axis *along, double value) {
-  double share = (value / along->spacing - (double)along->first) / (double)(along->last - along->first);
-  return along->from_pixel + share * (along->to_pixel - along->from_pixel);
-}
-
-static void append_label(double value, text *out) {
-  double size = fabs(value);
-  if (size >= 1e6 && size < 1e10)
-    text_append(out, "%gM</text>\n", value / 1e6);
-  else if (size >= 1e4 && size < 1e6)
-    text_append(out, "%gk</text>\n", value / 1e3);
-  else
-    text_append(out, "%g</text>\n", value);
-}
-
-static void draw_heading(const rl_curve *curve, const rl_setup *setup, text *out) {
-  text_append(out, "<text x='%d' y='32' font-size='18' font-weight='bold' fill='#212121'>", LEFT);
-  for (const char *at = rl_config_algorithm(&setup->config); *at; at++)
-    text_append(out, "%c", *at >= 'a' && *at <= 'z' ? *at - 'a' + 'A' : *at);
-  text_append(out, " on ");
-  text_append_xml(out, setup->env->name); // It is UTF-8, since config.yml took it.
-  text_append(out, "</text>\n<text x='%d' y='53'>seed %" PRIu64 "</text>\n", LEFT, setup->config.seed);
-  text_append(out, "<circle cx='400' cy='49' r='3' fill='%s'/><text x='410' y='53'>", dot_colour);
-  if (curve->doublings == 0)
-    text_append(out, "one episode</text>\n");
-  else
-    text_append(out, "mean of %" PRIu64 " episodes</text>\n", (uint64_t)1 << curve->doublings);
-  text_append(out, "<path d='M604 49h20' stroke='%s' stroke-width='2.5'/>", line_colour);
-  text_append(out, "<text x='632' y='53'>mean of the last 100</text>\n");
-}
-
-static void draw_axes(const axis *x, const axis *y, text *out) {
-  for (int64_t tick = y->first; tick <= y->last; tick++) {
-    double value = (double)tick * y->spacing, pixel = to_pixel(y, value);
-    text_append(out, "<path d='M%d %.1fH%d' stroke='#e6e6e6'/><text x='%d' y='%.1f' text-anchor='end'>", LEFT, pixel,
-                RIGHT, LEFT - 8, pixel + 4);
-    append_label(value, out);
+size_t rl_curves_spread(const rl_curve *const *curves, size_t count, uint64_t steps, rl_spread *out_points) {
+  size_t filled = 0, points = size_min(steps, RL_CURVE_POINTS);
+  for (size_t p = 1; p <= points; p++) {
+    rl_spread point = {floor((double)steps * (double)p / (double)points), .least = INFINITY, .most = -INFINITY};
+    double squares = 0;
+    for (size_t i = 0; i < count; i++) { // Welford's update.
+      double value = running_at(curves[i], point.step), distance = value - point.mean;
+      point.mean += distance / (double)(i + 1);
+      squares += distance * (value - point.mean);
+      point.least = fmin(point.least, value);
+      point.most = fmax(point.most, value);
+    }
+    point.deviation = sqrt(squares / (double)count);
+    if (!isnan(point.mean)) out_points[filled++] = point;
   }
-  for (int64_t tick = x->first; tick <= x->last; tick++) {
-    double value = (double)tick * x->spacing, pixel = to_pixel(x, value);
-    text_append(out, "<path d='M%.1f %dv5' stroke='#9e9e9e'/><text x='%.1f' y='%d' text-anchor='middle'>", pixel,
-                BOTTOM, pixel, BOTTOM + 20);
-    append_label(value, out);
-  }
-  text_append(out, "<path d='M%d %dH%d' stroke='#9e9e9e'/>\n", LEFT, BOTTOM, RIGHT);
-  text_append(out, "<text x='%d' y='%d' text-anchor='middle'>Environment steps</text>\n", (LEFT + RIGHT) / 2,
-              HEIGHT - 15);
-  text_append(out, "<text transform='translate(22 %d) rotate(-90)' text-anchor='middle'>Episode return</text>\n",
-              (TOP + BOTTOM) / 2);
-}
-
-static void draw_points(const rl_curve *curve, const axis *x, const axis *y, text *out) {
-  const rl_curve_point *end = curve->points + curve->count;
-  text_append(out, "<g fill='%s'>\n", dot_colour);
-  for (const rl_curve_point *point = curve->points; point < end; point++)
-    text_append(out, "<circle cx='%.1f' cy='%.1f' r='2'/>\n", to_pixel(x, point->step), to_pixel(y, point->reward));
-  text_append(out, "</g>\n<polyline fill='none' stroke='%s' stroke-width='2.5' stroke-linejoin='round' points='",
-              line_colour);
-  for (const rl_curve_point *point = curve->points; point < end; point++)
-    text_append(out, "%.1f,%.1f ", to_pixel(x, point->step), to_pixel(y, point->running));
-  text_append(out, "'/>\n");
-}
-
-void rl_curve_draw(const rl_curve *curve, const rl_setup *setup, uint64_t steps, text *out) {
-  double least = curve->points[0].reward, most = least;
-  for (const rl_curve_point *point = curve->points; point < curve->points + curve->count; point++) {
-    least = fmin(least, fmin(point->reward, point->running));
-    most = fmax(most, fmax(point->reward, point->running));
-  }
-  // The last round may pass the total a little, which should not cost a whole tick: the margin has room for it.
-  axis x = make_axis(0, fmax(0.97 * (double)steps, 8), LEFT, RIGHT), y = make_axis(least, most, BOTTOM, TOP);
-  text_append(
-      out,
-      "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' viewBox='0 0 %d %d' "
-      "font-family='sans-serif' font-size='13' fill='#555'>\n<rect width='100%%' height='100%%' fill='#fff'/>\n",
-      WIDTH, HEIGHT, WIDTH, HEIGHT);
-  draw_heading(curve, setup, out);
-  draw_axes(&x, &y, out);
-  if (curve->count > 0)
-    draw_points(curve, &x, &y, out);
-  else
-    text_append(out, "<text x='%d' y='%d' text-anchor='middle'>No episode ended</text>\n", (LEFT + RIGHT) / 2,
-                (TOP + BOTTOM) / 2 - 12);
-  text_append(out, "</svg>\n");
+  return filled;
 }

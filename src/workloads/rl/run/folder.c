@@ -2,36 +2,55 @@
 
 #include "engine/base/error.h"
 #include "engine/base/file.h"
+#include "engine/run/checkpoint.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-static const char *const file_names[RUN_FILE_COUNT] = {[RUN_POLICY] = "policy.safetensors",
-                                                       [RUN_CONFIG] = "config.yml",
-                                                       [RUN_PROGRESS] = "progress.csv",
-                                                       [RUN_CURVE] = "curve.svg",
-                                                       [RUN_PLAN] = "plan.json"};
+static const char *const file_names[RUN_FILE_COUNT] = {
+    [RUN_POLICY] = "policy.safetensors", [RUN_CONFIG] = "config.yml", [RUN_PROGRESS] = "progress.csv",
+    [RUN_CURVE] = "curve.svg",           [RUN_PLAN] = "plan.json",    [RUN_SPREAD] = "seeds.csv"};
+static const char checkpoint_name[] = "checkpoint", events_stem[] = "events.out.tfevents.";
 
 levada_status rl_folder_init(rl_folder *folder, const char *path, levada_error *error) {
   if (!*path) return levada_fail(error, LEVADA_INVALID, "the name of the run folder is empty");
   folder->path = strdup(path);
-  if (!folder->path) return fail_memory(error, path);
-  for (size_t i = 0; i < RUN_FILE_COUNT; i++) {
-    text file = {0};
-    text_append(&file, "%s%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/", file_names[i]);
-    folder->files[i] = file.data;
-    if (file.failed) return fail_memory(error, path);
-  }
-  return LEVADA_OK;
+  folder->checkpoint = file_join(path, checkpoint_name);
+  folder->best = file_join(path, "best");
+  bool whole = folder->path && folder->checkpoint && folder->best;
+  for (size_t i = 0; i < RUN_FILE_COUNT; i++) whole &= (folder->files[i] = file_join(path, file_names[i])) != NULL;
+  return whole ? LEVADA_OK : fail_memory(error, path);
+}
+
+levada_status rl_folder_init_within(rl_folder *folder, const char *parent, const char *name, levada_error *error) {
+  char *path = file_join(parent, name);
+  levada_status status = path ? rl_folder_init(folder, path, error) : fail_memory(error, parent);
+  free(path);
+  return status;
+}
+
+void rl_folder_unlock(rl_folder *folder) {
+  if (folder->locked) close(folder->lock);
+  folder->locked = false;
 }
 
 void rl_folder_deinit(rl_folder *folder) {
+  rl_folder_unlock(folder);
   for (size_t i = 0; i < RUN_FILE_COUNT; i++) free(folder->files[i]);
+  free(folder->best);
+  free(folder->checkpoint);
   free(folder->path);
   *folder = (rl_folder){0};
+}
+
+bool rl_folder_holds_run(const rl_folder *folder) {
+  return rl_setup_is_saved(folder->files[RUN_CONFIG]) || checkpoint_exists(folder->checkpoint);
 }
 
 // A run from before there were plans may lie beside another file of that name.
@@ -43,20 +62,33 @@ static bool is_plan(const char *path) {
   return found;
 }
 
+static levada_status refuse_foreign(const char *path, levada_error *error) {
+  return levada_fail(error, LEVADA_INVALID,
+                     "%s is not part of a Levada run, so it will not be overwritten: choose another folder", path);
+}
+
 static levada_status check_replaceable(const rl_folder *folder, levada_error *error) {
-  bool ours = rl_setup_is_saved(folder->files[RUN_CONFIG]);
+  bool ours = rl_folder_holds_run(folder);
   for (size_t i = 0; i < RUN_FILE_COUNT; i++) {
     struct stat file;
     if (stat(folder->files[i], &file) == 0 &&
         !(ours && S_ISREG(file.st_mode) && (i != RUN_PLAN || is_plan(folder->files[i]))))
-      return levada_fail(error, LEVADA_INVALID,
-                         "%s is not part of a Levada run, so it will not be overwritten: choose another folder",
-                         folder->files[i]);
+      return refuse_foreign(folder->files[i], error);
   }
   return LEVADA_OK;
 }
 
 static bool is_any_file(const char *name) { return strcmp(name, ".") != 0 && strcmp(name, "..") != 0; }
+
+// A run that was killed before its first checkpoint was in place leaves a folder with nothing of worth.
+static bool is_husk(const char *path) {
+  DIR *listing = opendir(path);
+  bool empty = listing;
+  for (const struct dirent *entry = NULL; empty && (entry = readdir(listing));)
+    empty = !is_any_file(entry->d_name) || file_is_unfinished(entry->d_name);
+  if (listing) closedir(listing);
+  return empty;
+}
 
 // Also true of one that is still being written.
 static bool is_run_file(const char *name) {
@@ -72,17 +104,25 @@ static levada_status check_entries(const rl_folder *folder, bool overwrite, bool
   if (!listing)
     return levada_fail(error, LEVADA_IO, "cannot use %s as the run folder: %s", folder->path, strerror(errno));
   bool taken = false;
-  for (const struct dirent *entry = NULL; !taken && (entry = readdir(listing));) taken = in_the_way(entry->d_name);
+  for (const struct dirent *entry = NULL; !taken && (entry = readdir(listing));)
+    taken = strcmp(entry->d_name, checkpoint_name) == 0 ? !is_husk(folder->checkpoint) : in_the_way(entry->d_name);
   closedir(listing);
   if (!taken) return LEVADA_OK;
   if (overwrite) return check_replaceable(folder, error);
   return levada_fail(error, LEVADA_INVALID,
-                     "%s is not empty: choose another folder, or give --overwrite to replace the run in it",
-                     folder->path);
+                     "%s is not empty: choose another folder, or give --overwrite to replace the run in it%s",
+                     folder->path, checkpoint_exists(folder->checkpoint) ? ", or continue that with --resume" : "");
 }
 
-levada_status rl_folder_check(const rl_folder *folder, bool overwrite, levada_error *error) {
-  return check_entries(folder, overwrite, is_any_file, error);
+levada_status rl_folder_check(const rl_folder *folder, const rl_config *config, bool overwrite, levada_error *error) {
+  TRY(check_entries(folder, overwrite, is_any_file, error));
+  if (config->checkpoints && !checkpoint_is_free(folder->checkpoint)) return refuse_foreign(folder->checkpoint, error);
+  if (!config->eval_freq) return LEVADA_OK;
+  rl_folder best = {0};
+  levada_status status = rl_folder_init(&best, folder->best, error);
+  if (status == LEVADA_OK) status = check_entries(&best, true, is_run_file, error);
+  rl_folder_deinit(&best);
+  return status;
 }
 
 levada_status rl_folder_make(const rl_folder *folder, bool overwrite, levada_error *error) {
@@ -102,4 +142,45 @@ levada_status rl_folder_make_new(rl_folder *folder, const rl_setup *setup, levad
     if (mkdir(path, 0777) == 0) return rl_folder_init(folder, path, error);
     if (errno != EEXIST) return levada_fail(error, LEVADA_IO, "cannot make the folder %s: %s", path, strerror(errno));
   }
+}
+
+static bool is_left_unfinished(const char *name, const void *unused) {
+  (void)unused;
+  return is_run_file(name) && file_is_unfinished(name);
+}
+
+void rl_folder_remove_unfinished(const rl_folder *folder) {
+  file_remove_matching(folder->path, is_left_unfinished, NULL);
+}
+
+// A file system without such locks goes unguarded.
+levada_status rl_folder_lock(rl_folder *folder, levada_error *error) {
+  folder->lock = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  folder->locked = folder->lock >= 0;
+  if (!folder->locked)
+    return levada_fail(error, LEVADA_IO, "cannot open the folder %s: %s", folder->path, strerror(errno));
+  if (flock(folder->lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return LEVADA_OK;
+  return levada_fail(error, LEVADA_INVALID, "another run is writing to %s: let it end, or stop it", folder->path);
+}
+
+static bool is_other_events(const char *name, const void *kept) {
+  return strncmp(name, events_stem, strlen(events_stem)) == 0 && strstr(name, ".levada") &&
+         !(kept && strcmp(name, strrchr(kept, '/') + 1) == 0);
+}
+
+static void remove_best(const char *path) {
+  rl_folder best = {0};
+  if (rl_folder_init(&best, path, NULL) == LEVADA_OK && rl_setup_is_saved(best.files[RUN_CONFIG])) {
+    for (size_t i = 0; i <= RUN_CONFIG; i++) unlink(best.files[i]);
+    rmdir(path);
+  }
+  rl_folder_deinit(&best);
+}
+
+void rl_folder_evict(const rl_folder *folder, bool several, const char *kept_events) {
+  if (checkpoint_exists(folder->checkpoint)) checkpoint_remove(folder->checkpoint);
+  remove_best(folder->best);
+  file_remove_matching(folder->path, is_other_events, kept_events);
+  for (size_t i = 0; several && i < RUN_CONFIG; i++) unlink(folder->files[i]);
+  unlink(folder->files[several ? RUN_PROGRESS : RUN_SPREAD]);
 }

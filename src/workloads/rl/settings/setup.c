@@ -242,6 +242,16 @@ levada_status rl_setup_open(rl_setup *setup, const levada_catalogue *catalogue, 
   return status;
 }
 
+levada_status rl_setup_restore(rl_setup *setup, const levada_catalogue *catalogue, const char *name, const char *source,
+                               const levada_settings *overrides, levada_error *error) {
+  *setup = (rl_setup){0};
+  literal *root = NULL;
+  TRY(literal_parse_yaml(name, source, strlen(source), &root, error));
+  levada_status status = open_saved(setup, catalogue, &(layer){name, root, true}, overrides, error);
+  literal_destroy(root);
+  return status;
+}
+
 void rl_setup_deinit(rl_setup *setup) {
   levada_settings_destroy(setup->env_settings);
   rl_gym_destroy(setup->gym);

@@ -26,6 +26,9 @@ levada_status rl_setup_init(rl_setup *setup, const levada_catalogue *catalogue, 
 // Takes the algorithm and the environment from the run's config.yml at `path`.
 levada_status rl_setup_open(rl_setup *setup, const levada_catalogue *catalogue, const char *path,
                             const levada_settings *overrides, levada_error *error);
+// The same from that file's text, which `name` stands for in messages.
+levada_status rl_setup_restore(rl_setup *setup, const levada_catalogue *catalogue, const char *name, const char *source,
+                               const levada_settings *overrides, levada_error *error);
 void rl_setup_deinit(rl_setup *setup);
 
 // Appends the text of config.yml. Refuses text that is not UTF-8, which YAML cannot hold.

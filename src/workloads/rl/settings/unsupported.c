@@ -33,7 +33,7 @@ static const struct {
     {"optimizer_class", "Adam|optim.Adam|th.optim.Adam|torch.optim.Adam", only_adam},
     {"optimizer_kwargs", "none", only_adam},
     {"stats_window_size", "100", "Levada averages over the last 100 episodes"},
-    {"tensorboard_log", "none", "Levada logs to progress.csv in the run folder"},
+    {"tensorboard_log", "none", "Levada writes its events into the run folder"},
     {"verbose", "0", "messages are set by --quiet"},
     {"device", "auto", "the device is set by --device"},
 };
