@@ -15,6 +15,7 @@ MODULES = {
     "opencl": "opencl",
     "lag": "lag",
     "coordinator": "coordinator",
+    "workers": "workers",
     "sb3": "versus_sb3",
     "jax": "versus_jax",
     "rllib": "versus_rllib",

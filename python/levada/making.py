@@ -42,7 +42,7 @@ def advice_on(error: BaseException | None) -> str | None:
     if not isinstance(error, ModuleNotFoundError) or not error.name:
         return None
     module = error.name.partition(".")[0]
-    if module in sys.modules:
+    if sys.modules.get(module):
         return f"Python has no module {error.name}"
     install = f"`{sys.executable} -m pip install {PACKAGES.get(module, module.replace('_', '-'))}`"
     if module in PACKAGES or module in FAMILIES.values():
@@ -56,7 +56,7 @@ def is_module_name(name: str) -> bool:
 
 
 def import_named(name: str) -> Any:
-    if os.getcwd() not in sys.path:
+    if name.partition(".")[0] not in sys.modules and os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())
     return importlib.import_module(name)
 
