@@ -32,7 +32,7 @@ pkg_check_modules(PROTOBUF REQUIRED IMPORTED_TARGET libprotobuf-c)
 find_path(OPENCL_HEADERS CL/cl.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/engine/*.c src/workloads/*.c)
-file(GLOB_RECURSE texts CONFIGURE_DEPENDS src/*.cl src/*.yml python/levada/[a-z]*.py)
+file(GLOB_RECURSE texts CONFIGURE_DEPENDS src/*.cl src/*.in src/*.yml python/levada/[a-z]*.py)
 include(cmake/embed_files.cmake)
 embed_files(sources ${texts})
 include(cmake/protobuf.cmake)

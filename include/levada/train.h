@@ -43,6 +43,14 @@ LEVADA_API levada_status levada_training_open(const levada_catalogue *catalogue,
                                               const levada_settings *settings, const levada_settings *options,
                                               levada_training **out_training, levada_error *error);
 
+// Writes the policy of the run in `folder` in forms that run without Levada (see docs/export.md). `options` holds:
+//   c           a file for C99 source
+//   name        what its symbols start with; by default the file's name
+//   onnx        a file for an ONNX model
+// Unless `out_json` is null it gets a report, which the caller frees. LEVADA_IO means that a file could not be written.
+LEVADA_API levada_status levada_training_export(const levada_catalogue *catalogue, const char *folder,
+                                                const levada_settings *options, char **out_json, levada_error *error);
+
 LEVADA_API void levada_training_destroy(levada_training *training);
 
 // Called on the caller's thread about ten times a second while training, and once when it ends.

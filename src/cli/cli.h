@@ -27,6 +27,7 @@ typedef struct cli {
 int command_train(cli *app, int argc, char **argv);
 int command_plan(cli *app, int argc, char **argv);
 int command_eval(cli *app, int argc, char **argv);
+int command_export(cli *app, int argc, char **argv);
 int command_devices(cli *app, int argc, char **argv);
 int command_actors(cli *app, int argc, char **argv);
 

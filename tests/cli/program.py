@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 FAULTY = 'lab/<Faulty> & "co": é'
-RUN_FILES = ["config.yml", "curve.svg", "plan.json", "policy.safetensors", "progress.csv"]
+RUN_FILES = ["config.yml", "curve.svg", "plan.json", "policy.onnx", "policy.safetensors", "progress.csv"]
 
 
 def sets(*pairs: str) -> list[str]:

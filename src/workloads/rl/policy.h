@@ -2,7 +2,8 @@
 #ifndef LEVADA_RL_POLICY_H
 #define LEVADA_RL_POLICY_H
 
-#include "workloads/rl/config.h"
+#include "workloads/nn/network.h"
+#include "workloads/rl/normalize/moments.h"
 
 #include <levada/tensors.h>
 
@@ -16,5 +17,15 @@ void rl_policy_destroy(rl_policy *policy);
 
 // Writes one row of an actions token (tokens.h). False when the network's output is not finite.
 bool rl_policy_act(rl_policy *policy, const float *observation, float *out_action);
+
+// What a policy computes with, for as long as it lives. The network's first outputs are the values of the choices, or
+// the action before its tanh.
+typedef struct rl_policy_view {
+  const rl_scale *scales; // Null if it takes observations raw.
+  const nn_network *network;
+  const float *block;
+} rl_policy_view;
+
+rl_policy_view rl_policy_view_of(const rl_policy *policy);
 
 #endif

@@ -3,6 +3,7 @@
 #include "engine/base/error.h"
 #include "engine/base/file.h"
 #include "engine/run/checkpoint.h"
+#include "workloads/rl/export/export.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -14,8 +15,9 @@
 #include <unistd.h>
 
 static const char *const file_names[RUN_FILE_COUNT] = {
-    [RUN_POLICY] = "policy.safetensors", [RUN_CONFIG] = "config.yml", [RUN_PROGRESS] = "progress.csv",
-    [RUN_CURVE] = "curve.svg",           [RUN_PLAN] = "plan.json",    [RUN_SPREAD] = "seeds.csv"};
+    [RUN_POLICY] = "policy.safetensors", [RUN_ONNX] = "policy.onnx", [RUN_CONFIG] = "config.yml",
+    [RUN_PROGRESS] = "progress.csv",     [RUN_CURVE] = "curve.svg",  [RUN_PLAN] = "plan.json",
+    [RUN_SPREAD] = "seeds.csv"};
 static const char checkpoint_name[] = "checkpoint", events_stem[] = "events.out.tfevents.";
 
 levada_status rl_folder_init(rl_folder *folder, const char *path, levada_error *error) {
@@ -72,7 +74,8 @@ static levada_status check_replaceable(const rl_folder *folder, levada_error *er
   for (size_t i = 0; i < RUN_FILE_COUNT; i++) {
     struct stat file;
     if (stat(folder->files[i], &file) == 0 &&
-        !(ours && S_ISREG(file.st_mode) && (i != RUN_PLAN || is_plan(folder->files[i]))))
+        !(ours && S_ISREG(file.st_mode) && (i != RUN_PLAN || is_plan(folder->files[i])) &&
+          (i != RUN_ONNX || rl_onnx_is_ours(folder->files[i]))))
       return refuse_foreign(folder->files[i], error);
   }
   return LEVADA_OK;

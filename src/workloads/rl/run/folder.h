@@ -6,6 +6,7 @@
 
 typedef enum rl_run_file {
   RUN_POLICY, // The files of a policy come before its settings.
+  RUN_ONNX,
   RUN_CONFIG,
   RUN_PROGRESS,
   RUN_CURVE,

@@ -2,8 +2,10 @@
 
 #include "engine/base/error.h"
 #include "engine/base/tensors.h"
+#include "workloads/rl/export/export.h"
 
 #include <math.h>
+#include <unistd.h>
 
 // Beyond every seed of a user's, so that the episodes which choose the best policy are not those which score it.
 #define CHOOSING_SEEDS ((uint64_t)1 << 53)
@@ -13,7 +15,7 @@ static const char best_prefix[] = "best/";
 levada_status rl_run_init(rl_run *run, const rl_setup *setup, uint64_t seed, levada_error *error) {
   run->setup = *setup;
   run->setup.config.seed = seed;
-  
+
   TRY(rl_env_pool_create(setup->env, setup->env_settings, &run->setup.config, STREAM_ENV, &run->pool, error));
   run->pool->on_episode = rl_log_episode;
   run->pool->on_episode_context = &run->log;
@@ -39,7 +41,10 @@ static levada_status read_policy(rl_run *run, levada_tensors **weights, levada_e
 static levada_status write_policy(const rl_run *run, const levada_tensors *weights, const rl_folder *folder,
                                   levada_error *error) {
   TRY(levada_tensors_write(weights, folder->files[RUN_POLICY], error));
-  return file_write_text(folder->files[RUN_CONFIG], &run->config_text, error);
+  unlink(folder->files[RUN_ONNX]); // Better none than that of older weights.
+  TRY(file_write_text(folder->files[RUN_CONFIG], &run->config_text, error));
+  if (run->pool->sizes.picture.channels) return LEVADA_OK;
+  return rl_export_onnx(&run->setup, run->pool, weights, folder->files[RUN_ONNX], error);
 }
 
 levada_status rl_run_publish_policy(rl_run *run, levada_error *error) {
