@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import json
+import pickle
 import re
 import subprocess
 from pathlib import Path
@@ -18,6 +19,7 @@ import torch
 from gymnasium import spaces
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
+from shapes import GRID, MIXED, STARTED
 from stable_baselines3.common.vec_env import DummyVecEnv
 from test_lag import one_torch_thread  # noqa: F401
 from test_normalize import with_statistics
@@ -155,6 +157,50 @@ def test_exports_act_as_the_live_policy_with_its_start_bounds_and_normalising(tr
     for actions in exports.check({"observation": observations}, live, theirs):
         assert "dqn" in algorithm or all(map(BOUNDS.contains, actions))
     assert exports.session.get_modelmeta().custom_metadata_map == {"algorithm": algorithm, "environment": RECORDED}
+
+
+@pytest.fixture
+def played(train, levada, tmp_path, monkeypatch):
+    """Trains on Shapes-v0, and gives the policy's path with the observations and actions of an evaluation."""
+    monkeypatch.chdir(Path(__file__).parent)
+
+    def play(algorithm, settings):
+        _, path = train(algorithm, "shapes:Shapes-v0", "--config=none", "--device=cpu", **SHORT | settings)
+        sharpen(path)
+        levada("eval", path.parent, "--episodes=30", f"--set=env.record={tmp_path / 'record'}")
+        observations, actions = zip(*pickle.loads((tmp_path / "record").read_bytes()), strict=True)
+        return path, observations, np.array(actions)
+
+    return play
+
+
+def test_a_dict_has_one_layout_in_training_and_in_both_exports(played, levada, tmp_path):
+    settings = {"net_arch": [25], "normalize": "dict(clip_obs=1.5)", "env.sees": "started"}
+    path, observations, live = played("sac", settings)
+    batches = {key: np.array([each[key] for each in observations]) for key in sorted(MIXED)}
+    from_zero = batches | {key: batches[key] - space.start for key, space in STARTED.items()}
+    theirs = predict("sac", path, spaces.Dict(MIXED), GRID, from_zero, settings)
+    exports = Exports(levada, path.parent, tmp_path)
+    exports.check(batches, live, theirs)
+    assert re.fullmatch(r"action_\d+", exports.session.get_outputs()[0].name)
+
+
+def test_discrete_observations_and_actions_count_from_their_starts(played, levada, tmp_path):
+    settings = {"net_arch": [], "normalize": True, "env.sees": "cell", "env.does": "cell"}
+    path, observations, live = played("dqn", settings)
+    cells, space = np.array(observations), spaces.Discrete(9)
+    theirs = predict("dqn", path, space, space, cells - 4, {"net_arch": []}) + 4
+    Exports(levada, path.parent, tmp_path).check({"observation": cells}, live, theirs)
+
+
+def test_stacked_frames_come_in_on_the_last_axis(played, levada, tmp_path):
+    path, observations, live = played(
+        "ddpg", {"net_arch": [12], "frame_stack": 2, "normalize": True, "env.sees": "nameless"}
+    )
+    frames = np.array([each[""] for each in observations])  # ONNX has no input without a name.
+    starts = np.array([step % 7 == 0 or step % 11 == 0 for step in range(len(frames))])
+    earlier = np.where(starts[:, None, None], 0, np.roll(frames, 1, axis=0))
+    Exports(levada, path.parent, tmp_path).check({"observation": np.concatenate([earlier, frames], -1)}, live)
 
 
 def test_a_released_run_is_exported(levada, tmp_path):

@@ -14,8 +14,9 @@ import stable_baselines3 as sb3
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
+from shapes import Shapes
 from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 from test_lag import one_torch_thread, two_cores  # noqa: F401
 from test_loop import LOOPS, RATE, STEPS, Spiral
 
@@ -65,13 +66,16 @@ def assert_same_moments(path, env, tolerance=1e-4):
             np.testing.assert_allclose(ours[name], np.ravel(getattr(theirs, name)), rtol=tolerance, atol=tolerance)
 
 
-def compare(train, job, algorithm, env, settings, normalize, placements, policy="MlpPolicy", **only_ours):
+def compare(train, job, algorithm, env, settings, normalize, placements, **only_ours):
     """Trains on `job` with each list of flags, and SB3 on `env`, from the same weights."""
     settings = settings | {"buffer_size": 1, "learning_starts": 0, "batch_size": 3, "learning_rate": RATE}
     ours = {key: list(value) if isinstance(value, tuple) else value for key, value in settings.items()}
     ours |= {"n_envs": env.num_envs, "net_arch": LAYERS, "normalize": normalize or True} | only_ours
     before = load_file(train(algorithm, *job, "--device=cpu", **ours | {"gradient_steps": 0})[1])
-    env = VecNormalize(env, **{"gamma": settings.get("gamma", 0.99)} | normalize)
+    parts = getattr(env.observation_space, "spaces", {})
+    boxes = [key for key, part in parts.items() if isinstance(part, gymnasium.spaces.Box)]
+    env = VecNormalize(env, norm_obs_keys=boxes or None, **{"gamma": settings.get("gamma", 0.99)} | normalize)
+    policy = "MultiInputPolicy" if parts else "MlpPolicy"
     model = getattr(sb3, algorithm.upper())(policy, env, policy_kwargs={"net_arch": LAYERS}, device="cpu", **settings)
     model.policy.load_state_dict(before)
     model.learn(STEPS)
@@ -103,6 +107,24 @@ def test_every_placement_is_sb3s(train, spiral, accelerator):
         groups += ["store", "learn", "act learn", "store learn"]
     flags = [[f"--place={actor}={accelerator['id']}" for actor in group.split()] for group in groups]
     compare_on_spiral(train, spiral, "ddpg-every-step", *[["--device=cpu", *each] for each in flags])
+
+
+def test_the_boxes_of_a_dict_are_normalised_when_drawn_and_its_one_hots_are_not(train, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parent)
+    job = ["shapes:Shapes-v0", "--set=env.sees=mixed", "--config=none", "--steps", STEPS, "--seed=5"]
+    env = DummyVecEnv([lambda: Shapes("mixed")])
+    env.observation_space = gymnasium.spaces.Dict(dict(env.observation_space))  # In the order of the keys.
+    compare(train, job, "ddpg", env, {}, {}, [["--device=cpu"]])
+
+
+def test_stacked_frames_are_stored_raw_and_normalised_when_drawn(train, spiral):
+    env = VecFrameStack(DummyVecEnv([lambda: Spiral(False)] * 2), 3)
+    compare(train, spiral, "ddpg", env, {}, {}, [["--device=cpu"]], frame_stack=3)
+
+
+def test_a_normalised_td3_run_is_sb3s(train, spiral):
+    env = DummyVecEnv([lambda: Spiral(False)])
+    compare(train, spiral, "td3", env, {"target_policy_noise": 0}, {}, [["--device=cpu"]])
 
 
 def test_returns_are_logged_and_evaluated_raw(train, spiral):
