@@ -11,8 +11,8 @@ build() {
   ninja -C "$1" --quiet
 }
 build build "" Release
-build build-address address,undefined RelWithDebInfo
-build build-thread thread RelWithDebInfo
+build build-address address,undefined None
+build build-thread thread None
 
 # Without a toolkit, the NVRTC that came with PyTorch compiles the CUDA kernels.
 if [[ -z ${CUDA_HOME:-} && ! -d /usr/local/cuda ]]; then
@@ -34,6 +34,6 @@ sed -n 's/^\[  SKIPPED \] \([a-z_].*\)/  \1/p' build/Testing/Temporary/LastTest.
 # PoCL would compile each kernel a second time, for its block size, as it did above. The Python tests' caches are
 # private and start empty, so PoCL's own is kept apart from them.
 export POCL_WORK_GROUP_SPECIALIZATION=0 POCL_CACHE_DIR=$PWD/build/cache/pocl-python
-LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest tests/cli -m "not slow"
+LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest --numprocesses 2 tests/cli -m "not slow"
 LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest tests/workloads/rl/test_updates.py -k "test_cpu and avx"
 LEVADA_BUILD=build "$python" -m pytest --numprocesses 2 --dist loadfile

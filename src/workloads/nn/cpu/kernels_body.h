@@ -17,7 +17,11 @@
 
 #define TILE ((size_t)LANES * VECTORS)
 #define INLINE static inline __attribute__((always_inline))
+#ifdef LEVADA_SANITIZED // With a check at every access, unrolled loops take minutes to compile.
+#define UNROLL
+#else
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 
 // Calls `function(n, ...)` with `n` as a constant, so that its accumulators stay in registers.
 #define WITH_ROWS(n, function, ...)                                                                                    \
