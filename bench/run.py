@@ -21,6 +21,8 @@ MODULES = {
     "rllib": "versus_rllib",
     "portability": "portability",
     "replay": "versus_cpprb",
+    "seeds": "seeds",
+    "cheetah": "cheetah",
     "presets": "presets",
 }
 

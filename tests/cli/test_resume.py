@@ -17,6 +17,7 @@ import pytest
 import yaml
 from program import SMALL, Program, sets
 from safetensors.numpy import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 CARTPOLE = ["train", "dqn", "CartPole-v1", *SMALL, "--seed", "3"]
 FIXTURE = Path(__file__).parent / "checkpoint_v1"
@@ -45,7 +46,12 @@ def start(levada: Program, *words: str) -> subprocess.Popen:
 
 KILLED = {
     "dqn": (50, "dqn CartPole-v1", "prioritized_replay=true n_steps=3 lag=1 n_envs=2 learning_rate=lin_1e-3"),
-    "ddpg": (10, "ddpg Pendulum-v1", "noise_type=ornstein-uhlenbeck train_freq=[1,episode] gradient_steps=20"),
+    "td3": (10, "td3 Pendulum-v1", "noise_type=ornstein-uhlenbeck train_freq=[1,episode] gradient_steps=21"),
+    "sac": (
+        10,
+        "sac Pendulum-v1",
+        "normalize=true frame_stack=2 train_freq=7 gradient_steps=2 target_update_interval=3",
+    ),
 }
 
 
@@ -74,6 +80,11 @@ def test_a_run_killed_again_and_again_ends_with_the_same_bytes(levada: Program, 
     levada.run(*command, *total, "--out", "whole")
     assert results(levada, "killed") == results(levada, "whole")
     assert len(list((folder / "checkpoint").iterdir())) == 2
+    for tag in ("rollout/ep_rew_mean", "eval/mean_reward"):
+        rows = [row for row in results(levada, "whole")["progress.csv"] if row[tag]]
+        events = EventAccumulator(str(folder), {"scalars": 0}).Reload().Scalars(tag)
+        assert [event.step for event in events] == [int(row["time/total_timesteps"]) for row in rows]
+        assert [event.value for event in events] == pytest.approx([float(row[tag]) for row in rows])
 
 
 @pytest.mark.parametrize(
