@@ -1,6 +1,8 @@
 """What a worker process adds to each step of a Gymnasium environment, against a plain loop in Python."""
 
+import contextlib
 import os
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -60,7 +62,8 @@ def compare(name: str, steps: int, episode_steps: int, repeats: int) -> None:
 
 
 def main(repeats: int, quick: bool) -> None:
-    os.environ["PYTHONPATH"] = str(Path(__file__).parent)
+    os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parent)
     print_table("A step of one environment, in microseconds", "Environment", "Python loop", "Levada", "Added")
-    for name, steps, episode_steps in ENVS:
-        compare(name, steps // 5 if quick else steps, episode_steps, repeats)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):  # MuJoCo writes a log.
+        for name, steps, episode_steps in ENVS:
+            compare(name, steps // 5 if quick else steps, episode_steps, repeats)
