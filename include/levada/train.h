@@ -8,8 +8,9 @@
 typedef struct levada_training levada_training;
 
 // Checks everything and prepares the job, but makes no folder. `algorithm` and `env` are names in
-// `catalogue`, which must outlive the handle. `settings` have Stable-Baselines3's names; `env.NAME` is one of the
-// environment's. `options` holds those of levada_job_create, and:
+// `catalogue`, which must outlive the handle. Any other `env` is Gymnasium's, and starts Python (docs/gymnasium.md).
+// `settings` have Stable-Baselines3's names; `env.NAME` is one of the environment's. `options` holds those of
+// levada_job_create, and:
 //   config      a file of RL Baselines3 Zoo or a run's config.yml, read in place of the preset; or none
 //   out         the run folder; by default a new one under runs/
 //   overwrite   true to replace a run that is already in `out`

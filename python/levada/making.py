@@ -28,6 +28,7 @@ PACKAGES = {
     "mujoco": "'gymnasium[mujoco]'",
     "pygame": "pygame-ce",
     "cv2": "opencv-python",
+    "rl_zoo3": "rl-zoo3",
 }
 
 

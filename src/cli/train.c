@@ -24,15 +24,18 @@ static const struct argp_option own_options[] = {
     {0},
 };
 
-static const char help[] = "Trains an agent and writes a run folder. ALGO is dqn, ddpg, td3 or sac; 'levada actors' lists the "
-                           "environments. Settings have Stable-Baselines3's names.\v"
-                           "Examples:\n"
-                           "  levada train dqn CartPole-v1\n"
-                           "  levada train ddpg Pendulum-v1 --seed 1 --out pendulum --device cuda\n"
-                           "  levada train dqn Acrobot-v1 --config dqn.yml --set 'net_arch=[64,64]'\n"
-                           "  levada train dqn CartPole-v1 --seeds 0-9 --set eval_freq=5000\n"
-                           "  levada train --resume pendulum --steps 50000\n"
-                           "  levada train dqn MyGame-v0 --load my_game.so --set env.level=3";
+static const char help[] =
+    "Trains an agent and writes a run folder. ALGO is dqn, ddpg, td3 or sac; 'levada actors' lists the "
+    "built-in environments, and ENV may also be any Gymnasium id, or MODULE:ID. Settings have Stable-Baselines3's "
+    "names.\v"
+    "Examples:\n"
+    "  levada train dqn CartPole-v1\n"
+    "  levada train sac HalfCheetah-v5 --lag 1\n"
+    "  levada train ddpg Pendulum-v1 --seed 1 --out pendulum --device cuda\n"
+    "  levada train dqn Acrobot-v1 --config dqn.yml --set 'net_arch=[64,64]'\n"
+    "  levada train dqn CartPole-v1 --seeds 0-9 --set eval_freq=5000\n"
+    "  levada train --resume pendulum --steps 50000\n"
+    "  levada train dqn MyGame-v0 --load my_game.so --set env.level=3";
 
 static error_t parse_flag(int key, char *value, struct argp_state *state) {
   const cli *app = state->input;

@@ -73,6 +73,16 @@ static void choose_python(text *out) {
     text_append(out, "python3");
 }
 
+// Ours, with a seed for the hashes of strings, on which the order of a set depends. The caller frees the list.
+static char **python_variables(void) {
+  size_t count = 0;
+  while (environ && environ[count]) count++;
+  char **variables = (char **)calloc(count + 2, sizeof *variables);
+  for (size_t i = 0; variables && i < count; i++) variables[i] = environ[i];
+  if (variables && !getenv("PYTHONHASHSEED")) variables[count] = "PYTHONHASHSEED=0";
+  return variables;
+}
+
 // In a session of its own, the terminal's Ctrl-C does not reach it. Signals to the whole job stay blocked until it is
 // ready for them.
 static int spawn(gym_process *process, int boot, int lifeline, const char *title) {
@@ -100,7 +110,9 @@ static int spawn(gym_process *process, int boot, int lifeline, const char *title
   posix_spawnattr_setsigdefault(&attributes, &restored);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   char *const words[] = {process->python.data, "-u", "-", "levada-worker", (char *)title, NULL};
-  if (!cause) cause = posix_spawnp(&process->id, words[0], &files, &attributes, words, environ);
+  char **variables = python_variables();
+  if (!cause) cause = variables ? posix_spawnp(&process->id, words[0], &files, &attributes, words, variables) : ENOMEM;
+  free((void *)variables);
   if (cause) process->id = 0;
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);

@@ -62,7 +62,7 @@ class Sloppy(Spaces):
 
     def step(self, action):
         observation, reward, *rest = super().step(action)
-        return observation, reward + random.random() + np.random.rand() + hash("text") % 7, *rest
+        return observation, reward + random.random() + np.random.rand() + hash("text") % 997 / 997, *rest
 
 
 class Talker(Spaces):

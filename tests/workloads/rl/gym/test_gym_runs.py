@@ -25,8 +25,9 @@ def rig(build, tmp_path):
 def test_one_seed_repeats_a_run_even_from_global_generators(rig):
     for out, seed in enumerate((1, 1, 2)):
         rig.train("lab:Sloppy-v0", "--lag=1", out=out, seed=seed, n_envs=3)
-    policies = [(rig.folder / f"{out}/policy.safetensors").read_bytes() for out in range(3)]
-    assert policies[0] == policies[1] != policies[2]
+    for name in ("policy.safetensors", "curve.svg"):
+        files = [(rig.folder / f"{out}/{name}").read_bytes() for out in range(3)]
+        assert files[0] == files[1] != files[2]
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two cores")
@@ -70,6 +71,14 @@ def test_a_saved_run_is_refused_by_the_name_of_a_space_that_differs(rig):
         ("does=mode", "action is Discrete, 4 values from 0, and was Discrete, 3 values from -1"),
     ]:
         assert message in rig.finish(rig.start("eval", "run", f"--set=env.{change}"), 2)[1]
+
+
+def test_resuming_is_refused_when_the_environment_has_changed(rig):
+    rig.train("lab:Spaces-v0")
+    source = rig.folder / "lab.py"
+    source.write_text(source.read_text().replace("(2, 3), np.float64", "(3, 2,), np.float64"))
+    said = rig.finish(rig.start("train", "--resume", "run", "--steps", 400), 2)[1]
+    assert "observation is Box of shape (3, 2), and was Box of shape (2, 3)" in said
 
 
 def test_a_dict_policy_loads_into_sb3s_multi_input_policy_and_acts_the_same(rig):
@@ -171,7 +180,10 @@ def test_a_signal_to_every_process_stops_the_run_in_good_order(rig, number):
     assert process.pid not in map(os.getpgid, others)  # A terminal signals one group.
     for pid in [*others, process.pid]:
         os.kill(pid, number)
-    assert "interrupted after" in rig.finish(process, 130)[1]
+    report, said = rig.finish(process, 130)
+    assert "interrupted after" in said
+    total = report["env_steps"] + 100
+    assert rig.finish(rig.start("train", "--resume", "run", "--steps", total, "--json"))[0]["env_steps"] >= total
 
 
 def test_a_stop_gets_through_a_hung_worker(rig):
