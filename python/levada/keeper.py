@@ -14,7 +14,7 @@ from pathlib import Path
 from .link import LIFELINE, MAIL, NO_GYMNASIUM, RAISED, Control, libc
 
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
-CLOSING_SECONDS = 1.5
+ANSWERING_SECONDS, CLOSING_SECONDS = 0.5, 3.0
 LEVADAS_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)  # Blocked since the process started.
 
 
@@ -62,20 +62,28 @@ def reap(workers: dict[int, Control]) -> None:
 
 
 def watch(workers: dict[int, Control]) -> None:
-    """Until Levada has let go of the lifeline or died, and the workers have had a moment to close."""
+    """Until Levada has let go of the lifeline or died, and the workers that answer have had time to close."""
     alarm, bell = os.pipe2(os.O_NONBLOCK)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.set_wakeup_fd(bell, warn_on_full_buffer=False)
+
+    def await_ends(seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while workers and select.select([alarm], [], [], max(deadline - time.monotonic(), 0))[0]:
+            os.read(alarm, 4096)
+            reap(workers)
+
     reap(workers)
     while LIFELINE not in select.select([alarm, LIFELINE], [], [])[0]:
         os.read(alarm, 4096)
         reap(workers)
     for control in workers.values():
         control.close()
-    deadline = time.monotonic() + CLOSING_SECONDS
-    while workers and select.select([alarm], [], [], max(deadline - time.monotonic(), 0))[0]:
-        os.read(alarm, 4096)
-        reap(workers)
+    await_ends(ANSWERING_SECONDS)
+    for child, control in workers.items():
+        if libc.sem_trywait(control.go) == 0:  # It has not taken the command.
+            os.kill(child, signal.SIGKILL)
+    await_ends(CLOSING_SECONDS - ANSWERING_SECONDS)
 
 
 def children() -> list[int]:

@@ -184,5 +184,6 @@ def main(request: dict[str, Any]) -> None:
         worker.serve()
     except Exception as error:
         worker.control.fail(*explain(error), worker.culprit)
+        libc.sem_wait(worker.control.go)  # The keeper gives time only to a worker that takes its command to close.
     for env in worker.envs:
         env.close()

@@ -26,7 +26,7 @@ static levada_status read_part(const json_t *json, rl_part *part, levada_error *
   part->kind = (rl_part_kind)json_integer_value(json_object_get(json, "kind"));
   TRY(read_shape(json_object_get(json, "shape"), &part->rank, part->shape, &part->values, error));
   const json_t *counts = json_object_get(json, "counts"), *starts = json_object_get(json, "starts");
-  if (json_array_size(counts) == 0) {
+  if (part->kind == RL_BOX || part->kind == RL_MULTI_BINARY || part->values == 0) {
     part->floats = part->values;
     return LEVADA_OK;
   }

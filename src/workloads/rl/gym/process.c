@@ -83,8 +83,8 @@ static char **python_variables(void) {
   return variables;
 }
 
-// In a session of its own, the terminal's Ctrl-C does not reach it. Signals to the whole job stay blocked until it is
-// ready for them.
+// In a process group of its own, the terminal's Ctrl-C does not reach it. Signals to the whole job stay blocked until
+// it is ready for them, and those by which a terminal stops a background group stay blocked for good.
 static int spawn(gym_process *process, int boot, int lifeline, const char *title) {
   posix_spawn_file_actions_t files;
   posix_spawnattr_t attributes;
@@ -102,13 +102,12 @@ static int spawn(gym_process *process, int boot, int lifeline, const char *title
     cause = posix_spawn_file_actions_adddup2(&files, pairs[i][0], pairs[i][1]);
   sigset_t blocked, restored;
   sigemptyset(&blocked);
-  sigaddset(&blocked, SIGINT);
-  sigaddset(&blocked, SIGTERM);
-  sigaddset(&blocked, SIGHUP);
+  const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGTTIN, SIGTTOU};
+  for (size_t i = 0; i < COUNT_OF(signals); i++) sigaddset(&blocked, signals[i]);
   sigfillset(&restored);
   posix_spawnattr_setsigmask(&attributes, &blocked);
   posix_spawnattr_setsigdefault(&attributes, &restored);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   char *const words[] = {process->python.data, "-u", "-", "levada-worker", (char *)title, NULL};
   char **variables = python_variables();
   if (!cause) cause = variables ? posix_spawnp(&process->id, words[0], &files, &attributes, words, variables) : ENOMEM;

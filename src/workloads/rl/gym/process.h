@@ -9,7 +9,7 @@
 
 typedef struct gym_process {
   text python; // The interpreter.
-  pid_t id;    // Also of its session; 0 before it starts.
+  pid_t id;    // Also of its process group; 0 before it starts.
   int lifeline, shared, mail;
 } gym_process;
 
