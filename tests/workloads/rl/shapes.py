@@ -24,6 +24,7 @@ SPACES = {
     "started": spaces.Dict(list((MIXED | STARTED).items())),
     "nameless": spaces.Dict({"": GRID}),
     "cell": spaces.Discrete(9, start=4),
+    "picture": spaces.Box(0, 255, (36, 36, 3), np.uint8),
 }
 
 

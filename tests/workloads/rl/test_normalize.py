@@ -213,3 +213,17 @@ def test_a_diverged_run_keeps_the_statistics_of_its_last_good_policy(build, tmp_
     result = subprocess.run([*command, *[f"--set={each}" for each in settings]], capture_output=True, check=False)
     assert result.returncode == 1
     assert statistics_of(tmp_path / "policy.safetensors")["obs_rms"][0]["count"] < 1  # Those of the first weights.
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["shapes:Shapes-v0", "--set=env.sees=picture", "--set=env.does=cell"], "normalize does not apply to pictures"),
+        (["Synthetic-v0", "--set=env.observations=32769"], "at most 32768 floats"),
+    ],
+)
+def test_what_cannot_be_normalised_is_refused_by_name(build, tmp_path, words, message):
+    command = [build / "levada", "train", "dqn", *words, "--set=normalize=true", "--out", tmp_path / "run"]
+    result = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True, check=False)
+    assert result.returncode == 2
+    assert message in result.stderr
