@@ -1,10 +1,7 @@
 // probe_env ALGORITHM ENV [KEY=VALUE]...: steps one built-in environment, a line of actions at a time.
 // A step prints its transition. Then, as at the start and after the line "reset", come the observation token and the
 // state as doubles, each on a line.
-#include "engine/graph/catalogue.h"
-#include "workloads/rl/env_pool.h"
-#include "workloads/rl/envs/envs.h"
-#include "workloads/rl/settings/setup.h"
+#include "workloads/rl/probing.h"
 #include "workloads/rl/tokens.h"
 
 #include <stdio.h>
@@ -18,7 +15,9 @@ static void print_floats(const float *values, size_t count) {
   putchar('\n');
 }
 
-static levada_status play(rl_env_pool *pool, levada_error *error) {
+static levada_status play(const rl_setup *setup, rl_env_pool **started, levada_error *error) {
+  (void)setup;
+  rl_env_pool *pool = *started;
   float action[MOST_FLOATS], observation[MOST_FLOATS], transition[MOST_FLOATS];
   if (transition_floats(&pool->sizes) > MOST_FLOATS) return levada_fail(error, LEVADA_INVALID, "too large to probe");
   levada_status status = rl_env_pool_reset(pool, observation, error);
@@ -41,26 +40,4 @@ static levada_status play(rl_env_pool *pool, levada_error *error) {
   return status;
 }
 
-int main(int argc, char **argv) {
-  if (argc < 3) return 2;
-  levada_error error;
-  levada_catalogue *catalogue = NULL;
-  levada_settings *settings = NULL;
-  rl_setup setup = {0};
-  rl_env_pool *pool = NULL;
-  bool failed = catalogue_create_empty(&catalogue, &error) || rl_add_builtin_envs(catalogue, &error) ||
-                levada_settings_create(&settings, &error);
-  for (int i = 3; !failed && i < argc; i++) {
-    const char *key = strsep(&argv[i], "=");
-    failed = levada_settings_set(settings, key, argv[i], &error);
-  }
-  failed = failed || rl_setup_init(&setup, catalogue, argv[1], argv[2], "none", settings, &error) ||
-           rl_env_pool_create(setup.env, setup.env_settings, &setup.config, STREAM_ENV, &pool, &error) ||
-           play(pool, &error);
-  if (failed) fprintf(stderr, "%s\n", error.message);
-  rl_env_pool_destroy(pool);
-  rl_setup_deinit(&setup);
-  levada_settings_destroy(settings);
-  levada_catalogue_destroy(catalogue);
-  return failed;
-}
+int main(int argc, char **argv) { return argc < 3 ? 2 : probe_pool(argv + 1, play); }

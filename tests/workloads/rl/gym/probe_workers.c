@@ -1,18 +1,17 @@
-// probe_workers ALGORITHM ENV CUT [KEY=VALUE]...: steps a pool with the float32 action tokens on standard input. Before
+// probe_workers CUT ALGORITHM ENV [KEY=VALUE]...: steps a pool with the float32 action tokens on standard input. Before
 // step CUT it saves the pool and loads it into a new one. Standard output gets the first observations, and then each
 // step's transitions and observations. Standard error gets the lines "seed S" and "episode REWARD STEPS".
 #include "engine/base/error.h"
-#include "workloads/rl/env_pool.h"
-#include "workloads/rl/settings/setup.h"
+#include "workloads/rl/probing.h"
 #include "workloads/rl/tokens.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { MOST_FLOATS = 1 << 16 };
 static float actions[MOST_FLOATS], observations[MOST_FLOATS], transitions[MOST_FLOATS];
+static long cut;
 
 static void print_episode(void *context, const rl_episode *episode, uint64_t env_steps) {
   (void)context, (void)env_steps;
@@ -26,26 +25,21 @@ static void print_seeds(const rl_env_pool *pool) {
   }
 }
 
-static levada_status start(const rl_setup *setup, rl_env_pool **out_pool, levada_error *error) {
-  TRY(rl_env_pool_create(setup->env, setup->env_settings, &setup->config, STREAM_ENV, out_pool, error));
-  (*out_pool)->on_episode = print_episode;
-  if ((*out_pool)->count * transition_floats(&(*out_pool)->sizes) <= MOST_FLOATS) return LEVADA_OK;
-  return levada_fail(error, LEVADA_INVALID, "too large to probe");
-}
-
 static levada_status reload(const rl_setup *setup, rl_env_pool **pool, levada_error *error) {
   levada_tensors *saved = NULL;
   bool failed = levada_tensors_create(&saved, error) || rl_env_type.cpu->save(*pool, saved, error);
   rl_env_pool_destroy(*pool);
   *pool = NULL;
-  failed = failed || start(setup, pool, error) || rl_env_type.cpu->load(*pool, saved, error);
+  failed = failed || rl_env_pool_create(setup->env, setup->env_settings, &setup->config, STREAM_ENV, pool, error) ||
+           rl_env_type.cpu->load(*pool, saved, error);
   levada_tensors_destroy(saved);
   if (!failed) print_seeds(*pool);
   return failed ? error->status : LEVADA_OK;
 }
 
-static levada_status play(const rl_setup *setup, long cut, rl_env_pool **pool, levada_error *error) {
-  TRY(start(setup, pool, error));
+static levada_status play(const rl_setup *setup, rl_env_pool **pool, levada_error *error) {
+  if ((*pool)->count * transition_floats(&(*pool)->sizes) > MOST_FLOATS)
+    return levada_fail(error, LEVADA_INVALID, "too large to probe");
   print_seeds(*pool);
   TRY(rl_env_pool_reset(*pool, observations, error));
   const rl_sizes sizes = (*pool)->sizes;
@@ -54,6 +48,7 @@ static levada_status play(const rl_setup *setup, long cut, rl_env_pool **pool, l
     fwrite(observations, column_bytes, observation_floats(&sizes), stdout);
     if (fread(actions, column_bytes, sizes.action, stdin) != sizes.action) return LEVADA_OK;
     if (step == cut) TRY(reload(setup, pool, error));
+    (*pool)->on_episode = print_episode;
     TRY(rl_env_pool_step(*pool, actions, observations, transitions, error));
     fwrite(transitions, column_bytes, transition_floats(&sizes), stdout);
   }
@@ -61,22 +56,6 @@ static levada_status play(const rl_setup *setup, long cut, rl_env_pool **pool, l
 
 int main(int argc, char **argv) {
   if (argc < 4) return 2;
-  levada_error error;
-  levada_catalogue *catalogue = NULL;
-  levada_settings *settings = NULL;
-  rl_setup setup = {0};
-  rl_env_pool *pool = NULL;
-  bool failed = levada_catalogue_create(&catalogue, &error) || levada_settings_create(&settings, &error);
-  for (char **pair = argv + 4; !failed && *pair; pair++) {
-    const char *key = strsep(pair, "=");
-    failed = levada_settings_set(settings, key, *pair, &error);
-  }
-  failed = failed || rl_setup_init(&setup, catalogue, argv[1], argv[2], "none", settings, &error) ||
-           play(&setup, strtol(argv[3], NULL, 10), &pool, &error);
-  if (failed) fprintf(stderr, "%s\n", error.message);
-  rl_env_pool_destroy(pool);
-  rl_setup_deinit(&setup);
-  levada_settings_destroy(settings);
-  levada_catalogue_destroy(catalogue);
-  return failed;
+  cut = strtol(argv[1], NULL, 10);
+  return probe_pool(argv + 2, play);
 }

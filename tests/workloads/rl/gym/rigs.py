@@ -39,7 +39,7 @@ class Rig:
         steps, copies = actions.shape[:2]
         acted = actions[0, 0].size
         pairs = [f"{key}={value}" for key, value in ({"n_envs": copies, "seed": 1, "n_steps": 2} | settings).items()]
-        command = [self.build / "tests/probe_workers", "dqn" if actions.ndim == 2 else "ddpg", env, str(cut), *pairs]
+        command = [self.build / "tests/probe_workers", str(cut), "dqn" if actions.ndim == 2 else "ddpg", env, *pairs]
         given = actions.astype(np.float32).tobytes()
         result = subprocess.run(command, input=given, cwd=self.folder, capture_output=True, timeout=120, check=False)
         assert result.returncode == 0, result.stderr.decode()
