@@ -1,4 +1,4 @@
-"""DQN and DDPG updates in JAX, with the replay buffer on the device and a round of updates compiled as one loop."""
+"""DQN, DDPG and SAC updates in JAX, with the replay buffer on the device and a round compiled as one loop."""
 
 import itertools
 import time
@@ -12,6 +12,11 @@ Tree = Any
 GAMMA, TAU = 0.99, 0.005
 
 
+def make_model(weights: Tree) -> Tree:
+    zeros = jax.tree.map(jnp.zeros_like, weights)
+    return {"weights": weights, "target": weights, "mean": zeros, "square": zeros}
+
+
 def make_network(key: jax.Array, sizes: list[int]) -> Tree:
     layers = []
     for index, (inputs, outputs) in enumerate(itertools.pairwise(sizes)):
@@ -19,8 +24,7 @@ def make_network(key: jax.Array, sizes: list[int]) -> Tree:
         bound = inputs**-0.5
         weights = jax.random.uniform(weights_key, (inputs, outputs), minval=-bound, maxval=bound)
         layers.append((weights, jax.random.uniform(biases_key, (outputs,), minval=-bound, maxval=bound)))
-    zeros = jax.tree.map(jnp.zeros_like, layers)
-    return {"weights": layers, "target": layers, "mean": zeros, "square": zeros}
+    return make_model(layers)
 
 
 def forward(layers: Tree, x: jax.Array) -> jax.Array:
@@ -74,6 +78,51 @@ def ddpg_update(models: Tree, batch: list[jax.Array], count: jax.Array) -> tuple
     return [follow(adam(actor, gradient, count, 1e-3)), follow(critic)], loss
 
 
+def squashed(actor_weights: Tree, x: jax.Array, noise: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """SAC's actions, and their log probabilities."""
+    mean, log_std = jnp.split(forward(actor_weights, x), 2, axis=1)
+    log_std = jnp.clip(log_std, -20, 2)
+    action = jnp.tanh(mean + jnp.exp(log_std) * noise)
+    terms = 0.5 * noise**2 + log_std + 0.5 * jnp.log(2 * jnp.pi) + jnp.log(1 - action**2 + 1e-6)
+    return action, -terms.sum(axis=1, keepdims=True)
+
+
+def sac_update(models: Tree, batch: list[jax.Array], count: jax.Array) -> tuple[Tree, jax.Array]:
+    """The two critics are stacked, and run as one."""
+    observation, action, reward, done, next_observation, noise, next_noise = batch
+    actor, critics, log_coef = models
+    coef = jnp.exp(log_coef["weights"])
+
+    def values(weights: Tree, x: jax.Array, a: jax.Array) -> jax.Array:
+        return jax.vmap(forward, (0, None))(weights, jnp.hstack([x, a]))
+
+    def actor_loss(weights: Tree) -> tuple[jax.Array, jax.Array]:
+        own_action, log_prob = squashed(weights, observation, noise)
+        return (coef * log_prob - values(critics["weights"], observation, own_action).min(axis=0)).mean(), log_prob
+
+    next_action, next_log_prob = squashed(actor["weights"], next_observation, next_noise)
+    next_value = values(critics["target"], next_observation, next_action).min(axis=0) - coef * next_log_prob
+    goal = reward + (1 - done) * GAMMA * next_value
+    loss, gradient = jax.value_and_grad(lambda w: ((values(w, observation, action) - goal) ** 2).mean())(
+        critics["weights"]
+    )
+    critics = adam(critics, gradient, count, 3e-4)
+    gradient, log_prob = jax.grad(actor_loss, has_aux=True)(actor["weights"])
+    log_coef = adam(log_coef, action.shape[1] - log_prob.mean(), count, 3e-4)
+    return [adam(actor, gradient, count, 3e-4), follow(critics), log_coef], loss
+
+
+UPDATES = {"dqn": dqn_update, "ddpg": ddpg_update, "sac": sac_update}
+
+
+def make_models(algorithm: str, keys: jax.Array, observations: int, actions: int, width: int) -> Tree:
+    first = make_network(keys[0], [observations, width, width, actions * (2 if algorithm == "sac" else 1)])
+    sizes = [observations + actions, width, width, 1]
+    if algorithm != "sac":
+        return [first] if algorithm == "dqn" else [first, make_network(keys[1], sizes)]
+    return [first, jax.vmap(lambda key: make_network(key, sizes))(jax.random.split(keys[1])), make_model(jnp.zeros(()))]
+
+
 def make_buffer(key: jax.Array, rows: int, observations: int, actions: int, discrete: bool) -> jax.Array:
     """Noise of unit variance, as Synthetic-v0 makes."""
     keys = jax.random.split(key, 4)
@@ -95,20 +144,21 @@ def prepare(
     (observations, actions), discrete = sizes, algorithm == "dqn"
     keys = jax.random.split(jax.random.key(0), 4)
     buffer = make_buffer(keys[0], rows, observations, actions, discrete)
-    models = [make_network(keys[1], [observations, width, width, actions])]
-    if not discrete:
-        models.append(make_network(keys[2], [observations + actions, width, width, 1]))
+    models = make_models(algorithm, keys[1:3], observations, actions, width)
     action_end = observations + (1 if discrete else actions)
     cuts = [observations, action_end, action_end + 1, action_end + 2]
 
-    def body(models: Tree, item: tuple[jax.Array, jax.Array]) -> tuple[Tree, jax.Array]:
-        return (dqn_update if discrete else ddpg_update)(models, jnp.split(item[0], cuts, axis=1), item[1])
+    def body(models: Tree, item: tuple[jax.Array, jax.Array, jax.Array]) -> tuple[Tree, jax.Array]:
+        batch, noises, count = item
+        return UPDATES[algorithm](models, [*jnp.split(batch, cuts, axis=1), *noises], count)
 
     def one_round(models: Tree, buffer: jax.Array, number: int) -> tuple[Tree, jax.Array]:
-        # The round's batches are drawn at once, as Levada draws them.
-        batches = buffer[jax.random.randint(jax.random.fold_in(keys[3], number), (updates, batch_size), 0, rows)]
+        # The round's batches are drawn at once, as Levada draws them, and so is its noise.
+        rows_key, noise_key = jax.random.split(jax.random.fold_in(keys[3], number))
+        batches = buffer[jax.random.randint(rows_key, (updates, batch_size), 0, rows)]
+        noises = jax.random.normal(noise_key, (updates, 2 if algorithm == "sac" else 0, batch_size, actions))
         counts = number * updates + jnp.arange(1.0, updates + 1)
-        models, losses = jax.lax.scan(body, models, (batches, counts), unroll=unroll)
+        models, losses = jax.lax.scan(body, models, (batches, noises, counts), unroll=unroll)
         return models, losses.mean()
 
     compiled = jax.jit(one_round)

@@ -8,13 +8,15 @@ from functools import partial
 from harness import cuda_name, in_turns, print_row, print_table, require, train
 
 UPDATES, ROWS, ENVS = 200, 100_000, 10
-SIZES = {"dqn": (4, 2), "ddpg": (17, 6)}  # Observations and actions.
+SIZES = {"dqn": (4, 2), "ddpg": (17, 6), "sac": (17, 6)}  # Observations and actions.
 # Algorithm, width, batch size, precision and rounds.
 JOBS = [
     ("dqn", 256, 256, "fp32", 200),
     ("ddpg", 256, 256, "fp32", 100),
+    ("sac", 256, 256, "fp32", 100),
     ("dqn", 1024, 8192, "tf32", 10),
     ("ddpg", 1024, 8192, "tf32", 5),
+    ("sac", 1024, 8192, "tf32", 3),
 ]
 
 
@@ -78,5 +80,5 @@ def main(repeats: int, quick: bool) -> None:
     require(jax.default_backend() == "gpu", "this JAX has no CUDA support: pip install 'jax[cuda13]'")
     title = f"Updates on the {card} beside JAX {jax.__version__} (TF32), in µs an update"
     print_table(title, "Job", "Levada", "JAX", "JAX, unrolled 4 times", "Times faster")
-    for job in JOBS[:2] if quick else JOBS:
+    for job in JOBS[:3] if quick else JOBS:
         compare(*job, repeats)

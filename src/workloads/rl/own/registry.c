@@ -13,6 +13,8 @@ levada_status rl_add_builtin_algorithms(levada_catalogue *catalogue, levada_erro
   static const levada_algorithm builtin[] = {
       {sizeof *builtin, "dqn", "Deep Q-learning, for discrete actions.", LEVADA_DISCRETE},
       {sizeof *builtin, "ddpg", "Deep deterministic policy gradient, for continuous actions.", LEVADA_CONTINUOUS},
+      {sizeof *builtin, "td3", "DDPG with twin critics and a delayed actor.", LEVADA_CONTINUOUS},
+      {sizeof *builtin, "sac", "Soft actor-critic, for continuous actions.", LEVADA_CONTINUOUS},
   };
   for (size_t i = 0; i < COUNT_OF(builtin); i++)
     TRY(catalogue_add(catalogue, kind, builtin[i].name, &builtin[i], error));
