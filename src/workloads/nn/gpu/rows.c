@@ -302,7 +302,11 @@ void gpu_emit_rows(gpu_script *script) {
   const nn_recipe *recipe = script->recipe;
   script->copies = uses_pairs(script) ? 2 : 1;
   // More threads keep more loads in flight, which a block needs when it reads a wide layer alone.
-  bool many = script->copies == 1 && widest_hidden(recipe) > 128 && fits(recipe, script->device, MANY_THREADS, 1);
+  bool alone = script->copies == 1;
+  for (const nn_pass *pass = recipe->passes; pass->kind != NN_END; pass++) alone |= has_twins(recipe, pass);
+  bool many =
+      alone && widest_hidden(recipe) > 128 && fits(recipe, script->device, MANY_THREADS, 2 * script->copies - 1);
+  script->crowded = many && script->copies == 2;
   size_t threads = many ? MANY_THREADS : FEW_THREADS;
   size_t samples = script->copies * round_up(recipe->batch_size, 4);
   text_append(&script->defines, "#define ROWS_BLOCKS %zu\n", script->copies);

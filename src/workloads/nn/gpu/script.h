@@ -34,6 +34,7 @@ typedef struct gpu_script {
   bool failed;     // An allocation did.
   bool small;      // Whether it uses rows.cl, and not layers.cl.
   size_t copies;   // Of what the small-network kernels keep: one for each block that carries the same samples.
+  bool crowded;    // Whether a multiprocessor has room for just one block of a step beside one of a phase.
   uint64_t period; // Of the phase that is being written.
   size_t fields, losses[NN_MAX_LOSSES];
   gpu_kept kept[NN_MAX_MODELS];

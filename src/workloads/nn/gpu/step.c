@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { STEP_ROWS = 16, STEP_REGISTERS = 80 }; // The rows are as in step.cl.
+enum { STEP_ROWS = 16, STEP_REGISTERS = 80, LONE_STEP_REGISTERS = 96 }; // The rows are as in step.cl.
 
 static size_t layer_tiles(const nn_layer *layer) {
   return divide_up(layer->outputs, STEP_ROWS) * size_max(divide_up(layer->inputs, 32), 1);
@@ -44,12 +44,11 @@ static size_t emit_layer(gpu_script *script, const nn_route *route, size_t l, si
               tile, layer->inputs, layer->outputs, layer->stride, layer->weights, layer->biases, kept->layer_mirrors[l],
               script->small ? x : 0, script->small ? deltas : 0, script->copies * (l == 0 ? sample : layer->inputs),
               script->copies * (last ? sample : layer->outputs));
-  text_append(&script->kernels, "  if (LEVADA_BLOCK >= %zu) model = model%zu, layer = layer%zu;\n", tile, route->model,
-              tile);
+  text_append(&script->kernels, "  if (tile >= %zu) model = model%zu, layer = layer%zu;\n", tile, route->model, tile);
   return tile + layer_tiles(layer);
 }
 
-// Declares the `model`, `layer` and `self` of this block.
+// Declares the `model`, `layer` and `self` of `tile`.
 static void emit_locate(gpu_script *script, const nn_step *step) {
   text_append(&script->kernels, "  step_model model;\n  step_layer layer;\n");
   size_t tile = 0;
@@ -59,7 +58,7 @@ static void emit_locate(gpu_script *script, const nn_step *step) {
   }
   // First layers' tiles, which are mostly thin, come last: the last blocks are those that share a multiprocessor.
   for (size_t i = 0; i < step->count; i++) tile = emit_layer(script, &step->routes[i], 0, tile);
-  text_append(&script->kernels, "  step_thread self;\n  step_locate(layer, &self);\n");
+  text_append(&script->kernels, "  step_thread self;\n  step_locate(layer, tile, &self);\n");
 }
 
 // A target that is not due to move does so by a share of 0.
@@ -74,7 +73,8 @@ static void emit_moves(gpu_script *script, const nn_step *step) {
 }
 
 static void begin_kernel(gpu_script *script, size_t blocks, bool computes_gradient) {
-  gpu_begin_early_kernel(script, blocks, 16 * (size_t)STEP_ROWS, STEP_REGISTERS, "");
+  gpu_begin_early_kernel(script, blocks, 16 * (size_t)STEP_ROWS, script->crowded ? LONE_STEP_REGISTERS : STEP_REGISTERS,
+                         "");
   text_append(&script->kernels, "  LEVADA_SHARED float sums[STEP_THREADS + 32];\n");
   if (computes_gradient) text_append(&script->kernels, "  LEVADA_SHARED float shared[GRADIENT_SHARED];\n");
 }
@@ -84,10 +84,10 @@ static void emit_gradient(gpu_script *script, bool computes) {
                                          : "  step_load_gradient(memory, model, &self);\n");
 }
 
-// One more block, whose tile is empty, adds up the phase's losses and counts the update, off the critical path.
-static void emit_bookkeeping(gpu_script *script, const nn_pass *first, size_t block) {
+// One more tile, which is empty, adds up the phase's losses and counts the update, off the critical path.
+static void emit_bookkeeping(gpu_script *script, const nn_pass *first, size_t tile) {
   text *out = &script->kernels;
-  text_append(out, "  if (LEVADA_BLOCK == %zu && LEVADA_THREAD < NN_LOSS_LANES) {\n", block);
+  text_append(out, "  if (tile == %zu && LEVADA_THREAD < NN_LOSS_LANES) {\n", tile);
   for (const nn_pass *pass = first; pass->kind != NN_LEARN; pass++)
     if (pass->kind == NN_SAMPLE && pass->loss != NN_NO_LOSS)
       text_append(out, "    step_add_loss(memory, %zuUL, %d, %" PRIu64 "UL);\n", script->losses[pass->loss], pass->loss,
@@ -111,6 +111,7 @@ void gpu_emit_step(gpu_script *script, const nn_pass *first) {
   size_t squares = clips ? nn_learner_reserve(script->learner, tiles) : 0;
   if (clips) {
     begin_kernel(script, tiles, computes);
+    text_append(out, "  int tile = LEVADA_BLOCK;\n");
     emit_locate(script, &step);
     text_append(out, "  JOIN();\n");
     emit_gradient(script, computes);
@@ -119,10 +120,16 @@ void gpu_emit_step(gpu_script *script, const nn_pass *first) {
     gpu_end_kernel(script);
     computes = false;
   }
-  begin_kernel(script, tiles + 1, computes);
+  // With a block for each tile, some blocks of the next phase would find no room until the step is over.
+  size_t blocks = script->crowded && computes ? size_min(tiles + 1, script->device->units) : tiles + 1;
+  begin_kernel(script, blocks, computes);
   text_append(out, "  LEVADA_SHARED float turned[STEP_TURNED];\n");
   // The launch before has joined, so the next phase may already begin with what neither of the two touches.
   if (clips) text_append(out, "  START_NEXT();\n");
+  if (blocks <= tiles)
+    text_append(out, "#pragma unroll 1\n  for (int tile = LEVADA_BLOCK; tile <= %zu; tile += %zu) {\n", tiles, blocks);
+  else
+    text_append(out, "  {\n  int tile = LEVADA_BLOCK;\n");
   emit_locate(script, &step);
   text_append(out, "  step_load_state(memory, model, &self);\n  JOIN();\n");
   emit_bookkeeping(script, first, tiles);
@@ -134,7 +141,7 @@ void gpu_emit_step(gpu_script *script, const nn_pass *first) {
     text_append(out, "  scale = step_clip_scale(step_list_sum(memory + %zuUL, %zu, sums), constants.max_norm[%zu]);\n",
                 squares, tiles, leader);
   text_append(out, "  step_apply(memory, model, &self, scale);\n");
-  text_append(out, "  step_mirror(memory, model, layer, &self, turned);\n");
+  text_append(out, "  step_mirror(memory, model, layer, &self, turned);\n  }\n");
   gpu_end_kernel(script);
 }
 

@@ -27,8 +27,9 @@ typedef struct step_thread {
   bool halted;
 } step_thread;
 
-LEVADA_FUNCTION void step_locate(step_layer layer, step_thread *self) {
-  int tile = LEVADA_BLOCK - layer.first_tile, across = max((layer.inputs + 31) / 32, 1);
+LEVADA_FUNCTION void step_locate(step_layer layer, int tile, step_thread *self) {
+  int across = max((layer.inputs + 31) / 32, 1);
+  tile -= layer.first_tile;
   self->row = tile / across * STEP_ROWS;
   self->column = tile % across * 32;
 #pragma unroll
