@@ -28,6 +28,7 @@ typedef struct nn_gradient_task {
   const float *panels;     // The inputs, as `to_panels` leaves them.
   float *weights, *biases; // Written.
   size_t stride;
+  size_t idle; // Lanes at the end of the last tile whose deltas are known to be zero.
 } nn_gradient_task;
 
 // Adam over `count` floats, a multiple of NN_BLOCK_FLOATS, and then the target's move.
@@ -56,6 +57,8 @@ typedef struct nn_kernels {
   void (*adam)(const nn_adam_task *task);
   // One sample. `x` is padded with zeros to `stride`, and `y` has room for a whole number of tiles.
   void (*forward_one)(const nn_matrix *layer, const float *x, nn_activation activation, float *y);
+  // The same, but `forward` and `backward` leave the second half of a tile's lanes alone.
+  const struct nn_kernels *half;
 } nn_kernels;
 
 extern const nn_kernels nn_kernels_plain, nn_kernels_avx2, nn_kernels_avx512, nn_kernels_neon;

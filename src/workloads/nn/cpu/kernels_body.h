@@ -67,21 +67,21 @@ INLINE void add_outer(size_t rows, size_t vectors, vec sums[ROWS][VECTORS], cons
   }
 }
 
-INLINE void forward_rows(size_t rows, const nn_matrix *layer, size_t first, const float *x, nn_units inputs,
-                         nn_activation activation, float *y, uint32_t *live, size_t *live_count) {
+INLINE void forward_rows(size_t rows, size_t vectors, const nn_matrix *layer, size_t first, const float *x,
+                         nn_units inputs, nn_activation activation, float *y, uint32_t *live, size_t *live_count) {
   const float *a[ROWS];
   vec sums[ROWS][VECTORS];
   UNROLL for (size_t r = 0; r < rows; r++) {
     a[r] = layer->weights + (first + r) * layer->stride;
-    UNROLL for (size_t v = 0; v < VECTORS; v++) sums[r][v] = vec_splat(layer->biases[first + r]);
+    UNROLL for (size_t v = 0; v < vectors; v++) sums[r][v] = vec_splat(layer->biases[first + r]);
   }
   for (size_t i = 0; i < inputs.count; i++) {
     size_t k = inputs.items[i];
-    add_outer(rows, VECTORS, sums, a, k, x + k * TILE);
+    add_outer(rows, vectors, sums, a, k, x + k * TILE);
   }
   UNROLL for (size_t r = 0; r < rows; r++) {
     vec seen = vec_splat(0);
-    UNROLL for (size_t v = 0; v < VECTORS; v++) {
+    UNROLL for (size_t v = 0; v < vectors; v++) {
       vec value = activation == NN_RELU ? activate(sums[r][v], NN_RELU) : sums[r][v];
       vec_store(y + (first + r) * TILE + v * LANES, value);
       seen = vec_or(seen, value);
@@ -92,36 +92,36 @@ INLINE void forward_rows(size_t rows, const nn_matrix *layer, size_t first, cons
   }
 }
 
-static size_t forward(const nn_matrix *layer, const float *x, nn_units inputs, nn_activation activation, float *y,
-                      uint32_t *out_live) {
+INLINE size_t forward_lanes(size_t vectors, const nn_matrix *layer, const float *x, nn_units inputs,
+                            nn_activation activation, float *y, uint32_t *out_live) {
   const nn_matrix own = *layer; // Vector stores may alias anything that is reached through a pointer.
   size_t live_count = 0;
   for (size_t first = 0, rows = 0; first < own.outputs; first += rows) {
     rows = next_rows(own.outputs - first);
     if (activation == NN_RELU)
-      WITH_ROWS(rows, forward_rows, &own, first, x, inputs, NN_RELU, y, out_live, &live_count);
+      WITH_ROWS(rows, forward_rows, vectors, &own, first, x, inputs, NN_RELU, y, out_live, &live_count);
     else
-      WITH_ROWS(rows, forward_rows, &own, first, x, inputs, NN_LINEAR, y, out_live, &live_count);
+      WITH_ROWS(rows, forward_rows, vectors, &own, first, x, inputs, NN_LINEAR, y, out_live, &live_count);
   }
   if (activation == NN_TANH)
     for (size_t i = 0; i < own.outputs * TILE; i += LANES) vec_store(y + i, vec_tanh(vec_load(y + i)));
   return live_count;
 }
 
-INLINE void backward_rows(size_t rows, const float *weights, size_t stride, const float *deltas, nn_units outputs,
-                          nn_activation activation, float *x, const uint32_t *inputs) {
+INLINE void backward_rows(size_t rows, size_t vectors, const float *weights, size_t stride, const float *deltas,
+                          nn_units outputs, nn_activation activation, float *x, const uint32_t *inputs) {
   const float *a[ROWS];
   vec sums[ROWS][VECTORS];
   UNROLL for (size_t r = 0; r < rows; r++) {
     a[r] = weights + inputs[r];
-    UNROLL for (size_t v = 0; v < VECTORS; v++) sums[r][v] = vec_splat(0);
+    UNROLL for (size_t v = 0; v < vectors; v++) sums[r][v] = vec_splat(0);
   }
   for (size_t i = 0; i < outputs.count; i++) {
     size_t k = outputs.items[i];
-    add_outer(rows, VECTORS, sums, a, k * stride, deltas + k * TILE);
+    add_outer(rows, vectors, sums, a, k * stride, deltas + k * TILE);
   }
   UNROLL for (size_t r = 0; r < rows; r++) {
-    UNROLL for (size_t v = 0; v < VECTORS; v++) {
+    UNROLL for (size_t v = 0; v < vectors; v++) {
       float *at = x + inputs[r] * TILE + v * LANES;
       vec value = sums[r][v], before = vec_load(at);
       if (activation == NN_RELU) value = vec_where_positive(before, value);
@@ -131,15 +131,35 @@ INLINE void backward_rows(size_t rows, const float *weights, size_t stride, cons
   }
 }
 
-static void backward(const float *weights, size_t stride, const float *deltas, nn_units outputs,
-                     nn_activation activation, float *x, nn_units inputs) {
+INLINE void backward_lanes(size_t vectors, const float *weights, size_t stride, const float *deltas, nn_units outputs,
+                           nn_activation activation, float *x, nn_units inputs) {
   for (size_t first = 0, rows = 0; first < inputs.count; first += rows) {
     rows = next_rows(inputs.count - first);
     if (activation == NN_RELU)
-      WITH_ROWS(rows, backward_rows, weights, stride, deltas, outputs, NN_RELU, x, inputs.items + first);
+      WITH_ROWS(rows, backward_rows, vectors, weights, stride, deltas, outputs, NN_RELU, x, inputs.items + first);
     else
-      WITH_ROWS(rows, backward_rows, weights, stride, deltas, outputs, activation, x, inputs.items + first);
+      WITH_ROWS(rows, backward_rows, vectors, weights, stride, deltas, outputs, activation, x, inputs.items + first);
   }
+}
+
+static size_t forward(const nn_matrix *layer, const float *x, nn_units inputs, nn_activation activation, float *y,
+                      uint32_t *out_live) {
+  return forward_lanes(VECTORS, layer, x, inputs, activation, y, out_live);
+}
+
+static void backward(const float *weights, size_t stride, const float *deltas, nn_units outputs,
+                     nn_activation activation, float *x, nn_units inputs) {
+  backward_lanes(VECTORS, weights, stride, deltas, outputs, activation, x, inputs);
+}
+
+static size_t forward_half(const nn_matrix *layer, const float *x, nn_units inputs, nn_activation activation, float *y,
+                           uint32_t *out_live) {
+  return forward_lanes(VECTORS / 2, layer, x, inputs, activation, y, out_live);
+}
+
+static void backward_half(const float *weights, size_t stride, const float *deltas, nn_units outputs,
+                          nn_activation activation, float *x, nn_units inputs) {
+  backward_lanes(VECTORS / 2, weights, stride, deltas, outputs, activation, x, inputs);
 }
 
 INLINE void transpose_tile(const float *from, float *to) {
@@ -167,8 +187,11 @@ INLINE void gradient_rows(size_t rows, size_t vectors, const nn_gradient_task *t
   }
   const float *b = task->panels + column * task->tiles * TILE;
   for (size_t start = 0, end = task->tiles * task->tile_floats; start < end; start += task->tile_floats) {
-    _Pragma("GCC unroll 2") for (size_t k = start; k < start + TILE; k++, b += TILE)
-        add_outer(rows, vectors, sums, a, k, b);
+    size_t lanes = start + task->tile_floats < end ? TILE : TILE - task->idle;
+    for (size_t k = start; k < start + lanes; k += 2, b += 2 * TILE) {
+      add_outer(rows, vectors, sums, a, k, b);
+      add_outer(rows, vectors, sums, a, k + 1, b + TILE);
+    }
   }
   size_t width = task->stride - column; // A multiple of 4.
   UNROLL for (size_t r = 0; r < rows; r++) {
@@ -269,4 +292,5 @@ static void forward_one(const nn_matrix *layer, const float *x, nn_activation ac
   for (size_t i = 0; i < padded; i += LANES) vec_store(y + i, activate(vec_load(y + i), activation));
 }
 
-const nn_kernels KERNELS = {TILE, ROWS, forward, backward, to_panels, gradient, adam, forward_one};
+static const nn_kernels half = {TILE, ROWS, forward_half, backward_half, to_panels, gradient, adam, forward_one, &half};
+const nn_kernels KERNELS = {TILE, ROWS, forward, backward, to_panels, gradient, adam, forward_one, &half};

@@ -47,6 +47,14 @@ static levada_status allocate_lists(cpu_workspace *work, levada_error *error) {
   return whole ? LEVADA_OK : fail_memory(error, "the learner");
 }
 
+// Idle lanes wake units of their own, which decide how a clipped gradient's norm is rounded. So there they always run.
+static const nn_kernels *last_kernels(const cpu_workspace *work) {
+  const nn_recipe *recipe = work->learner->recipe;
+  for (size_t m = 0; m < recipe->model_count; m++)
+    if (recipe->models[m].clips) return work->kernels;
+  return (recipe->batch_size - 1) % work->kernels->tile < work->kernels->tile / 2 ? work->kernels->half : work->kernels;
+}
+
 // Returns the floats of the panels, which the phases use in turn.
 static size_t lay_out_step(cpu_workspace *work, const nn_step *step) {
   const nn_recipe *recipe = work->learner->recipe;
@@ -75,8 +83,12 @@ static levada_status lay_out(nn_learner *learner, levada_error *error) {
   work->tiles = divide_up(recipe->batch_size, tile);
   work->losses = nn_sample_floats(recipe) * tile;
   size_t used = round_up(work->losses + NN_MAX_LOSSES, 16);
-  for (size_t m = 0; m < recipe->model_count; m++)
-    nn_tile_plan_init(&work->models[m].plan, &recipe->models[m].network, work->kernels, work->every_unit, &used);
+  for (size_t m = 0; m < recipe->model_count; m++) {
+    cpu_model *model = &work->models[m];
+    nn_tile_plan_init(&model->plan, &recipe->models[m].network, work->kernels, work->every_unit, &used);
+    model->last_plan = model->plan;
+    model->last_plan.kernels = last_kernels(work);
+  }
   for (const nn_pass *pass = recipe->passes; pass->kind != NN_END; pass = nn_phase_end(pass) + 1) {
     nn_step step = nn_step_of(recipe, pass);
     panel_floats = size_max(panel_floats, lay_out_step(work, &step));
@@ -152,8 +164,15 @@ static void keep_inputs(const cpu_workspace *work, size_t index, const nn_route 
   }
 }
 
+static bool all_zero(const float *values, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    if (values[i] != 0) return false;
+  return true;
+}
+
 static void run_network(const cpu_workspace *work, size_t index, nn_route route) {
-  const nn_tile_plan *plan = &work->models[route.model].plan;
+  const cpu_model *model = &work->models[route.model];
+  const nn_tile_plan *plan = index + 1 < work->tiles ? &model->plan : &model->last_plan;
   nn_pass_kind kind = route.pass->kind;
   const float *block = cpu_block(work, route.model, kind == NN_TARGET ? NN_TARGETS : NN_WEIGHTS);
   float *tile = cpu_tile(work, index), *outputs = cpu_place(work, tile, route.outputs);
@@ -161,11 +180,17 @@ static void run_network(const cpu_workspace *work, size_t index, nn_route route)
     nn_tile_forward(plan, block, tile, cpu_place(work, tile, route.inputs), outputs);
     return;
   }
+  size_t lanes = work->kernels->tile;
+  if (kind == NN_BACKWARD &&
+      all_zero(outputs, nn_outputs(plan->network) * lanes)) { // As for a twin that lost a minimum.
+    memset(cpu_place(work, tile, route.to), 0, route.width * lanes * sizeof(float));
+    return;
+  }
   if (kind == NN_LEARN) keep_inputs(work, index, &route);
   const float *deltas = nn_tile_backward(plan, block, tile, outputs);
   const nn_layer *first = &plan->network->layers[0];
   if (kind == NN_BACKWARD)
-    work->kernels->backward(block + first->weights + route.column, first->stride, deltas, nn_tile_live(plan, tile, 0),
+    plan->kernels->backward(block + first->weights + route.column, first->stride, deltas, nn_tile_live(plan, tile, 0),
                             NN_LINEAR, cpu_place(work, tile, route.to), (nn_units){work->every_unit, route.width});
 }
 

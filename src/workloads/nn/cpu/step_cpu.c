@@ -76,6 +76,7 @@ static void run_gradient(void *context, size_t index) {
       .weights = gradients + layer->weights,
       .biases = gradients + layer->biases,
       .stride = layer->stride,
+      .idle = work->tiles * work->kernels->tile - work->learner->recipe->batch_size,
   });
 }
 

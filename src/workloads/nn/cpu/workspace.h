@@ -14,7 +14,7 @@ typedef struct cpu_row_group {
 } cpu_row_group;
 
 typedef struct cpu_model {
-  nn_tile_plan plan;
+  nn_tile_plan plan, last_plan; // The second is for the last tile.
   size_t panels[NN_MAX_LAYERS]; // Each layer's transposed inputs, from the start of the workspace's panels.
   uint8_t *written;             // For each unit, layer after layer: whether its row of the gradient may be nonzero.
 } cpu_model;

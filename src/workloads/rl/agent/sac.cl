@@ -14,8 +14,26 @@ enum { SAC_FIXED_COEF = RL_GAMMA + 1, SAC_TARGET_ENTROPY };
 
 #define SAC_EPSILON 1e-6f
 
+// The library's forms branch, so a GPU's thread would take a sample's actions strictly one after another.
+#ifdef LEVADA_CUDA
+#define SAC_EXP __expf
+#define SAC_LOG __logf
+#define SAC_DIVIDE __fdividef
+#else
+#define SAC_EXP expf
+#define SAC_LOG logf
+#define SAC_DIVIDE(a, b) ((a) / (b))
+#endif
+
+// Within 2e-7, and as close as tanhf where it nears 1.
+LEVADA_FUNCTION float sac_tanh(float x) {
+  float size = 1.0f - SAC_DIVIDE(2.0f, SAC_EXP(2.0f * fabsf(x)) + 1.0f);
+  return x < 0.0f ? -size : size;
+}
+
 LEVADA_FUNCTION float sac_coef(const nn_sample *sample) {
-  return NN_WIDTH(sample, SAC_LOG_COEF) != 0 ? expf(NN_AT(sample, SAC_LOG_COEF, 0)) : sample->numbers[SAC_FIXED_COEF];
+  return NN_WIDTH(sample, SAC_LOG_COEF) != 0 ? SAC_EXP(NN_AT(sample, SAC_LOG_COEF, 0))
+                                             : sample->numbers[SAC_FIXED_COEF];
 }
 
 // Draws a squashed action with its log probability, and leaves the noise scaled by the standard deviation.
@@ -24,9 +42,9 @@ LEVADA_FUNCTION void sac_draw(const nn_sample *sample, int noise, int to) {
   float log_prob = 0.0f;
   for (int i = 0; i < actions; i++) {
     float log_std = rl_log_std(NN_AT(sample, SAC_POLICY, actions + i)), unit = NN_AT(sample, noise, i);
-    float offset = expf(log_std) * unit, action = tanhf(NN_AT(sample, SAC_POLICY, i) + offset);
+    float offset = SAC_EXP(log_std) * unit, action = sac_tanh(NN_AT(sample, SAC_POLICY, i) + offset);
     log_prob -=
-        0.5f * unit * unit + log_std + 0.918938533f + logf(1.0f - action * action + SAC_EPSILON); // log(2 pi) / 2
+        0.5f * unit * unit + log_std + 0.918938533f + SAC_LOG(1.0f - action * action + SAC_EPSILON); // log(2 pi) / 2
     NN_AT(sample, noise, i) = offset;
     NN_AT(sample, to, i) = action;
   }
@@ -70,7 +88,8 @@ LEVADA_FUNCTION float sac_policy_gradient(const nn_sample *sample) {
   float weight = sac_coef(sample) * sample->share; // Of the log probability.
   for (int i = 0; i < actions; i++) {
     float action = NN_AT(sample, RL_ACTION, i), slope = 1.0f - action * action;
-    float gradient = weight * 2.0f * action / (slope + SAC_EPSILON), output = NN_AT(sample, SAC_POLICY, actions + i);
+    float gradient = SAC_DIVIDE(weight * 2.0f * action, slope + SAC_EPSILON),
+          output = NN_AT(sample, SAC_POLICY, actions + i);
     for (int critic = 0; critic < NN_WIDTH(sample, RL_VALUES); critic++)
       gradient += NN_AT(sample, SAC_ACTION_GRADIENTS, critic * actions + i);
     gradient *= slope;
