@@ -56,6 +56,9 @@ typedef struct nn_pass {
   // Above 1 on the last pass of a phase but the first: the phase runs only when the update's number is a multiple of
   // this, and its optimiser counts those updates alone. No later phase may read what it writes.
   uint64_t period;
+  // This forward pass would give the same result beside its model's latest one, which is in the first phase, has no
+  // backward pass, and like it has no twins.
+  bool rides;
 } nn_pass;
 
 #define NN_CALL(name, loss_number) .kind = NN_SAMPLE, .function = (name), .function_name = #name, .loss = (loss_number)

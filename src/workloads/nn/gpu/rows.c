@@ -28,7 +28,7 @@ static size_t partial_floats(size_t threads) { return 17 * size_max(threads, 304
 
 static size_t splits_of(size_t threads, size_t groups, size_t depth) {
   size_t most = size_min(threads / groups, partial_floats(threads) / (16 * (groups + 2)));
-  return size_min(size_min(most, MOST_SPLITS), divide_up(depth, 4));
+  return size_min(size_min(most, MOST_SPLITS), size_max(divide_up(depth, 4), 1));
 }
 
 static bool fits(const nn_recipe *recipe, const device_info *device, size_t threads, size_t hidden_buffers) {
@@ -74,7 +74,7 @@ bool gpu_suits_rows(const gpu_script *script) {
 // The C side of rows_op. Its input and output are places in the fields, or else HIDDEN.
 typedef struct product {
   size_t matrix, stride, depth, columns, skip;
-  bool backward, wide;
+  bool backward, wide, one_copy;
   const char *activation;
   size_t extra, keep;
   size_t x, y;
@@ -119,28 +119,40 @@ static size_t swap_buffer(const writer *w, size_t swap) {
   return (1 + swap % 2) * 4 * widest_hidden(w->script->recipe);
 }
 
-// A pair's second block computes `q`, which is `p` unless the two are in twin networks.
-static void emit_product(writer *w, const product *p, const product *q) {
+// A pair's second block computes `q`, which is `p` unless the two are `apart`, each in a pass of its own.
+static void emit_product(writer *w, const product *p, const product *q, bool apart) {
   text *out = &w->script->kernels;
   size_t n = w->count++;
-  bool twinned = p->matrix != q->matrix;
-  int swap = p->wide && !twinned && w->script->copies == 2 ? (int)w->swaps++ : -1;
+  int swap = p->wide && !apart && w->script->copies == 2 ? (int)w->swaps++ : -1;
   size_t splits = splits_of(w->threads, divide_up(p->columns, swap < 0 ? 4 : 8), p->depth);
   words x = locate(w, p->x, q->x);
   w->hidden = swap < 0 ? 0 : swap_buffer(w, (size_t)swap);
   text_append(out, "  const rows_op op%zu = {%s, %zu, %zu, %zu, %zu, %zu, %d, %d, %s, %s, %s, %d};\n", n,
               either("", p->matrix, q->matrix).text, p->stride, p->depth, p->columns, splits, p->skip, swap,
               p->backward, p->activation, either("", p->extra, q->extra).text, either("", p->keep, q->keep).text,
-              twinned);
+              apart || p->one_copy);
   text_append(out, "  rows_ahead ahead%zu;\n  rows_fetch(memory, op%zu, &ahead%zu);\n", n, n, n);
-  flush(w);
-  text_append(out, "  rows_multiply(memory, op%zu, &ahead%zu, %s, partial);\n", n, n, x.text);
+  if (p->depth > 0) flush(w); // Plain parameters must not hold back the next product's loads.
+  text_append(p->depth > 0 ? out : &w->waiting, "  rows_multiply(memory, op%zu, &ahead%zu, %s, partial);\n", n, n,
+              x.text);
   text_append(&w->waiting, "  rows_finish(memory, op%zu, &ahead%zu, partial, %s, mailboxes);\n", n, n,
               locate(w, p->y, q->y).text);
-  if (!twinned || p->y == HIDDEN) return;
-  size_t trade = w->swaps++;
-  text_append(&w->waiting, "  rows_trade(fields + %zu, %zu, hidden + %zu, mailboxes, %zu);\n", 4 * p->y,
-              4 * (q->y - p->y), swap_buffer(w, trade), trade);
+  if (!apart || p->y == HIDDEN) return;
+  // A rider's outputs are not wanted yet, so the first block leaves them where they arrive.
+  size_t trade = w->swaps++, buffer = swap_buffer(w, trade);
+  text_append(&w->waiting,
+              "  rows_trade(%s, PAIR_EITHER(%s + %zu, fields + %zu), %zu, hidden + %zu, mailboxes, %zu);\n",
+              locate(w, p->y, q->y).text, p->matrix == q->matrix ? "hidden" : "fields",
+              p->matrix == q->matrix ? buffer : 4 * q->y, 4 * p->y, 4 * (p->columns - p->skip), buffer, trade);
+}
+
+// Whether a pair's second block runs this forward pass early, while the first runs the model's pass before it.
+static bool rides(const gpu_script *script, const nn_pass *pass) { return pass->rides && script->copies == 2; }
+
+static const nn_pass *rider_of(const gpu_script *script, const nn_pass *pass) {
+  for (const nn_pass *later = pass + 1; pass->kind == NN_FORWARD && later->kind != NN_END; later++)
+    if (later->kind == NN_FORWARD && later->model == pass->model) return rides(script, later) ? later : NULL;
+  return NULL;
 }
 
 static product forward_product(const gpu_script *script, const nn_route *route, size_t l) {
@@ -168,6 +180,7 @@ static product backward_product(const gpu_script *script, const nn_route *route,
                .stride = layer->stride,
                .depth = layer->outputs,
                .backward = true,
+               .one_copy = rides(script, nn_forward_of(route->pass)),
                .activation = "NN_LINEAR",
                .x = l + 1 == network->layer_count ? route->outputs : HIDDEN,
                .y = l == 0 ? route->to : HIDDEN};
@@ -192,16 +205,19 @@ static void emit_network(writer *w, nn_route first, nn_route second) {
   for (size_t i = 0; i < network->layer_count - (first.pass->kind == NN_LEARN); i++) {
     size_t l = forward ? i : network->layer_count - 1 - i;
     product p = make(w->script, &first, l), q = make(w->script, &second, l);
-    if (p.depth > 0)
-      emit_product(w, &p, &q);
-    else
-      text_append(&w->waiting, "  rows_copy_parameters(memory + %zuUL, %zu, fields + %zu);\n", p.extra, p.columns,
-                  4 * p.y);
+    emit_product(w, &p, &q, first.model != second.model || first.pass != second.pass);
   }
 }
 
 static void emit_networks(writer *w, const nn_pass *pass) {
   const nn_recipe *recipe = w->script->recipe;
+  const nn_pass *rider = rider_of(w->script, pass);
+  if (rider) {
+    nn_route second = nn_route_of(recipe, rider, 0), first = nn_route_of(recipe, pass, 0);
+    second.outputs = first.outputs;
+    emit_network(w, first, second);
+    return;
+  }
   size_t together = w->script->copies == 2 && has_twins(recipe, pass) ? 2 : 1;
   for (size_t twin = 0; twin <= pass->twins; twin += together)
     emit_network(w, nn_route_of(recipe, pass, twin),
@@ -211,15 +227,25 @@ static void emit_networks(writer *w, const nn_pass *pass) {
 // The first phase's blocks cannot tell whether their clerk has yet written the update's number.
 static void emit_draw(writer *w, const nn_pass *first, int field) {
   const nn_recipe *recipe = w->script->recipe;
-  text_append(&w->waiting, "  rows_draw(nn_draw_key(constants.key, %s, %d), %zu, fields + %zu);\n",
-              first == recipe->passes ? "READ_FRESH(STATUS->opened) + 1" : "READ_FRESH(STATUS->current.number)", field,
+  size_t n = w->count++;
+  text_append(&w->script->kernels, "  const levada_u64 number%zu = %s;\n", n,
+              first == recipe->passes ? "READ_FRESH(STATUS->opened) + 1" : "READ_FRESH(STATUS->current.number)");
+  text_append(&w->waiting, "  rows_draw(nn_draw_key(constants.key, number%zu, %d), %zu, fields + %zu);\n", n, field,
               nn_field_width(recipe, field), 4 * nn_field_start(recipe, field));
 }
 
+static void emit_arrival(writer *w, const nn_pass *rider) {
+  const nn_network *network = &w->script->recipe->models[rider->model].network;
+  text_append(&w->waiting, "  rows_load_outputs(memory + %zuUL, %zu, fields + %zu);\n",
+              w->script->kept[rider->model].values[network->layer_count - 1], nn_outputs(network),
+              4 * nn_field_start(w->script->recipe, rider->to));
+}
+
+// One thread has a sample, so functions in a row need no barrier between them.
 static void emit_sample(writer *w, const nn_pass *pass) {
   text_append(&w->waiting, "  if (LEVADA_THREAD < 4 && index < BATCH_SIZE) {\n");
   gpu_emit_call(w->script, &w->waiting, pass);
-  text_append(&w->waiting, "  }\n  LEVADA_BARRIER();\n");
+  text_append(&w->waiting, pass[1].kind == NN_SAMPLE ? "  }\n" : "  }\n  LEVADA_BARRIER();\n");
 }
 
 // The phase whose optimiser step is launched just before the phase from `first`.
@@ -253,6 +279,8 @@ static void emit_pass(writer *w, const nn_pass *first, const nn_pass *pass) {
     emit_sample(w, pass);
   else if (pass->kind == NN_DRAW)
     emit_draw(w, first, pass->to);
+  else if (rides(w->script, pass))
+    emit_arrival(w, pass);
   else
     emit_networks(w, pass);
 }
@@ -294,6 +322,9 @@ static void reserve_model(gpu_script *script, size_t model, size_t samples) {
     kept->values[l] = nn_learner_reserve(script->learner, samples * network->layers[l].outputs);
     kept->deltas[l] = nn_learner_reserve(script->learner, samples * network->layers[l].outputs);
   }
+  for (const nn_pass *pass = script->recipe->passes; pass->kind != NN_END; pass++)
+    if (pass->model == model && rides(script, pass))
+      kept->values[network->layer_count - 1] = nn_learner_reserve(script->learner, samples * nn_outputs(network));
   gpu_reserve_mirror(script, model);
   kept->target_mirror = nn_learner_reserve(script->learner, kept->mirror_floats);
 }

@@ -16,7 +16,7 @@ typedef struct rows_op {
   int backward, activation;
   levada_u64 extra; // Forward: the biases. Backward: the activations that the forward pass kept.
   levada_u64 keep;  // Where y is also stored, as [block][column][4]; 0 for nowhere.
-  int twinned;      // The other block of the pair is meanwhile in this network's twin.
+  int one_copy;     // A pair keeps the activations once, and not once for each block.
 } rows_op;
 
 // What a thread loads for a product before the one before it is finished, to hide the latency.
@@ -30,7 +30,7 @@ LEVADA_FUNCTION int rows_groups(rows_op op) { return op.swap < 0 ? (op.columns +
 LEVADA_FUNCTION int rows_half(rows_op op) { return op.swap < 0 ? 0 : LEVADA_BLOCK % 2; }
 
 // Where this block's activations start. The optimiser step reads those of a pair's first block.
-LEVADA_FUNCTION int rows_kept(rows_op op) { return (op.twinned ? LEVADA_BLOCK & ~1 : LEVADA_BLOCK) * 4 * op.columns; }
+LEVADA_FUNCTION int rows_kept(rows_op op) { return (op.one_copy ? LEVADA_BLOCK & ~1 : LEVADA_BLOCK) * 4 * op.columns; }
 
 // Whether the thread finishes an `e`th value of y.
 LEVADA_FUNCTION bool rows_finishes(rows_op op, int e) {
@@ -125,23 +125,25 @@ LEVADA_FUNCTION void rows_finish(LEVADA_GLOBAL float *memory, rows_op op, const 
   if (op.swap >= 0) {
     int other = share - first, floats = op.columns % 8 == 0 || first != 0 ? share : 4 * op.columns - share;
     pair_receive(mailboxes, op.swap, floats);
-    for (int i = LEVADA_THREAD; op.keep != 0 && i < floats; i += ROWS_THREADS) kept[other + i] = y[other + i];
+    for (int i = LEVADA_THREAD; op.keep != 0 && !op.one_copy && i < floats; i += ROWS_THREADS)
+      kept[other + i] = y[other + i];
   }
   LEVADA_BARRIER();
 }
 
-// After twinned passes, each block gets the other's results. They come through `buffer`, which is known to be free.
-LEVADA_FUNCTION void rows_trade(LEVADA_LOCAL float *both, int floats, LEVADA_LOCAL float *buffer,
-                                LEVADA_LOCAL levada_u64 *mailboxes, int swap) {
-  for (int i = LEVADA_THREAD; i < floats; i += ROWS_THREADS)
-    pair_send(mailboxes, swap, buffer + i, both[PAIR_EITHER(0, floats) + i]);
+// After two networks side by side, each block gets the other's results. They come through `buffer`, which is free.
+LEVADA_FUNCTION void rows_trade(LEVADA_LOCAL const float *own, LEVADA_LOCAL float *other, int floats,
+                                LEVADA_LOCAL float *buffer, LEVADA_LOCAL levada_u64 *mailboxes, int swap) {
+  for (int i = LEVADA_THREAD; i < floats; i += ROWS_THREADS) pair_send(mailboxes, swap, buffer + i, own[i]);
   pair_receive(mailboxes, swap, floats);
-  for (int i = LEVADA_THREAD; i < floats; i += ROWS_THREADS) both[PAIR_EITHER(floats, 0) + i] = buffer[i];
+  for (int i = LEVADA_THREAD; i < floats; i += ROWS_THREADS) other[i] = buffer[i];
   LEVADA_BARRIER();
 }
 
-LEVADA_FUNCTION void rows_copy_parameters(LEVADA_GLOBAL const float *parameters, int width, LEVADA_LOCAL float *y) {
-  for (int i = LEVADA_THREAD; i < 4 * width; i += ROWS_THREADS) y[i] = READ_FRESH(parameters[i / 4]);
+// The outputs of a pass that rode with one of an earlier launch.
+LEVADA_FUNCTION void rows_load_outputs(LEVADA_GLOBAL const float *kept, int width, LEVADA_LOCAL float *y) {
+  for (int i = LEVADA_THREAD; i < 4 * width; i += ROWS_THREADS)
+    y[i] = READ_FRESH(kept[(LEVADA_BLOCK & ~1) * 4 * width + i]);
   LEVADA_BARRIER();
 }
 

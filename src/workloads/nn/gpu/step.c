@@ -72,9 +72,8 @@ static void emit_moves(gpu_script *script, const nn_step *step) {
   }
 }
 
-static void begin_kernel(gpu_script *script, size_t blocks, bool computes_gradient) {
-  gpu_begin_early_kernel(script, blocks, 16 * (size_t)STEP_ROWS, script->crowded ? LONE_STEP_REGISTERS : STEP_REGISTERS,
-                         "");
+static void begin_kernel(gpu_script *script, size_t blocks, size_t registers, bool computes_gradient) {
+  gpu_begin_early_kernel(script, blocks, 16 * (size_t)STEP_ROWS, registers, "");
   text_append(&script->kernels, "  LEVADA_SHARED float sums[STEP_THREADS + 32];\n");
   if (computes_gradient) text_append(&script->kernels, "  LEVADA_SHARED float shared[GRADIENT_SHARED];\n");
 }
@@ -110,7 +109,7 @@ void gpu_emit_step(gpu_script *script, const nn_pass *first) {
   bool clips = script->recipe->models[leader].clips, computes = script->small;
   size_t squares = clips ? nn_learner_reserve(script->learner, tiles) : 0;
   if (clips) {
-    begin_kernel(script, tiles, computes);
+    begin_kernel(script, tiles, STEP_REGISTERS, computes);
     text_append(out, "  int tile = LEVADA_BLOCK;\n");
     emit_locate(script, &step);
     text_append(out, "  JOIN();\n");
@@ -120,14 +119,15 @@ void gpu_emit_step(gpu_script *script, const nn_pass *first) {
     gpu_end_kernel(script);
     computes = false;
   }
-  // With a block for each tile, some blocks of the next phase would find no room until the step is over.
-  size_t blocks = script->crowded && computes ? size_min(tiles + 1, script->device->units) : tiles + 1;
-  begin_kernel(script, blocks, computes);
+  // A few blocks too many would keep some of the next phase's from starting, so the first ones take two tiles each.
+  size_t units = script->device->units;
+  bool doubles = script->crowded && computes && tiles >= units && tiles < units + units / 2;
+  begin_kernel(script, doubles ? units : tiles + 1, doubles ? LONE_STEP_REGISTERS : STEP_REGISTERS, computes);
   text_append(out, "  LEVADA_SHARED float turned[STEP_TURNED];\n");
   // The launch before has joined, so the next phase may already begin with what neither of the two touches.
   if (clips) text_append(out, "  START_NEXT();\n");
-  if (blocks <= tiles)
-    text_append(out, "#pragma unroll 1\n  for (int tile = LEVADA_BLOCK; tile <= %zu; tile += %zu) {\n", tiles, blocks);
+  if (doubles)
+    text_append(out, "#pragma unroll 1\n  for (int tile = LEVADA_BLOCK; tile <= %zu; tile += %zu) {\n", tiles, units);
   else
     text_append(out, "  {\n  int tile = LEVADA_BLOCK;\n");
   emit_locate(script, &step);

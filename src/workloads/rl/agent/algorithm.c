@@ -121,7 +121,7 @@ static void write_sac_passes(nn_pass *pass, size_t twins, bool tunes) {
   *pass++ = (nn_pass){NN_LEARN, CRITICS, RL_VALUE_GRADIENTS, .twins = twins};
 
   *pass++ = (nn_pass){NN_DRAW, .to = SAC_NOISE};
-  *pass++ = (nn_pass){NN_FORWARD, ACTOR, RL_OBSERVATION, SAC_POLICY};
+  *pass++ = (nn_pass){NN_FORWARD, ACTOR, RL_OBSERVATION, SAC_POLICY, .rides = true};
   *pass++ = (nn_pass){NN_CALL(sac_action, NN_NO_LOSS)};
   *pass++ = (nn_pass){NN_FORWARD, CRITICS, RL_OBSERVATION, RL_VALUES, .twins = twins};
   *pass++ = (nn_pass){NN_CALL(sac_actor_loss, ACTOR_LOSS)};
