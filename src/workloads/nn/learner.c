@@ -37,6 +37,8 @@ static levada_status draw_weights(nn_learner *learner, size_t model, levada_rand
   else
     for (size_t i = 0; i < nn_outputs(network); i++)
       block[network->layers[0].biases + i] = learner->recipe->models[model].initial;
+  for (size_t i = 0; i < nn_spread_floats(network); i++)
+    block[network->spread + i] = learner->recipe->models[model].initial;
   size_t bytes = network->floats * sizeof *block;
   levada_status status = levada_memory_write(block_memory(learner, model, NN_WEIGHTS), block, bytes, error);
   if (status == LEVADA_OK) status = levada_memory_write(block_memory(learner, model, NN_TARGETS), block, bytes, error);

@@ -23,6 +23,12 @@ void nn_network_init(nn_network *network, size_t inputs, const size_t *hidden, s
   network->floats = round_up(used, NN_BLOCK_FLOATS);
 }
 
+void nn_network_add_spread(nn_network *network, bool expln) {
+  network->spread = network->floats;
+  network->expln = expln;
+  network->floats += round_up(nn_spread_floats(network), NN_BLOCK_FLOATS);
+}
+
 size_t nn_widest_output(const nn_network *network) {
   size_t widest = 0;
   for (size_t l = 0; l < network->layer_count; l++) widest = size_max(widest, network->layers[l].outputs);
@@ -83,11 +89,22 @@ static size_t count_heads(const nn_network *network) {
 }
 
 static size_t count_parts(const nn_network *network) {
-  return nn_inputs(network) == 0 ? 1 : 2 * (network->layer_count - 1 + count_heads(network));
+  return nn_inputs(network) == 0 ? 1 : 2 * (network->layer_count - 1 + count_heads(network)) + (network->spread != 0);
+}
+
+static part describe_spread(const nn_network *network, const char *prefix) {
+  part table = {"",
+                {LEVADA_F32, 2, {nn_last_layer(network)->inputs, nn_outputs(network)}},
+                network->spread,
+                1,
+                nn_spread_floats(network)};
+  snprintf(table.name, sizeof table.name, "%s.log_std", prefix);
+  return table;
 }
 
 // Even indices are weights, and odd ones biases.
 static part describe_part(const nn_network *network, const char *prefix, size_t index) {
+  if (network->spread && index + 1 == count_parts(network)) return describe_spread(network, prefix);
   size_t l = size_min(index / 2, network->layer_count - 1), head = index / 2 - l;
   const nn_layer *layer = &network->layers[l];
   bool last = l + 1 == network->layer_count, plain = layer->inputs == 0;

@@ -25,6 +25,8 @@ typedef struct nn_network {
   size_t floats;
   // If `trunk` is set, the hidden layers are saved under PREFIX.TRUNK, and equal parts of the last under PREFIX.HEAD.
   const char *trunk, *heads[NN_MAX_HEADS];
+  size_t spread; // Where its table (spread.cl) starts, which is saved as PREFIX.log_std; 0 for none.
+  bool expln;
 } nn_network;
 
 void nn_network_init(nn_network *network, size_t inputs, const size_t *hidden, size_t hidden_count, size_t outputs,
@@ -33,6 +35,16 @@ void nn_network_init(nn_network *network, size_t inputs, const size_t *hidden, s
 static inline size_t nn_inputs(const nn_network *network) { return network->layers[0].inputs; }
 static inline size_t nn_outputs(const nn_network *network) { return network->layers[network->layer_count - 1].outputs; }
 size_t nn_widest_output(const nn_network *network);
+static inline const nn_layer *nn_last_layer(const nn_network *network) {
+  return &network->layers[network->layer_count - 1];
+}
+
+// Adds a spread to a network that has a hidden layer. In a learner, its outputs are then followed by their noises and
+// their variances, under one exploration matrix for each update; so are their gradients.
+void nn_network_add_spread(nn_network *network, bool expln);
+static inline size_t nn_spread_floats(const nn_network *network) {
+  return network->spread ? nn_last_layer(network)->inputs * nn_outputs(network) : 0;
+}
 
 // Kernels know these by the same numbers.
 typedef enum nn_activation { NN_LINEAR, NN_RELU, NN_TANH } nn_activation;

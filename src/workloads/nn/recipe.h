@@ -23,7 +23,7 @@ typedef struct nn_model {
   uint64_t move_period;
   bool moves_by_turn;
   bool unexported; // It belongs to the learner's state, and not to the policy.
-  float initial;   // The first value of plain parameters.
+  float initial;   // The first value of plain parameters, or of a spread's table.
 } nn_model;
 
 // A model remembers its latest pass alone, which must be an NN_FORWARD of the same models when a backward pass follows.
@@ -67,7 +67,7 @@ typedef struct nn_recipe {
   nn_model models[NN_MAX_MODELS];
   size_t model_count;
   nn_pass passes[NN_MAX_PASSES]; // Ends with NN_END.
-  const char *sources[4];        // The text of the passes' functions, for accelerators; any may be null.
+  const char *sources[5];        // The text of the passes' functions, for accelerators; any may be null.
   // For messages, and for the log's columns after "train/". Anything whose mean is wanted can be a loss.
   const char *loss_names[NN_MAX_LOSSES], *loss_columns[NN_MAX_LOSSES];
   size_t batch_size;

@@ -4,6 +4,8 @@
 
 #include <levada/env.h>
 
+#include <math.h>
+
 enum { RL_MAX_HIDDEN_LAYERS = 64, RL_MAX_WIDTH = 65536, RL_MAX_PRIORITY_LAG = 64, RL_MAX_CRITICS = 10 };
 
 typedef enum rl_algorithm { RL_DQN, RL_DDPG, RL_TD3, RL_SAC } rl_algorithm;
@@ -20,6 +22,13 @@ typedef struct rl_normalizing {
   double clip_obs, clip_reward, epsilon;
   double gamma; // Negative for the run's own.
 } rl_normalizing;
+
+// Generalised state-dependent exploration.
+typedef struct rl_sde {
+  bool used, at_warmup, expln;
+  int64_t sample_freq; // Steps between draws within a round, if it is positive.
+  double log_std_init, clip_mean;
+} rl_sde;
 
 typedef struct rl_config {
   rl_algorithm algorithm;
@@ -67,7 +76,13 @@ typedef struct rl_config {
   double ent_coef; // SAC. The first value, if it is learned.
   bool ent_coef_learned;
   double target_entropy; // NaN for minus the floats of an action.
+  rl_sde sde;
 } rl_config;
+
+// What a continuous action is clipped to, before its noise and its tanh.
+static inline float rl_mean_limit(const rl_config *config) {
+  return config->sde.used && config->sde.clip_mean > 0 ? (float)config->sde.clip_mean : INFINITY;
+}
 
 // The name of the run's algorithm, whether built in or a user's.
 const char *rl_config_algorithm(const rl_config *config);

@@ -90,6 +90,7 @@ static levada_status configure(levada_error *error) {
       .ent_coef = number("ent_coef"),
       .ent_coef_learned = number("ent_coef_learned") != 0,
       .target_entropy = number("target_entropy"),
+      .sde = {number("use_sde") != 0, .expln = number("use_expln") != 0, .clip_mean = number("clip_mean")},
   };
   TRY(adopt_own(&config, &sizes, error));
   rl_agent_init(&probe.agent, &config, &sizes);

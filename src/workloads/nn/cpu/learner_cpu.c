@@ -2,6 +2,7 @@
 #include "engine/base/error.h"
 #include "engine/base/sizes.h"
 #include "workloads/nn/cpu/likeness.h"
+#include "workloads/nn/cpu/spread.h"
 #include "workloads/nn/cpu/workspace.h"
 
 #include <stdlib.h>
@@ -96,6 +97,7 @@ static levada_status lay_out(nn_learner *learner, levada_error *error) {
   const nn_network *first = &recipe->models[0].network; // Its inputs lead the sample.
   if (work->uses_team && !first->tanh && nn_inputs(first) <= ORDER_INPUTS)
     work->order_columns = size_min(nn_inputs(first), recipe->batch_width);
+  if (first->spread) cpu_spread_lay_out(work, learner, &used);
   work->tile_floats = used | 16; // An odd number of cache lines, so that one unit's tiles spread over the cache's sets.
   work->first_tile = nn_learner_reserve(learner, work->tiles * work->tile_floats);
   work->panels = nn_learner_reserve(learner, panel_floats);
@@ -178,6 +180,7 @@ static void run_network(const cpu_workspace *work, size_t index, nn_route route)
   float *tile = cpu_tile(work, index), *outputs = cpu_place(work, tile, route.outputs);
   if (kind == NN_FORWARD || kind == NN_TARGET) {
     nn_tile_forward(plan, block, tile, cpu_place(work, tile, route.inputs), outputs);
+    if (plan->network->spread) cpu_spread_forward(work, index, outputs);
     return;
   }
   size_t lanes = work->kernels->tile;
@@ -187,6 +190,10 @@ static void run_network(const cpu_workspace *work, size_t index, nn_route route)
     return;
   }
   if (kind == NN_LEARN) keep_inputs(work, index, &route);
+  if (plan->network->spread) {
+    cpu_spread_backward(work, index, outputs);
+    return;
+  }
   const float *deltas = nn_tile_backward(plan, block, tile, outputs);
   const nn_layer *first = &plan->network->layers[0];
   if (kind == NN_BACKWARD)
@@ -246,6 +253,7 @@ static void update_once(cpu_workspace *work, const float *token) {
     nn_order_by_likeness(token + NN_HEADER_FLOATS, recipe->batch_size, recipe->batch_width, work->order_columns,
                          work->order);
   status->current = nn_update_after(status->updates, status->current.turn, recipe->schedule, header);
+  if (recipe->models[0].network.spread) cpu_spread_draw(work);
   for (const nn_pass *first = recipe->passes; first->kind != NN_END; first = nn_phase_end(first) + 1) {
     uint32_t failure = run_phase(work, first, first == recipe->passes ? token + NN_HEADER_FLOATS : NULL);
     if (failure) {

@@ -1,6 +1,7 @@
 // The optimiser step on the CPU. How work is cut into tasks depends on the data alone, never on the team, and every sum
 // runs in a fixed order, so any number of cores gives the same bits.
 #include "engine/base/sizes.h"
+#include "workloads/nn/cpu/spread.h"
 #include "workloads/nn/cpu/workspace.h"
 
 #include <string.h>
@@ -106,7 +107,7 @@ uint32_t cpu_step(cpu_workspace *work, const nn_step *step) {
   const nn_recipe *recipe = work->learner->recipe;
   size_t groups = group_rows(work, step), tasks = 0;
   cpu_run_tasks(work, groups, run_gradient, work);
-  float squares = 0;
+  float squares = recipe->models[step->routes[0].model].network.spread ? cpu_spread_gradient(work, step->routes) : 0;
   for (size_t i = 0; i < groups; i++) {
     squares += work->groups[i].squares;
     if (!isfinite(squares)) return NN_GRADIENT_FAILED + (uint32_t)work->groups[i].route->model;

@@ -43,14 +43,17 @@ void nn_tile_forward(const nn_tile_plan *plan, const float *block, float *tile, 
   }
 }
 
+const float *nn_tile_back_through(const nn_tile_plan *plan, const float *block, float *tile, const float *deltas,
+                                  size_t layer) {
+  const nn_layer *shape = &plan->network->layers[layer];
+  float *values = tile + plan->values[layer - 1];
+  plan->kernels->backward(block + shape->weights, shape->stride, deltas, nn_tile_live(plan, tile, layer),
+                          nn_layer_activation(plan->network, layer - 1), values, nn_tile_live(plan, tile, layer - 1));
+  return values;
+}
+
 const float *nn_tile_backward(const nn_tile_plan *plan, const float *block, float *tile, const float *deltas) {
-  const nn_network *network = plan->network;
-  for (size_t l = network->layer_count - 1; l > 0; l--) {
-    const nn_layer *layer = &network->layers[l];
-    float *values = tile + plan->values[l - 1];
-    plan->kernels->backward(block + layer->weights, layer->stride, deltas, nn_tile_live(plan, tile, l),
-                            nn_layer_activation(network, l - 1), values, nn_tile_live(plan, tile, l - 1));
-    deltas = values;
-  }
+  for (size_t l = plan->network->layer_count - 1; l > 0; l--)
+    deltas = nn_tile_back_through(plan, block, tile, deltas, l);
   return deltas;
 }

@@ -30,6 +30,10 @@ nn_units nn_tile_live(const nn_tile_plan *plan, const float *tile, size_t layer)
 
 void nn_tile_forward(const nn_tile_plan *plan, const float *block, float *tile, const float *inputs, float *outputs);
 
+// From the gradient of the outputs of `layer`, replaces the activations before it by their gradient, and returns that.
+const float *nn_tile_back_through(const nn_tile_plan *plan, const float *block, float *tile, const float *deltas,
+                                  size_t layer);
+
 // Replaces each hidden layer's activations by their gradient, and returns the gradient of the first layer's outputs.
 const float *nn_tile_backward(const nn_tile_plan *plan, const float *block, float *tile, const float *deltas);
 

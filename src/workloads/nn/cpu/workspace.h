@@ -34,6 +34,9 @@ typedef struct cpu_workspace {
   uint32_t *live_units;
   uint8_t *live_flags;
   cpu_row_group *groups;
+  struct {
+    size_t matrices, gradients, zeros, panels, units; // The last is within a tile.
+  } spread;
 } cpu_workspace;
 
 static inline float *cpu_tile(const cpu_workspace *work, size_t index) {

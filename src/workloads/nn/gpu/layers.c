@@ -1,6 +1,7 @@
 // Generates the launches of layers.cl, and the library's products between them.
 #include "engine/base/sizes.h"
 #include "workloads/nn/gpu/script.h"
+#include "workloads/nn/gpu/spread.h"
 
 enum { THREADS = 256, THIN_INPUTS = 32, THIN_OUTPUTS = 8 }; // As in layers.cl.
 
@@ -113,7 +114,8 @@ static bool has_thin_inputs(const writer *w, const nn_route *route) {
 
 // Whether the sweep over the last hidden layer does all of the last layer's work.
 static bool has_thin_outputs(const writer *w, const nn_route *route) {
-  return network_of(w, route)->layer_count > 1 && nn_outputs(network_of(w, route)) <= THIN_OUTPUTS;
+  return network_of(w, route)->layer_count > 1 && nn_outputs(network_of(w, route)) <= THIN_OUTPUTS &&
+         !network_of(w, route)->spread;
 }
 
 // Turns layer `l`'s outputs into their gradient, and sums what the same sweep can.
@@ -193,6 +195,9 @@ static void emit_backward(writer *w, const nn_route *route) {
     if (learns && (l > 0 || !has_thin_inputs(w, route)))
       add_gradient_product(w, deltas, x, weights_of(w, route, l, NN_GRADIENTS));
     if (l > 0) add_backward_product(w, deltas, mirror_of(w, route, l, 0), (matrix){w->scratch, x.stride, x.width});
+    if (l + 1 < layers || !network_of(w, route)->spread) continue;
+    gpu_spread_in_layers(w->script, route, w->scratch);
+    gpu_spread_step(w->script, route);
   }
   if (!learns) emit_input_gradient(w, route);
 }
@@ -234,6 +239,7 @@ static void emit_networks(writer *w, const nn_pass *pass) {
       for (size_t l = 0; l < network_of(w, &route)->layer_count; l++) emit_forward_layer(w, &route, l);
     else
       emit_backward(w, &route);
+    if (pass->kind == NN_FORWARD && network_of(w, &route)->spread) gpu_spread_in_layers(w->script, &route, 0);
   }
 }
 

@@ -1,6 +1,7 @@
 // Updates on an accelerator: builds the script's kernels and products, and queues them.
 #include "engine/base/error.h"
 #include "workloads/nn/gpu/script.h"
+#include "workloads/nn/gpu/spread.h"
 
 #include "workloads/nn/gpu/constants.cl"
 
@@ -11,7 +12,8 @@
 _Static_assert(NN_CONSTANT_MODELS == NN_MAX_MODELS, "constants.cl has a slot for each model");
 
 extern const char embedded_update_cl[], embedded_constants_cl[], embedded_common_cl[], embedded_frame_cl[],
-    embedded_pair_cl[], embedded_rows_cl[], embedded_layers_cl[], embedded_step_cl[], embedded_gradient_cl[];
+    embedded_pair_cl[], embedded_rows_cl[], embedded_layers_cl[], embedded_step_cl[], embedded_gradient_cl[],
+    embedded_spread_cl[], embedded_spreading_cl[];
 
 typedef struct gpu_learner {
   gpu_script script; // Its launches are the update's, then the follow, then the mirrors.
@@ -43,6 +45,7 @@ static void write_script(gpu_learner *gpu) {
   for (size_t i = 0; i < NN_MAX_LOSSES; i++)
     script->losses[i] = nn_learner_reserve(script->learner, recipe->batch_size);
 
+  if (gpu_spreads(script, 0)) gpu_spread_reserve(script);
   script->small = gpu_suits_rows(script);
   if (script->small)
     gpu_emit_rows(script);
@@ -87,10 +90,13 @@ static levada_status compile(gpu_learner *gpu, levada_device *device, levada_err
                                  script->small ? embedded_rows_cl : embedded_layers_cl,
                                  embedded_step_cl,
                                  embedded_gradient_cl,
+                                 gpu_spreads(script, 0) ? embedded_spread_cl : "",
+                                 gpu_spreads(script, 0) ? embedded_spreading_cl : "",
                                  own[0] ? own[0] : "",
                                  own[1] ? own[1] : "",
                                  own[2] ? own[2] : "",
                                  own[3] ? own[3] : "",
+                                 own[4] ? own[4] : "",
                                  script->kernels.data,
                                  NULL};
   TRY(levada_program_create(device, sources, &gpu->program, error));

@@ -1,6 +1,7 @@
 // Generates the launches of rows.cl: for each phase, one for its passes and then the optimiser step.
 #include "engine/base/sizes.h"
 #include "workloads/nn/gpu/script.h"
+#include "workloads/nn/gpu/spread.h"
 
 #include <stdio.h>
 
@@ -205,7 +206,10 @@ static void emit_network(writer *w, nn_route first, nn_route second) {
   for (size_t i = 0; i < network->layer_count - (first.pass->kind == NN_LEARN); i++) {
     size_t l = forward ? i : network->layer_count - 1 - i;
     product p = make(w->script, &first, l), q = make(w->script, &second, l);
+    size_t inputs = w->hidden;
     emit_product(w, &p, &q, first.model != second.model || first.pass != second.pass);
+    if (network->spread && l + 1 == network->layer_count)
+      gpu_spread_in_rows(w->script, &w->waiting, &first, forward ? inputs : w->hidden);
   }
 }
 

@@ -1,6 +1,7 @@
 // Generates the launches of step.cl.
 #include "engine/base/sizes.h"
 #include "workloads/nn/gpu/script.h"
+#include "workloads/nn/gpu/spread.h"
 
 #include <inttypes.h>
 
@@ -108,6 +109,7 @@ void gpu_emit_step(gpu_script *script, const nn_pass *first) {
   size_t leader = step.routes[0].model, tiles = count_tiles(script, &step);
   bool clips = script->recipe->models[leader].clips, computes = script->small;
   size_t squares = clips ? nn_learner_reserve(script->learner, tiles) : 0;
+  if (script->small && gpu_spreads(script, leader)) gpu_spread_step(script, step.routes);
   if (clips) {
     begin_kernel(script, tiles, STEP_REGISTERS, computes);
     text_append(out, "  int tile = LEVADA_BLOCK;\n");
@@ -162,6 +164,7 @@ void gpu_emit_follow(gpu_script *script) {
 
 void gpu_emit_mirrors(gpu_script *script) {
   gpu_begin_kernel(script, script->device->units, 256);
+  if (gpu_spreads(script, 0)) gpu_spread_refresh(script);
   for (size_t m = 0; m < script->recipe->model_count; m++) {
     const nn_network *network = &script->recipe->models[m].network;
     const gpu_kept *kept = &script->kept[m];

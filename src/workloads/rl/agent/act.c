@@ -5,6 +5,7 @@
 #include "workloads/nn/cpu/predictor.h"
 #include "workloads/nn/gpu/predictor.h"
 #include "workloads/rl/agent/agent.h"
+#include "workloads/rl/sde/explorer.h"
 #include "workloads/rl/trainer.h"
 
 #include "workloads/rl/agent/bounds.cl"
@@ -27,6 +28,7 @@ typedef struct act {
   nn_predictor *predictor;      // On the CPU.
   float *outputs;
   nn_gpu_predictor *gpu_predictor; // Elsewhere.
+  rl_explorer *explorer;           // Under gSDE, in place of either.
   levada_program *program;
   levada_kernel *kernel;
 } act;
@@ -35,7 +37,7 @@ static explore_rules rules_of(const rl_agent *agent) {
   const rl_config *config = &agent->config;
   return (explore_rules){
       .key = levada_random_start(config->seed, STREAM_ACT).key,
-      .learning_starts = config->learning_starts,
+      .learning_starts = config->sde.used && config->sde.at_warmup ? 0 : config->learning_starts,
       .initial_rate = (float)config->exploration_initial_eps,
       .final_rate = (float)config->exploration_final_eps,
       .falling_steps = (float)(config->exploration_fraction * (double)rl_schedule_steps(config)),
@@ -46,7 +48,7 @@ static explore_rules rules_of(const rl_agent *agent) {
       .action = (int)agent->sizes.action,
       .choices = (int)agent->sizes.choices,
       .outputs = (int)nn_outputs(&agent->recipe.models[0].network),
-      .draws = config->algorithm == RL_SAC,
+      .draws = config->algorithm == RL_SAC && !config->sde.used,
   };
 }
 
@@ -85,6 +87,7 @@ static void destroy(void *state) {
   nn_predictor_destroy(self->predictor);
   free(self->outputs);
   nn_gpu_predictor_destroy(self->gpu_predictor);
+  rl_explorer_destroy(self->explorer);
   levada_program_destroy(self->program);
   free(self);
 }
@@ -96,6 +99,7 @@ static levada_status create(levada_actor *actor, void **out_state, levada_error 
   self->rules = rules_of(self->agent);
   levada_device *device = levada_actor_device(actor);
   size_t envs = self->agent->config.n_envs;
+  if (self->agent->config.sde.used) TRY(rl_explorer_create(self->agent, device, &self->explorer, error));
   TRY(levada_buffer_create(device, envs * sizeof(uint64_t), &self->steps, error));
   return levada_buffer_create(device, envs * self->agent->sizes.action * sizeof(float), &self->noise, error);
 }
@@ -106,15 +110,16 @@ static levada_status create_on_cpu(levada_actor *actor, void **out_state, levada
   const nn_network *network = &self->agent->recipe.models[0].network;
   self->outputs = calloc(self->agent->config.n_envs * nn_outputs(network), sizeof *self->outputs);
   if (!self->outputs) return fail_memory(error, "the act actor");
-  return nn_predictor_create(network, &self->predictor, error);
+  return self->explorer ? LEVADA_OK : nn_predictor_create(network, &self->predictor, error);
 }
 
 static levada_status create_on_gpu(levada_actor *actor, void **out_state, levada_error *error) {
   TRY(create(actor, out_state, error));
   act *self = *out_state;
   levada_device *device = levada_actor_device(actor);
-  TRY(nn_gpu_predictor_create(device, &self->agent->recipe.models[0].network, self->agent->config.n_envs,
-                              &self->gpu_predictor, error));
+  if (!self->explorer)
+    TRY(nn_gpu_predictor_create(device, &self->agent->recipe.models[0].network, self->agent->config.n_envs,
+                                &self->gpu_predictor, error));
   const char *const sources[] = {embedded_random_cl, embedded_bounds_cl, embedded_explore_cl, embedded_act_cl, NULL};
   TRY(levada_program_create(device, sources, &self->program, error));
   return levada_program_kernel(self->program, "act", &self->kernel, error);
@@ -140,9 +145,11 @@ static levada_outcome fire_on_cpu(levada_firing *firing) {
   for (size_t i = 0, count = steps_of(firing); i < count; i++) {
     const float *observations = (const float *)firing->ports[OBSERVATIONS].data + i * envs * row_floats;
     float *actions = (float *)firing->ports[ACTIONS].data + i * envs * self->agent->sizes.action;
-    if (!explore_at_random(self->rules, steps[0]))
-      nn_predictor_run(self->predictor, (const float *)firing->ports[WEIGHTS].data + weights_offset(firing, i),
-                       observations, row_floats, envs, self->outputs);
+    const float *weights = (const float *)firing->ports[WEIGHTS].data + weights_offset(firing, i);
+    if (self->explorer)
+      rl_explorer_step(self->explorer, weights, observations, self->outputs);
+    else if (!explore_at_random(self->rules, steps[0]))
+      nn_predictor_run(self->predictor, weights, observations, row_floats, envs, self->outputs);
     for (size_t env = 0; env < envs; env++)
       explore_act(self->rules, steps[env]++, env, observations, self->outputs, noise, actions);
   }
@@ -160,10 +167,11 @@ static levada_status queue_step(const levada_firing *firing, size_t i) {
   size_t envs = self->agent->config.n_envs, row_floats = observation_floats(&self->agent->sizes);
   levada_memory observations = floats_after(firing->ports[OBSERVATIONS].memory, i * envs * row_floats);
   levada_memory outputs = {self->noise}; // Unread unless the network runs.
-  if (!warms_up(firing))
-    TRY(nn_gpu_predictor_run(self->gpu_predictor,
-                             floats_after(firing->ports[WEIGHTS].memory, weights_offset(firing, i)), observations,
-                             row_floats, &outputs, firing->error));
+  levada_memory weights = floats_after(firing->ports[WEIGHTS].memory, weights_offset(firing, i));
+  if (self->explorer)
+    TRY(rl_explorer_queue(self->explorer, weights, observations, &outputs, firing->error));
+  else if (!warms_up(firing))
+    TRY(nn_gpu_predictor_run(self->gpu_predictor, weights, observations, row_floats, &outputs, firing->error));
   const levada_argument arguments[] = {
       {observations},
       {outputs},
@@ -182,12 +190,14 @@ static levada_outcome fire_on_gpu(levada_firing *firing) {
 
 static levada_status save(void *state, levada_tensors *tensors, levada_error *error) {
   const act *self = state;
+  TRY(rl_explorer_save(self->explorer, tensors, error));
   TRY(rl_save_memory((levada_memory){self->steps}, "steps", steps_shape(self->agent), tensors, error));
   return rl_save_memory((levada_memory){self->noise}, "noise", actions_shape(self->agent), tensors, error);
 }
 
 static levada_status load(void *state, const levada_tensors *tensors, levada_error *error) {
   const act *self = state;
+  TRY(rl_explorer_load(self->explorer, tensors, error));
   TRY(rl_load_memory((levada_memory){self->steps}, "steps", steps_shape(self->agent), tensors, error));
   return rl_load_memory((levada_memory){self->noise}, "noise", actions_shape(self->agent), tensors, error);
 }

@@ -11,11 +11,12 @@
 #include "workloads/rl/agent/dqn.cl"
 #include "workloads/rl/agent/sac.cl"
 #include "workloads/rl/agent/td3.cl"
+#include "workloads/rl/sde/sde.cl"
 
 #include <string.h>
 
 extern const char embedded_transition_cl[], embedded_bounds_cl[], embedded_critics_cl[], embedded_dqn_cl[],
-    embedded_td3_cl[], embedded_sac_cl[];
+    embedded_td3_cl[], embedded_sac_cl[], embedded_sde_cl[];
 
 enum { ACTOR, CRITICS };
 enum { CRITICS_LOSS, ACTOR_LOSS, COEF_MEAN, COEF_LOSS };
@@ -109,41 +110,57 @@ static void td3_init(nn_recipe *recipe, const rl_config *config, const rl_sizes 
 }
 
 // SB3 steps the coefficient first, but uses its old value throughout the update. So it can step with the actor.
-static void write_sac_passes(nn_pass *pass, size_t twins, bool tunes) {
+static void write_sac_passes(nn_pass *pass, size_t twins, bool tunes, bool sde) {
   size_t coef = CRITICS + twins + 1;
-  *pass++ = (nn_pass){NN_DRAW, .to = SAC_NEXT_NOISE, .independent = true};
+  if (!sde) *pass++ = (nn_pass){NN_DRAW, .to = SAC_NEXT_NOISE, .independent = true};
   *pass++ = (nn_pass){NN_FORWARD, ACTOR, RL_NEXT_OBSERVATION, SAC_POLICY};
   if (tunes) *pass++ = (nn_pass){NN_FORWARD, coef, .to = SAC_LOG_COEF};
-  *pass++ = (nn_pass){NN_CALL(sac_next_action, NN_NO_LOSS)};
+  *pass++ = sde ? (nn_pass){NN_CALL(sde_draw_next, NN_NO_LOSS)} : (nn_pass){NN_CALL(sac_next_action, NN_NO_LOSS)};
   *pass++ = (nn_pass){NN_TARGET, CRITICS, RL_NEXT_OBSERVATION, RL_NEXT_VALUES, .twins = twins};
   *pass++ = (nn_pass){NN_FORWARD, CRITICS, RL_OBSERVATION, RL_VALUES, .twins = twins, .independent = true};
   *pass++ = (nn_pass){NN_CALL(sac_critics_loss, CRITICS_LOSS)};
   *pass++ = (nn_pass){NN_LEARN, CRITICS, RL_VALUE_GRADIENTS, .twins = twins};
 
-  *pass++ = (nn_pass){NN_DRAW, .to = SAC_NOISE};
-  *pass++ = (nn_pass){NN_FORWARD, ACTOR, RL_OBSERVATION, SAC_POLICY, .rides = true};
-  *pass++ = (nn_pass){NN_CALL(sac_action, NN_NO_LOSS)};
+  if (!sde) *pass++ = (nn_pass){NN_DRAW, .to = SAC_NOISE};
+  *pass++ = (nn_pass){NN_FORWARD, ACTOR, RL_OBSERVATION, SAC_POLICY, .rides = !sde}; // A spread cannot ride.
+  *pass++ = sde ? (nn_pass){NN_CALL(sde_draw_now, NN_NO_LOSS)} : (nn_pass){NN_CALL(sac_action, NN_NO_LOSS)};
   *pass++ = (nn_pass){NN_FORWARD, CRITICS, RL_OBSERVATION, RL_VALUES, .twins = twins};
   *pass++ = (nn_pass){NN_CALL(sac_actor_loss, ACTOR_LOSS)};
   *pass++ = (nn_pass){NN_CALL(sac_coef, COEF_MEAN)};
   if (tunes) *pass++ = (nn_pass){NN_CALL(sac_coef_loss, COEF_LOSS)};
   *pass++ = (nn_pass){NN_BACKWARD, CRITICS, RL_VALUE_GRADIENTS, SAC_ACTION_GRADIENTS, RL_ACTION, .twins = twins};
-  *pass++ = (nn_pass){NN_CALL(sac_policy_gradient, NN_NO_LOSS)};
+  *pass++ =
+      sde ? (nn_pass){NN_CALL(sde_policy_gradient, NN_NO_LOSS)} : (nn_pass){NN_CALL(sac_policy_gradient, NN_NO_LOSS)};
   *pass++ = (nn_pass){NN_LEARN, ACTOR, SAC_POLICY_GRADIENT};
   if (tunes) *pass = (nn_pass){NN_LEARN, coef, SAC_LOG_COEF_GRADIENT};
 }
 
+// Returns the floats that a forward pass gives.
+static size_t add_sac_actor(nn_recipe *recipe, const rl_config *config, const rl_sizes *sizes) {
+  nn_model model = {.name = "actor", .initial = (float)config->sde.log_std_init};
+  add_model(recipe, model, config, sizes->observation, &config->policy_layers,
+            (config->sde.used ? 1 : 2) * sizes->action);
+  nn_network *actor = &recipe->models[ACTOR].network;
+  actor->trunk = "latent_pi";
+  actor->heads[0] = isinf(rl_mean_limit(config)) ? "mu" : "mu.0"; // In SB3 the clip is the next of a sequence.
+  if (!config->sde.used) {
+    actor->heads[1] = "log_std";
+    return 2 * sizes->action;
+  }
+  nn_network_add_spread(actor, config->sde.expln);
+  recipe->sources[4] = embedded_sde_cl;
+  recipe->sample.numbers[SDE_CLIP_MEAN] = rl_mean_limit(config);
+  return 3 * sizes->action;
+}
+
 static void sac_init(nn_recipe *recipe, const rl_config *config, const rl_sizes *sizes) {
   size_t action = sizes->action, critics = size_max(config->n_critics, 1), tunes = config->ent_coef_learned;
-  add_model(recipe, (nn_model){.name = "actor"}, config, sizes->observation, &config->policy_layers, 2 * action);
-  nn_network *actor = &recipe->models[ACTOR].network;
-  actor->trunk = "latent_pi", actor->heads[0] = "mu", actor->heads[1] = "log_std";
+  size_t policy = add_sac_actor(recipe, config, sizes);
   // SB3 counts this interval from the start of each round's updates, so the first of them always moves the targets.
   nn_model critic = {.tau = (float)config->tau, .move_period = config->target_update_interval, .moves_by_turn = true};
-  size_t widths[SAC_FIELDS] = {[SAC_POLICY] = 2 * action, action,     action, 1,
-                               critics * action,          2 * action, tunes,  tunes};
+  size_t widths[SAC_FIELDS] = {[SAC_POLICY] = policy, action, action, 1, critics * action, policy, tunes, tunes};
   add_critics(recipe, critic, config, sizes, widths, SAC_FIELDS);
-  write_sac_passes(recipe->passes, critics - 1, tunes);
+  write_sac_passes(recipe->passes, critics - 1, tunes, config->sde.used);
   recipe->sources[3] = embedded_sac_cl;
   recipe->sample.numbers[SAC_FIXED_COEF] = (float)config->ent_coef;
   recipe->sample.numbers[SAC_TARGET_ENTROPY] =

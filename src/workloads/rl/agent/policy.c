@@ -12,6 +12,7 @@ struct rl_policy {
   nn_recipe recipe;
   bool discrete;
   size_t action;
+  float limit;
   nn_predictor *predictor;
   float *block, *inputs, *outputs;
   rl_scale *scales; // Null if it takes observations raw.
@@ -39,6 +40,7 @@ levada_status rl_policy_create(const rl_config *config, const rl_sizes *sizes, c
   rl_recipe_init(&policy->recipe, &exported, sizes);
   policy->discrete = sizes->choices != 0;
   policy->action = sizes->action;
+  policy->limit = rl_mean_limit(config);
   levada_status status = build(policy, sizes->choices, tensors, error);
   if (status == LEVADA_OK) status = rl_statistics_read(config, sizes, tensors, &policy->scales, error);
   if (status == LEVADA_OK)
@@ -74,7 +76,8 @@ bool rl_policy_act(rl_policy *policy, const float *observation, float *out_actio
   for (size_t i = 0; i < nn_outputs(&policy->recipe.models[0].network); i++) {
     if (!isfinite(outputs[i])) return false;
     if (outputs[i] > outputs[best]) best = i;
-    if (!policy->discrete && i < policy->action) out_action[i] = tanhf(outputs[i]);
+    if (!policy->discrete && i < policy->action)
+      out_action[i] = tanhf(fminf(fmaxf(outputs[i], -policy->limit), policy->limit));
   }
   if (policy->discrete) *out_action = (float)best;
   return true;

@@ -12,6 +12,32 @@ LunarLanderContinuous-v3: &lander
   tau: 0.01
   learning_starts: 10000
 
+MountainCarContinuous-v0:
+  n_timesteps: 50000
+  net_arch: [64, 64]
+  buffer_size: 50000
+  batch_size: 512
+  ent_coef: 0.1
+  train_freq: 32
+  gradient_steps: 32
+  gamma: 0.9999
+  tau: 0.01
+  learning_starts: 0
+  use_sde: true
+  log_std_init: -3.67
+
+BipedalWalker-v3:
+  n_timesteps: 500000
+  net_arch: [400, 300]
+  learning_rate: 0.00073
+  buffer_size: 300000
+  gamma: 0.98
+  tau: 0.02
+  train_freq: 64
+  gradient_steps: 64
+  learning_starts: 10000
+  use_sde: true
+
 BipedalWalkerHardcore-v3:
   <<: *lander
   n_timesteps: 10000000

@@ -59,7 +59,8 @@ rl_config rl_keys_defaults(rl_algorithm algorithm) {
                      .target_noise_clip = 0.5,
                      .ent_coef = 1,
                      .ent_coef_learned = true,
-                     .target_entropy = NAN};
+                     .target_entropy = NAN,
+                     .sde = {.sample_freq = -1, .log_std_init = -3, .clip_mean = 2}};
 }
 
 levada_status rl_keys_refuse(const char *key, const literal *value, const char *reason, levada_error *error) {
@@ -318,7 +319,8 @@ static levada_status read_for_gym(rl_setup *setup, const key_row *row, const lit
 }
 
 static levada_status apply_member(rl_setup *setup, const char *group, const literal *item, levada_error *error) {
-  static const char *const of_policy[] = {"net_arch", "activation_fn", "dueling", "n_critics"};
+  static const char *const of_policy[] = {"net_arch",     "activation_fn", "dueling",  "n_critics",
+                                          "log_std_init", "clip_mean",     "use_expln"};
   if (strcmp(group, "env_kwargs") == 0) return set_env_key(setup, item->key, item, error);
   text_match match = {.word = item->key};
   if (strcmp(group, "policy_kwargs") == 0 && rl_own_has(setup->config.own, &match))
@@ -382,12 +384,18 @@ static const key_row rows[] = {
     {"max_grad_norm", DQN, read_number, write_number, FIELD(max_grad_norm), 1e-30, 3e38},
     {"noise_type", CONTINUOUS, read_noise, write_noise},
     {"noise_std", CONTINUOUS, read_number, write_number, FIELD(noise_std), 0, 1e6},
-    {"n_critics", CONTINUOUS, read_whole, write_whole, FIELD(n_critics), 1, RL_MAX_CRITICS},
+    {"n_critics", CONTINUOUS, read_whole, write_whole, FIELD(n_critics), 1, RL_MAX_CRITICS, .harmless = "1"},
     {"policy_delay", TD3, read_whole, write_whole, FIELD(policy_delay), 1, MOST_COUNT},
     {"target_policy_noise", TD3, read_number, write_number, FIELD(target_policy_noise), 0, 1e6},
     {"target_noise_clip", TD3, read_number, write_number, FIELD(target_noise_clip), 0, 1e6},
     {"ent_coef", SAC, key_read_ent_coef, key_write_ent_coef, FIELD(ent_coef)},
     {"target_entropy", SAC, key_read_target_entropy, key_write_target_entropy, FIELD(target_entropy)},
+    {"use_sde", SAC, read_flag, write_flag, FIELD(sde.used), .harmless = "false"},
+    {"use_sde_at_warmup", SAC, read_flag, write_flag, FIELD(sde.at_warmup), .harmless = "false"},
+    {"sde_sample_freq", SAC, read_whole, write_whole, FIELD(sde.sample_freq), -1, MOST_COUNT, .harmless = "-1"},
+    {"log_std_init", SAC, read_number, write_number, FIELD(sde.log_std_init), -40, 40},
+    {"clip_mean", SAC, read_number, write_number, FIELD(sde.clip_mean), 0, 1e6},
+    {"use_expln", SAC, read_flag, write_flag, FIELD(sde.expln)},
     {"net_arch", ALL, read_layers, write_layers, .compound = true},
     {"activation_fn", ALL, read_activation, write_activation},
     {"normalize", ALL, read_normalize, write_normalize, .compound = true},
@@ -417,7 +425,7 @@ bool rl_keys_has(const rl_config *config, const char *key) {
 }
 
 static levada_status read_row(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
-  if (row->offset == FIELD(n_critics) && !applies(row, &setup->config) && literal_is(value, "1")) return LEVADA_OK;
+  if (row->harmless && !applies(row, &setup->config) && literal_is(value, row->harmless)) return LEVADA_OK;
   if (!applies(row, &setup->config))
     return levada_fail(error, LEVADA_INVALID, "%s is a setting of %s, not of %s: remove it", row->name,
                        rl_algorithm_name((rl_algorithm)__builtin_ctz(row->algorithms)),

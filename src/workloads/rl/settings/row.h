@@ -15,7 +15,8 @@ struct key_row {
   key_writer *write; // Null for a key that only holds others, or is another's second spelling.
   size_t offset;
   double least, most;
-  bool compound; // A word in its place is parsed as a Python literal.
+  bool compound;        // A word in its place is parsed as a Python literal.
+  const char *harmless; // The value that the other algorithms accept, since it changes nothing; or null.
 };
 
 // YAML and Python both allow 100_000.

@@ -143,6 +143,9 @@ static levada_status apply(rl_setup *setup, const layer *base, const levada_sett
     return levada_fail(error, LEVADA_INVALID,
                        "gradient_steps is -1, which makes %zu updates a round: keep train_freq times n_envs within %d",
                        config->train_freq * config->n_envs, RL_MAX_ROUND);
+  if (config->sde.used && config->policy_layers.count == 0)
+    return levada_fail(error, LEVADA_INVALID,
+                       "use_sde takes its noise from the actor's last hidden layer: give net_arch one");
   if (config->noise_std > 0 && is_given(base, overrides, "noise_std") && !is_given(base, overrides, "noise_type") &&
       config->noise_type == RL_NOISE_NONE)
     return levada_fail(error, LEVADA_INVALID,

@@ -4,7 +4,6 @@
 #include <string.h>
 
 static const char no_wrappers[] = "of the zoo's hooks in Python, Levada runs only env_wrapper";
-static const char no_sde[] = "Levada has no state-dependent exploration";
 static const char no_extractors[] = "Levada feeds observations straight to dense layers";
 static const char plain_replay[] = "Levada's replay buffer is set by n_steps and prioritized_replay";
 static const char only_adam[] = "Levada has only Adam, with PyTorch's defaults";
@@ -22,10 +21,6 @@ static const struct {
     {"replay_buffer_class", "none|ReplayBuffer", plain_replay},
     {"handle_timeout_termination", "true", "Levada always bootstraps at a time limit"},
     {"action_noise", "none", "noise is set by noise_type and noise_std"},
-    {"use_sde", "false", no_sde},
-    {"use_sde_at_warmup", "false", no_sde},
-    {"sde_sample_freq", "-1", no_sde},
-    {"log_std_init", NULL, no_sde},
     {"features_extractor_class", "FlattenExtractor", no_extractors},
     {"features_extractor_kwargs", "none", no_extractors},
     {"share_features_extractor", "true|false", no_extractors},
