@@ -24,6 +24,7 @@ typedef struct rl_policy_view {
   const rl_scale *scales; // Null if it takes observations raw.
   const nn_network *network;
   const float *block;
+  float limit; // Of an action before its tanh, on either side; may be infinite.
 } rl_policy_view;
 
 rl_policy_view rl_policy_view_of(const rl_policy *policy);

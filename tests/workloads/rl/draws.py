@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 MOST_FIELDS, TD3_NOISE, SAC_NEXT_NOISE, SAC_NOISE = 32, 12, 12, 13
+SDE_MATRIX = 0
 
 
 def mix(x):
@@ -22,7 +23,11 @@ def bits(key, positions):
 def normals(seed, update, field, shape):
     """One number of its own for each sample and each float of an action."""
     key = mix(bits(bits(np.uint64(0), seed), 0))
-    drawn = bits(bits(key, update * MOST_FIELDS + field), np.arange(np.prod(shape)))
+    return stream_of_normals(bits(key, update * MOST_FIELDS + field), shape)
+
+
+def stream_of_normals(key, shape):
+    drawn = bits(key, np.arange(np.prod(shape)))
     radius, angle = (drawn >> 40) / 2**24, (drawn << 24 >> 40) / 2**24
     return torch.tensor(np.sqrt(-2 * np.log1p(-radius)) * np.cos(2 * np.pi * angle), dtype=torch.float32).reshape(shape)
 
@@ -34,6 +39,8 @@ def same_noise(model, seed):
 
     def for_sac(shape, **_):
         update, second = divmod(next(calls), 2)
+        if model.use_sde:  # The first is the batch's exploration matrix, and the second is not used.
+            return normals(seed, first + update, SDE_MATRIX, shape)
         return normals(seed, first + update, SAC_NEXT_NOISE if second else SAC_NOISE, shape)
 
     def for_td3(tensor, mean, std):

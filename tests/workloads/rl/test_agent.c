@@ -167,6 +167,37 @@ static void ornstein_uhlenbeck_noise_grows_and_restarts(void **state) {
   }
 }
 
+// With one observation, an environment's action changes only with its matrix.
+static void sde_gives_each_environment_its_own_matrix_and_the_variance_of_its_features(void **state) {
+  (void)state;
+  rl_config config = plain_config(RL_SAC);
+  config.policy_layers = (rl_layers){1, {40}}, config.train_freq = 4, config.ent_coef = 1;
+  config.sde = (rl_sde){true, .log_std_init = -6};
+  run r = start(&config, "place.act");
+  finish(&r);
+  levada_tensors *weights = NULL;
+  ASSERT_OK(levada_tensors_create(&weights, &failure));
+  ASSERT_OK(rl_trainer_policy(r.trainer, weights, &failure));
+  const float *slopes = tensors_find(weights, "actor.latent_pi.0.weight")->data;
+  const float *biases = tensors_find(weights, "actor.latent_pi.0.bias")->data;
+  double variance = 0;
+  for (size_t unit = 0; unit < 40; unit++) variance += pow(fmax(slopes[unit] + biases[unit], 0) * exp(-6), 2);
+  levada_tensors_destroy(weights);
+  destroy(&r);
+  float centre[2] = {0};
+  for (size_t i = 0; i < (size_t)STEPS * ENVS * 2; i++) {
+    float *action = &told[i / 2 / ENVS][i / 2 % ENVS][i % 2];
+    *action = atanhf(*action);
+    centre[i % 2] += *action / (STEPS * ENVS);
+  }
+  for (size_t s = 1; s < STEPS; s++) assert_true(!all_alike(s) && (told[s][7][1] == told[s - 1][7][1]) == (s % 4 != 0));
+  for (size_t i = 0; i < 2; i++) {
+    assert_near(covariance(0, STEPS, i, i, 0, centre) / variance, 1, 0.12);
+    assert_near(covariance(0, STEPS - 4, i, i, 4, centre) / variance, 0, 0.08);
+  }
+  assert_near(covariance(0, STEPS, 0, 1, 0, centre) / variance, 0, 0.08);
+}
+
 enum { SLOTS = 12, BATCH = 30, ROUND_BATCHES = 100, WIDTH = 5 };
 
 // Numbers the transitions that it gives the store, and counts how often each comes back.
@@ -280,10 +311,12 @@ static void a_loaded_job_goes_on_as_the_saved_one_does(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {DEVICE_TEST(epsilon_follows_its_schedule),
-                                     DEVICE_TEST(warm_up_is_uniform_and_noise_is_normal),
-                                     DEVICE_TEST(ornstein_uhlenbeck_noise_grows_and_restarts),
-                                     DEVICE_TEST(draws_are_uniform_over_the_latest_transitions),
-                                     DEVICE_TEST(a_loaded_job_goes_on_as_the_saved_one_does)};
+  const struct CMUnitTest tests[] = {
+      DEVICE_TEST(epsilon_follows_its_schedule),
+      DEVICE_TEST(warm_up_is_uniform_and_noise_is_normal),
+      DEVICE_TEST(ornstein_uhlenbeck_noise_grows_and_restarts),
+      DEVICE_TEST(sde_gives_each_environment_its_own_matrix_and_the_variance_of_its_features),
+      DEVICE_TEST(draws_are_uniform_over_the_latest_transitions),
+      DEVICE_TEST(a_loaded_job_goes_on_as_the_saved_one_does)};
   return run_conformance(tests, COUNT_OF(tests), false);
 }

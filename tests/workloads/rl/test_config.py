@@ -200,7 +200,7 @@ def test_files_saved_on_windows_are_read(reader: Reader, encoding: str) -> None:
         ("normalize: dict(epsilon=1, epsilon=1)", "epsilon appears twice"),
         ("optimize_memory_usage: True", "optimize_memory_usage is 'True'"),
         ("replay_buffer_kwargs: dict(handle_timeout_termination=False)", "handle_timeout_termination is 'False'"),
-        ("policy_kwargs: dict(log_std_init=-3)", "log_std_init is '-3'"),
+        ("policy_kwargs: dict(log_std_init=-3)", "log_std_init is a setting of sac"),
         ("policy_kwargs: dict(net_arc=[1])", "did you mean 'net_arch'?"),
         ("policy_kwargs: dict(activation_fn=nn.ELU)", "activation_fn is 'nn.ELU'"),
         ("policy_kwargs: dict(net_arch=[64, 0])", "net_arch is '[64, 0]'"),

@@ -115,10 +115,11 @@ def predict(algorithm, path, observation_space, action_space, observations, sett
         observations = with_statistics(venv, path).normalize_obs(observations)
     activation = torch.nn.Tanh if settings.get("activation_fn") == "tanh" else torch.nn.ReLU
     arguments = {"net_arch": settings["net_arch"], "activation_fn": activation}
-    arguments |= {key: settings[key] for key in ["n_quantiles"] if key in settings}
+    arguments |= {key: settings[key] for key in ["n_quantiles", "clip_mean"] if key in settings}
     kind = getattr(sb3_contrib if algorithm == "qrdqn" else sb3, algorithm.upper())
     policy = "MultiInputPolicy" if isinstance(observation_space, spaces.Dict) else "MlpPolicy"
-    model = kind(policy, venv, buffer_size=1, policy_kwargs=arguments, device="cpu")
+    more = {"use_sde": True} if "use_sde" in settings else {}
+    model = kind(policy, venv, buffer_size=1, policy_kwargs=arguments, device="cpu", **more)
     model.policy.load_state_dict(load_file(path))
     return model.predict(observations, deterministic=True)[0]
 
@@ -132,6 +133,7 @@ POLICIES = {
     "ddpg": ("ddpg", {"net_arch": [30, 7, 22]}),
     "td3-normalised": ("td3", {"net_arch": [18, 18], "activation_fn": "tanh"} | WILD),
     "sac": ("sac", {"net_arch": []}),
+    "sac-sde-clipped": ("sac", {"net_arch": [12], "use_sde": True, "clip_mean": 0.5}),
     "sac-normalised": ("sac", {"net_arch": [32, 16]} | WILD),
 }
 

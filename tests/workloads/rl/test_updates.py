@@ -51,6 +51,10 @@ class Case:
     target_entropy: float = np.nan
     burst: int = 1  # Updates in a round.
     log_std_biases: tuple = ()
+    use_sde: bool = False
+    use_expln: bool = False
+    clip_mean: float = 2.0
+    log_std_init: float = -3.0
 
 
 def td3(observation, batch_size, layers, **rest):
@@ -147,6 +151,9 @@ def make_model(case):
         common["ent_coef"] = f"auto_{case.ent_coef}" if case.ent_coef_learned else case.ent_coef
         common["target_entropy"] = "auto" if np.isnan(case.target_entropy) else case.target_entropy
         common["target_update_interval"] = case.target_update_interval
+    if case.use_sde:
+        common["use_sde"] = True
+        policy |= {key: getattr(case, key) for key in ["use_expln", "clip_mean", "log_std_init"]}
     algorithm = sb3.DQN if case.choices else sb3.SAC if case.sac else sb3.TD3 if case.policy_delay else sb3.DDPG
     model = algorithm("MlpPolicy", Spaces(case), policy_kwargs=policy, **common)
     model.set_logger(Logger(None, []))
@@ -154,6 +161,8 @@ def make_model(case):
         for name, tensor in model.policy.state_dict().items():
             if "target" in name:
                 tensor.mul_(1 + 0.2 * torch.randn_like(tensor))
+        if case.use_sde:
+            model.actor.log_std.add_(0.5 * torch.randn_like(model.actor.log_std))
         if case.log_std_biases:
             model.actor.log_std.bias.copy_(torch.tensor(case.log_std_biases))
     return model

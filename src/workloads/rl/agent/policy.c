@@ -61,7 +61,7 @@ void rl_policy_destroy(rl_policy *policy) {
 }
 
 rl_policy_view rl_policy_view_of(const rl_policy *policy) {
-  return (rl_policy_view){policy->scales, &policy->recipe.models[0].network, policy->block};
+  return (rl_policy_view){policy->scales, &policy->recipe.models[0].network, policy->block, policy->limit};
 }
 
 bool rl_policy_act(rl_policy *policy, const float *observation, float *out_action) {

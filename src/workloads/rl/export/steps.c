@@ -85,11 +85,20 @@ static levada_status add_network(rl_steps *steps, const nn_network *network, con
   return add_dense(steps, last, block, sizes->choices ? sizes->choices : sizes->action, error);
 }
 
+static levada_status add_limit(rl_steps *steps, rl_step_kind kind, float limit, levada_error *error) {
+  if (isinf(limit)) return LEVADA_OK;
+  TRY(add_step(steps, kind, steps->width, 1, error));
+  *last_step(steps)->values = limit;
+  return LEVADA_OK;
+}
+
 static levada_status add_policy(rl_steps *steps, rl_policy_view policy, const rl_env_pool *pool, levada_error *error) {
   if (policy.scales) TRY(add_mapping(steps, normalizing, normalizing_values, policy.scales, error));
   TRY(add_network(steps, policy.network, policy.block, &pool->sizes, error));
   TRY(add_plain(steps, RL_STEP_CHECK, error));
   if (steps->discrete) return LEVADA_OK;
+  TRY(add_limit(steps, RL_STEP_AT_LEAST, -policy.limit, error));
+  TRY(add_limit(steps, RL_STEP_AT_MOST, policy.limit, error));
   TRY(add_plain(steps, RL_STEP_TANH, error));
   return add_mapping(steps, bounding, bounding_values, pool, error);
 }
