@@ -64,6 +64,13 @@ def accelerator(request, build):
 
 
 @pytest.fixture
+def fast_device(device):
+    if device["id"] != "cpu" and device["kind"] != "gpu":
+        pytest.skip("takes too long on a CPU's OpenCL")
+    return device["id"]
+
+
+@pytest.fixture
 def train(build, tmp_path):
     """Trains with flags and settings, and gives the JSON report and the policy's path."""
     numbers = itertools.count()

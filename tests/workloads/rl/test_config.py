@@ -45,13 +45,15 @@ def reader(build: Path, tmp_path: Path) -> Reader:
     return Reader(build, tmp_path)
 
 
-@pytest.mark.parametrize(("algorithm", "layers"), [("dqn", [64, 64]), ("ddpg", [400, 300])])
+@pytest.mark.parametrize(
+    ("algorithm", "layers"), [("dqn", [64, 64]), ("ddpg", [400, 300]), ("td3", [400, 300]), ("sac", [256, 256])]
+)
 def test_defaults_are_those_of_sb3(reader: Reader, algorithm: str, layers: list[int]) -> None:
     sb3 = pytest.importorskip("stable_baselines3")
     ours = reader.read(None, algorithm=algorithm)
     theirs = inspect.signature(getattr(sb3, algorithm.upper())).parameters
     shared = (ours.keys() & theirs.keys()) - {"seed"}
-    assert len(shared) == (14 if algorithm == "dqn" else 9)
+    assert len(shared) == {"dqn": 14, "ddpg": 9, "td3": 12, "sac": 12}[algorithm]
     assert {key: ours[key] for key in shared} == {key: theirs[key].default for key in shared}
     assert (ours["net_arch"], ours["activation_fn"]) == (layers, "relu")
     for key in theirs.keys() - shared - {"env", "policy", "seed", "_init_setup_model"}:
@@ -84,7 +86,7 @@ def test_every_zoo_entry_is_read_as_pyyaml_does_or_refused_by_name(
             assert yaml.safe_load(result.stdout) == defaults | {"environment": name} | as_saved(entry), result.stderr
 
 
-@pytest.mark.parametrize("algorithm", ["dqn", "ddpg"])
+@pytest.mark.parametrize("algorithm", ["dqn", "ddpg", "td3", "sac"])
 def test_presets_are_what_their_files_say(reader: Reader, algorithm: str) -> None:
     path = PRESETS / f"{algorithm}.yml"
     for name in yaml.safe_load(path.read_text()):
@@ -92,6 +94,52 @@ def test_presets_are_what_their_files_say(reader: Reader, algorithm: str) -> Non
         assert preset.returncode == 0, preset.stderr
         assert preset.stdout == reader.run(algorithm, name, path, "seed=0").stdout
         assert preset.stdout != reader.run(algorithm, name, "none", "seed=0").stdout
+
+
+@pytest.mark.parametrize("algorithm", ["td3", "sac"])
+def test_presets_of_td3_and_sac_are_the_zoos(reader: Reader, test_data: Path, algorithm: str) -> None:
+    for name in yaml.safe_load((PRESETS / f"{algorithm}.yml").read_text()):
+        theirs = reader.run(algorithm, name.replace("-v5", "-v4"), test_data / f"zoo/{algorithm}.yml", "seed=0")
+        ours = reader.run(algorithm, name, "preset", "seed=0")
+        assert yaml.safe_load(ours.stdout) == yaml.safe_load(theirs.stdout) | {"environment": name}
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "setting", "expected"),
+    [
+        ("sac", "ent_coef=0", {"ent_coef": 0}),
+        ("sac", "ent_coef=auto_1e-1", {"ent_coef": "auto_0.1"}),
+        ("sac", "ent_coef=1", {"ent_coef": 1}),
+        ("sac", "target_entropy=-2.5", {"target_entropy": -2.5}),
+        ("td3", "target_noise_clip=0", {"target_noise_clip": 0}),
+        ("ddpg", "policy_kwargs=dict(n_critics=3)", {"n_critics": 3}),
+        ("dqn", "n_critics=1", {}),
+    ],
+)
+def test_settings_of_critics_and_entropy_survive_config_yml(
+    reader: Reader, algorithm: str, setting: str, expected: dict[str, Any]
+) -> None:
+    saved = reader.run(algorithm, "Game-v0", "none", "seed=0", setting)
+    assert yaml.safe_load(saved.stdout) == reader.read(None, "seed=0", algorithm=algorithm) | expected, saved.stderr
+    assert reader.run(algorithm, "Game-v0", reader.source(saved.stdout)).stdout == saved.stdout
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "setting", "message"),
+    [
+        *[("sac", f"ent_coef={value}", "auto_ and a positive") for value in ["auto_0", "auto_", "autos", "-1", "[1]"]],
+        ("sac", "target_entropy=nan", "expected auto, or a number"),
+        ("sac", "n_critics=11", "from 1 to 10"),
+        ("sac", "policy_delay=2", "a setting of td3, not of sac"),
+        ("td3", "policy_delay=0", "policy_delay is '0'"),
+        ("td3", "ent_coef=auto", "a setting of sac, not of td3"),
+        ("dqn", "n_critics=2", "a setting of ddpg, not of dqn"),
+    ],
+)
+def test_bad_settings_of_critics_and_entropy_are_refused(
+    reader: Reader, algorithm: str, setting: str, message: str
+) -> None:
+    assert message in reader.refusal(None, setting, algorithm=algorithm)
 
 
 def test_default_is_a_fall_back_and_is_not_merged(reader: Reader) -> None:

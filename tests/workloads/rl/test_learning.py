@@ -12,14 +12,7 @@ import yaml
 from safetensors.torch import load_file
 from scipy.stats import mannwhitneyu
 
-SMALL_DDPG = {
-    "net_arch": [64, 64],
-    "batch_size": 100,
-    "gamma": 0.98,
-    "learning_starts": 1000,
-    "noise_type": "normal",
-    "noise_std": 0.1,
-}
+SMALL = {"net_arch": [64, 64], "batch_size": 100, "gamma": 0.98, "learning_starts": 1000, "learning_rate": 1e-3}
 
 
 def score(algorithm, env_id, policy, episodes=50):
@@ -50,23 +43,18 @@ def assert_no_worse(scores, test_data, algorithm):
     assert p > 0.01
 
 
-@pytest.fixture
-def fast_device(device):
-    if device["id"] != "cpu" and device["kind"] != "gpu":
-        pytest.skip("takes too long on a CPU's OpenCL")
-    return device["id"]
-
-
 def test_zoo_dqn_scores_as_sb3(train, test_data, fast_device):
     flags = ["--config", test_data / "zoo" / "dqn.yml", "--device", fast_device]
     policies = [train("dqn", "CartPole-v1", *flags, "--seed", seed)[1] for seed in range(10)]
     assert_no_worse([score("dqn", "CartPole-v1", policy) for policy in policies], test_data, "dqn")
 
 
-def test_ddpg_scores_as_sb3(train, test_data, fast_device):
+@pytest.mark.parametrize("algorithm", ["ddpg", "td3", "sac"])
+def test_pendulum_scores_as_sb3(train, test_data, fast_device, algorithm):
+    settings = SMALL | ({} if algorithm == "sac" else {"noise_type": "normal", "noise_std": 0.1})
     flags = ["--config", "none", "--steps", 12000, "--device", fast_device]
-    policies = [train("ddpg", "Pendulum-v1", *flags, "--seed", seed, **SMALL_DDPG)[1] for seed in range(10)]
-    assert_no_worse([score("ddpg", "Pendulum-v1", policy) for policy in policies], test_data, "ddpg")
+    policies = [train(algorithm, "Pendulum-v1", *flags, "--seed", seed, **settings)[1] for seed in range(10)]
+    assert_no_worse([score(algorithm, "Pendulum-v1", policy) for policy in policies], test_data, algorithm)
 
 
 def test_the_cartpole_preset_is_reliable(train):

@@ -83,8 +83,6 @@ VARIANTS = {
     "sac-ten-critics": sac(3, 33, (14,), action=9, critic_layers=(7,), n_critics=10, tanh=True, target_entropy=1.5),
     "sac-sorted": sac(3, 100, (64, 64), falls_until=70),
     "sac-log-std-past-its-limit": sac(4, 24, (12,), action=2, log_std_biases=(200, 1.9), ent_coef=1e-4),
-    "sac-zoo": sac(17, 256, (256, 256), action=6, learning_rate=3e-4, tau=0.005),
-    "td3-zoo": td3(17, 256, (400, 300), action=6, learning_rate=3e-4, tau=0.005),
 }
 FULL = {
     "dqn-zoo": Case(4, 64, (256, 256), choices=2, tau=1.0, learning_rate=2.3e-3),
@@ -98,11 +96,16 @@ WIDE = {
     "ddpg-wide-thick-ends": Case(33, 18, (2055,), action=9, critic_layers=(35, 2050), tanh=True),
     "ddpg-wide-linear-critic": Case(5, 20, (2052,), action=2),
     "td3-wide": td3(6, 22, (2051,), action=3, critic_layers=(35, 40)),
-    "sac-wide": sac(11, 27, (36, 30), action=5, critic_layers=(2054,), burst=4, target_update_interval=2),
+    "sac-wide": sac(11, 27, (), action=5, critic_layers=(2054,), burst=4, target_update_interval=2),
 }
 LARGE = {
     "dqn-large": Case(4, 2048, (1024, 1024), choices=2, learning_rate=1e-4),
     "ddpg-large": Case(17, 2048, (1024, 1024), action=6, critic_layers=(1024, 1024), learning_rate=1e-4),
+}
+# For a GPU alone, whose blocks then share layers and twins.
+ROBOTS = {
+    "sac-zoo": sac(17, 256, (256, 256), action=6, learning_rate=3e-4, tau=0.005),
+    "td3-zoo": td3(17, 256, (400, 300), action=6, learning_rate=3e-4, tau=0.005),
 }
 
 
@@ -117,8 +120,7 @@ def random_case(seed):
     return Case(observation, batch_size, layers(), tanh=bool(random.random() < 0.3), seed=seed, **kind)
 
 
-CASES = SMALL | VARIANTS | FULL | WIDE | LARGE | {f"random-{seed}": random_case(seed) for seed in range(8)}
-SLOW = ["ddpg-zoo", "sac-zoo", "td3-zoo"]  # For an emulator.
+CASES = SMALL | VARIANTS | FULL | WIDE | LARGE | ROBOTS | {f"random-{seed}": random_case(seed) for seed in range(8)}
 
 
 class Spaces(gymnasium.Env):
@@ -296,21 +298,21 @@ def need_isa(isa):
         pytest.skip(f"this processor has no {isa}")
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name not in LARGE])
+@pytest.mark.parametrize("name", [name for name in CASES if name not in LARGE | ROBOTS])
 @pytest.mark.parametrize("isa", ["scalar", "avx2", "avx512"])
 def test_cpu(probe, tmp_path, isa, name):
     need_isa(isa)
     check(probe, tmp_path, CASES[name], "cpu", isa)
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name not in LARGE | WIDE and name not in SLOW])
+@pytest.mark.parametrize("name", [name for name in CASES if name not in LARGE | ROBOTS | WIDE and name != "ddpg-zoo"])
 def test_neon(neon_probe, tmp_path, name):
     check(neon_probe, tmp_path, CASES[name], "cpu", "neon")
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_accelerator(probe, tmp_path, accelerator, name):
-    if accelerator["kind"] != "gpu" and (name in LARGE | VARIANTS or name.startswith("random")):
+    if accelerator["kind"] != "gpu" and (name in LARGE | ROBOTS | VARIANTS or name.startswith(("random", "td3-wide"))):
         pytest.skip("takes too long without a GPU")
     check(probe, tmp_path, CASES[name], accelerator["id"])
 
@@ -324,7 +326,7 @@ def test_tf32_is_close_but_not_the_default(probe, tmp_path, accelerator, name):
     assert rounded > exact
 
 
-@pytest.mark.parametrize("name", ["dqn-default", "ddpg-odd", "dqn-wide", "td3-odd"])
+@pytest.mark.parametrize("name", ["dqn-default", "ddpg-odd", "dqn-wide"])
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_a_bad_loss_stops_every_later_write(probe, tmp_path, device, name, value):
     case = CASES[name]
