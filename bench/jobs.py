@@ -83,3 +83,15 @@ JOBS = [
         -1000,
     ),
 ]
+
+# The settings of RLtools' own example.
+SMALL_SAC = Job(
+    "SAC 64-64, batch 100, Pendulum",
+    "sac",
+    "Pendulum-v1",
+    10_000,
+    5_000,
+    1_000,
+    {"net_arch": [64, 64], "batch_size": 100, "learning_rate": 1e-3},
+    -900,
+)

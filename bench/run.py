@@ -17,6 +17,7 @@ MODULES = {
     "coordinator": "coordinator",
     "workers": "workers",
     "sb3": "versus_sb3",
+    "rltools": "versus_rltools",
     "jax": "versus_jax",
     "rllib": "versus_rllib",
     "portability": "portability",

@@ -11,7 +11,7 @@ import numpy as np
 import stable_baselines3 as sb3
 import torch
 from harness import in_turns, print_row, print_table, require
-from jobs import JOBS, Job
+from jobs import JOBS, SMALL_SAC, Job
 from stable_baselines3.common.noise import NormalActionNoise
 
 
@@ -75,5 +75,5 @@ def compare(job: Job, repeats: int, quick: bool) -> None:
 def main(repeats: int, quick: bool) -> None:
     title = f"Training beside SB3 {sb3.__version__}, in µs an update, environment steps included"
     print_table(title, "Job", "Updates", "Levada", "SB3 (threads)", "Times faster")
-    for job in JOBS:
+    for job in [*JOBS, SMALL_SAC]:
         compare(job, repeats, quick)
