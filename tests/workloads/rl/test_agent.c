@@ -287,6 +287,14 @@ static levada_tensors *save(run *r) {
   return tensors;
 }
 
+static void assert_same_state(run *first, run *second) {
+  levada_tensors *expected = save(first), *found = save(second);
+  const tensor *item = NULL;
+  for (size_t i = 0; (item = tensors_at(expected, i)); i++)
+    if (memcmp(item->data, tensors_at(found, i)->data, item->size_bytes) != 0) GIVE_UP("%s differs", item->name);
+  levada_tensors_destroy(expected), levada_tensors_destroy(found);
+}
+
 // On the CPU the network is large enough to use the team, which the thread sanitizer then watches.
 static void a_loaded_job_goes_on_as_the_saved_one_does(void **state) {
   (void)state;
@@ -301,13 +309,33 @@ static void a_loaded_job_goes_on_as_the_saved_one_does(void **state) {
   levada_tensors *middle = save(&first);
   ASSERT_OK(levada_job_load(rl_trainer_job(second.trainer), NULL, middle, &failure));
   finish(&first), finish(&second);
-  levada_tensors *expected = save(&first), *found = save(&second);
-  const tensor *item = NULL;
-  for (size_t i = 0; (item = tensors_at(expected, i)); i++)
-    if (memcmp(item->data, tensors_at(found, i)->data, item->size_bytes) != 0) GIVE_UP("%s differs", item->name);
+  assert_same_state(&first, &second);
   assert_int_equal(second.progress.updates, 100);
-  levada_tensors_destroy(middle), levada_tensors_destroy(expected), levada_tensors_destroy(found);
+  levada_tensors_destroy(middle);
   destroy(&first), destroy(&second);
+}
+
+static void delays_and_draws_go_on_after_a_load_in_the_middle_of_a_round(void **state) {
+  (void)state;
+  if (address.backend != DEVICE_CPU && strcmp(device_describe(device)->kind, "gpu") != 0) skip(); // Slow to compile.
+  for (rl_algorithm algorithm = RL_TD3; algorithm <= RL_SAC; algorithm++) {
+    rl_config config = plain_config(algorithm);
+    config.n_envs = 1, config.train_freq_in_episodes = true, config.gradient_steps = 9;
+    config.n_critics = 2, config.policy_delay = config.target_update_interval = 3;
+    config.target_policy_noise = config.target_noise_clip = config.ent_coef = 0.5, config.ent_coef_learned = true;
+    if (address.backend == DEVICE_CPU) config.critic_layers = (rl_layers){2, {70, 60}}, config.batch_size = 53;
+    run first = start(&config, "device"), second = start(&config, "device");
+    levada_job *saved = rl_trainer_job(first.trainer), *loaded = rl_trainer_job(second.trainer);
+    ASSERT_OK(levada_job_run(saved, MODE_COLLECT, EPISODE, &failure));
+    ASSERT_OK(levada_job_run(saved, MODE_LEARN, 5, &failure));
+    levada_tensors *middle = save(&first);
+    ASSERT_OK(levada_job_load(loaded, NULL, middle, &failure));
+    ASSERT_OK(levada_job_run(saved, MODE_LEARN, 4, &failure));
+    ASSERT_OK(levada_job_run(loaded, MODE_LEARN, 4, &failure));
+    assert_same_state(&first, &second);
+    levada_tensors_destroy(middle);
+    destroy(&first), destroy(&second);
+  }
 }
 
 int main(void) {
@@ -317,6 +345,7 @@ int main(void) {
       DEVICE_TEST(ornstein_uhlenbeck_noise_grows_and_restarts),
       DEVICE_TEST(sde_gives_each_environment_its_own_matrix_and_the_variance_of_its_features),
       DEVICE_TEST(draws_are_uniform_over_the_latest_transitions),
-      DEVICE_TEST(a_loaded_job_goes_on_as_the_saved_one_does)};
+      DEVICE_TEST(a_loaded_job_goes_on_as_the_saved_one_does),
+      DEVICE_TEST(delays_and_draws_go_on_after_a_load_in_the_middle_of_a_round)};
   return run_conformance(tests, COUNT_OF(tests), false);
 }
