@@ -5,6 +5,7 @@
 #include "workloads/rl/envs/envs.h"
 #include "workloads/rl/normalize/normalize.h"
 #include "workloads/rl/own/own.h"
+#include "workloads/rl/pixels/pixels.h"
 #include "workloads/rl/run/evaluation.h"
 
 static levada_status add_builtins(levada_catalogue *catalogue, levada_error *error) {
@@ -19,6 +20,8 @@ static levada_status add_builtins(levada_catalogue *catalogue, levada_error *err
                                       &rl_moments_type,
                                       &rl_normalizing_store_type,
                                       &rl_normalizing_prioritized_store_type,
+                                      &rl_frame_store_type,
+                                      &rl_prioritized_frame_store_type,
                                       &rl_greedy_type,
                                       NULL};
   for (size_t i = 0; types[i]; i++) TRY(levada_catalogue_add_actor(catalogue, types[i], error));

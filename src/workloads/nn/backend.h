@@ -34,5 +34,6 @@ struct nn_backend {
 };
 
 extern const nn_backend nn_cpu_backend, nn_gpu_backend;
+extern const nn_backend nn_cnn_cpu_backend, nn_cnn_gpu_backend; // For a network that takes pictures.
 
 #endif

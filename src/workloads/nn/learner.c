@@ -50,7 +50,9 @@ static levada_status build(nn_learner *learner, levada_random random, levada_err
   const nn_recipe *recipe = learner->recipe;
   levada_device *device = levada_actor_device(learner->actor);
   const device_info *info = device_describe(device);
-  learner->backend = info->address.backend == DEVICE_CPU ? &nn_cpu_backend : &nn_gpu_backend;
+  bool on_cpu = info->address.backend == DEVICE_CPU;
+  learner->backend = on_cpu ? &nn_cpu_backend : &nn_gpu_backend;
+  if (recipe->models[0].network.pictures.frames) learner->backend = on_cpu ? &nn_cnn_cpu_backend : &nn_cnn_gpu_backend;
 
   nn_learner_reserve(learner, divide_up(sizeof(nn_status), sizeof(float)));
   for (size_t model = 0; model < recipe->model_count; model++)

@@ -2,6 +2,8 @@
 
 #include "engine/base/error.h"
 #include "engine/base/sizes.h"
+#include "engine/base/tensors.h"
+#include "workloads/nn/conv/nature.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -128,6 +130,7 @@ static part describe_part(const nn_network *network, const char *prefix, size_t 
 
 levada_status nn_network_export(const nn_network *network, const float *block, const char *prefix,
                                 levada_tensors *tensors, levada_error *error) {
+  if (network->pictures.frames) return nn_nature_export(network, block, prefix, tensors, error);
   for (size_t index = 0; index < count_parts(network); index++) {
     part p = describe_part(network, prefix, index);
     void *data = NULL;
@@ -138,17 +141,25 @@ levada_status nn_network_export(const nn_network *network, const float *block, c
   return LEVADA_OK;
 }
 
+levada_status nn_parameters_get(const levada_tensors *tensors, const char *name, const levada_shape *shape,
+                                const float **out_values, levada_error *error) {
+  const void *data = NULL;
+  TRY(levada_tensors_get(tensors, name, shape, &data, error));
+  const float *values = *out_values = data;
+  for (size_t i = 0, count = tensors_find(tensors, name)->size_bytes / sizeof *values; i < count; i++)
+    if (!isfinite(values[i]))
+      return levada_fail(error, LEVADA_INVALID, "tensor '%s' holds %g at element %zu: expected finite numbers", name,
+                         values[i], i);
+  return LEVADA_OK;
+}
+
 levada_status nn_network_import(const nn_network *network, float *block, const char *prefix,
                                 const levada_tensors *tensors, levada_error *error) {
+  if (network->pictures.frames) return nn_nature_import(network, block, prefix, tensors, error);
   for (size_t index = 0; index < count_parts(network); index++) {
     part p = describe_part(network, prefix, index);
-    const void *data = NULL;
-    TRY(levada_tensors_get(tensors, p.name, &p.shape, &data, error));
-    const float *values = data;
-    for (size_t i = 0; i < p.rows * p.columns; i++)
-      if (!isfinite(values[i]))
-        return levada_fail(error, LEVADA_INVALID, "tensor '%s' holds %g at element %zu: expected finite numbers",
-                           p.name, values[i], i);
+    const float *values = NULL;
+    TRY(nn_parameters_get(tensors, p.name, &p.shape, &values, error));
     for (size_t row = 0; row < p.rows; row++)
       memcpy(block + p.start + row * p.stride, values + row * p.columns, p.columns * sizeof(float));
   }

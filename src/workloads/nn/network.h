@@ -17,6 +17,11 @@ typedef struct nn_layer {
   size_t weights, biases; // Where [outputs][stride] and [outputs] start, in floats.
 } nn_layer;
 
+// `frames` pictures of bytes, each [channels][height][width] and padded to whole 32-bit words.
+typedef struct nn_pictures {
+  size_t frames, channels, height, width;
+} nn_pictures;
+
 // Every layer but the last is followed by the activation.
 typedef struct nn_network {
   size_t layer_count;
@@ -27,6 +32,7 @@ typedef struct nn_network {
   const char *trunk, *heads[NN_MAX_HEADS];
   size_t spread; // Where its table (spread.cl) starts, which is saved as PREFIX.log_std; 0 for none.
   bool expln;
+  nn_pictures pictures; // Zeros, unless it takes those through the layers of conv/nature.h.
 } nn_network;
 
 void nn_network_init(nn_network *network, size_t inputs, const size_t *hidden, size_t hidden_count, size_t outputs,
@@ -70,5 +76,9 @@ levada_status nn_network_export(const nn_network *network, const float *block, c
                                 levada_tensors *tensors, levada_error *error);
 levada_status nn_network_import(const nn_network *network, float *block, const char *prefix,
                                 const levada_tensors *tensors, levada_error *error);
+
+// As levada_tensors_get, for floats that must all be finite.
+levada_status nn_parameters_get(const levada_tensors *tensors, const char *name, const levada_shape *shape,
+                                const float **out_values, levada_error *error);
 
 #endif

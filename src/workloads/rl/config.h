@@ -47,7 +47,9 @@ typedef struct rl_config {
   double gamma, tau;
   rl_layers policy_layers; // DQN's network, or the actor.
   rl_layers critic_layers;
-  bool tanh; // Otherwise ReLU.
+  bool tanh;           // Otherwise ReLU.
+  bool cnn;            // CnnPolicy, whose layers follow
+  size_t features_dim; // this many features.
   bool tf32;
   rl_normalizing normalize;
   uint64_t eval_episodes;

@@ -15,7 +15,8 @@ levada_status rl_policy_create(const rl_config *config, const rl_sizes *sizes, c
                                rl_policy **out_policy, levada_error *error);
 void rl_policy_destroy(rl_policy *policy);
 
-// Writes one row of an actions token (tokens.h). False when the network's output is not finite.
+// Writes one row of an actions token (tokens.h). False when the network's output is not finite. With pictures,
+// `observation` is a whole row of an observations token, and the policy keeps the frames before it.
 bool rl_policy_act(rl_policy *policy, const float *observation, float *out_action);
 
 // What a policy computes with, for as long as it lives. The network's first outputs are the values of the choices, or

@@ -5,6 +5,7 @@
 #include "workloads/nn/cpu/predictor.h"
 #include "workloads/nn/gpu/predictor.h"
 #include "workloads/rl/agent/agent.h"
+#include "workloads/rl/pixels/viewer.h"
 #include "workloads/rl/sde/explorer.h"
 #include "workloads/rl/trainer.h"
 
@@ -29,6 +30,7 @@ typedef struct act {
   float *outputs;
   nn_gpu_predictor *gpu_predictor; // Elsewhere.
   rl_explorer *explorer;           // Under gSDE, in place of either.
+  rl_viewer *viewer;               // For pictures, in the place of either.
   levada_program *program;
   levada_kernel *kernel;
 } act;
@@ -88,6 +90,7 @@ static void destroy(void *state) {
   free(self->outputs);
   nn_gpu_predictor_destroy(self->gpu_predictor);
   rl_explorer_destroy(self->explorer);
+  rl_viewer_destroy(self->viewer);
   levada_program_destroy(self->program);
   free(self);
 }
@@ -100,6 +103,9 @@ static levada_status create(levada_actor *actor, void **out_state, levada_error 
   levada_device *device = levada_actor_device(actor);
   size_t envs = self->agent->config.n_envs;
   if (self->agent->config.sde.used) TRY(rl_explorer_create(self->agent, device, &self->explorer, error));
+  const nn_recipe *recipe = &self->agent->recipe;
+  if (self->agent->config.cnn)
+    TRY(rl_viewer_create(&recipe->models[0].network, envs, device, recipe->tf32, &self->viewer, error));
   TRY(levada_buffer_create(device, envs * sizeof(uint64_t), &self->steps, error));
   return levada_buffer_create(device, envs * self->agent->sizes.action * sizeof(float), &self->noise, error);
 }
@@ -110,14 +116,14 @@ static levada_status create_on_cpu(levada_actor *actor, void **out_state, levada
   const nn_network *network = &self->agent->recipe.models[0].network;
   self->outputs = calloc(self->agent->config.n_envs * nn_outputs(network), sizeof *self->outputs);
   if (!self->outputs) return fail_memory(error, "the act actor");
-  return self->explorer ? LEVADA_OK : nn_predictor_create(network, &self->predictor, error);
+  return self->explorer || self->viewer ? LEVADA_OK : nn_predictor_create(network, &self->predictor, error);
 }
 
 static levada_status create_on_gpu(levada_actor *actor, void **out_state, levada_error *error) {
   TRY(create(actor, out_state, error));
   act *self = *out_state;
   levada_device *device = levada_actor_device(actor);
-  if (!self->explorer)
+  if (!self->explorer && !self->viewer)
     TRY(nn_gpu_predictor_create(device, &self->agent->recipe.models[0].network, self->agent->config.n_envs,
                                 &self->gpu_predictor, error));
   const char *const sources[] = {embedded_random_cl, embedded_bounds_cl, embedded_explore_cl, embedded_act_cl, NULL};
@@ -146,9 +152,14 @@ static levada_outcome fire_on_cpu(levada_firing *firing) {
     const float *observations = (const float *)firing->ports[OBSERVATIONS].data + i * envs * row_floats;
     float *actions = (float *)firing->ports[ACTIONS].data + i * envs * self->agent->sizes.action;
     const float *weights = (const float *)firing->ports[WEIGHTS].data + weights_offset(firing, i);
-    if (self->explorer)
+    bool predicts = !explore_at_random(self->rules, steps[0]);
+    if (self->viewer) {
+      if (rl_viewer_look_on_cpu(self->viewer, observations, predicts ? weights : NULL, self->outputs, firing->error) !=
+          LEVADA_OK)
+        return LEVADA_ERROR;
+    } else if (self->explorer)
       rl_explorer_step(self->explorer, weights, observations, self->outputs);
-    else if (!explore_at_random(self->rules, steps[0]))
+    else if (predicts)
       nn_predictor_run(self->predictor, weights, observations, row_floats, envs, self->outputs);
     for (size_t env = 0; env < envs; env++)
       explore_act(self->rules, steps[env]++, env, observations, self->outputs, noise, actions);
@@ -168,7 +179,10 @@ static levada_status queue_step(const levada_firing *firing, size_t i) {
   levada_memory observations = floats_after(firing->ports[OBSERVATIONS].memory, i * envs * row_floats);
   levada_memory outputs = {self->noise}; // Unread unless the network runs.
   levada_memory weights = floats_after(firing->ports[WEIGHTS].memory, weights_offset(firing, i));
-  if (self->explorer)
+  if (self->viewer)
+    TRY(rl_viewer_look_on_gpu(self->viewer, observations, warms_up(firing) ? (levada_memory){0} : weights, &outputs,
+                              firing->error));
+  else if (self->explorer)
     TRY(rl_explorer_queue(self->explorer, weights, observations, &outputs, firing->error));
   else if (!warms_up(firing))
     TRY(nn_gpu_predictor_run(self->gpu_predictor, weights, observations, row_floats, &outputs, firing->error));
@@ -191,6 +205,7 @@ static levada_outcome fire_on_gpu(levada_firing *firing) {
 static levada_status save(void *state, levada_tensors *tensors, levada_error *error) {
   const act *self = state;
   TRY(rl_explorer_save(self->explorer, tensors, error));
+  if (self->viewer) TRY(rl_viewer_save(self->viewer, tensors, error));
   TRY(rl_save_memory((levada_memory){self->steps}, "steps", steps_shape(self->agent), tensors, error));
   return rl_save_memory((levada_memory){self->noise}, "noise", actions_shape(self->agent), tensors, error);
 }
@@ -198,6 +213,7 @@ static levada_status save(void *state, levada_tensors *tensors, levada_error *er
 static levada_status load(void *state, const levada_tensors *tensors, levada_error *error) {
   const act *self = state;
   TRY(rl_explorer_load(self->explorer, tensors, error));
+  if (self->viewer) TRY(rl_viewer_load(self->viewer, tensors, error));
   TRY(rl_load_memory((levada_memory){self->steps}, "steps", steps_shape(self->agent), tensors, error));
   return rl_load_memory((levada_memory){self->noise}, "noise", actions_shape(self->agent), tensors, error);
 }

@@ -2,6 +2,7 @@
 
 #include "engine/base/sizes.h"
 #include "workloads/rl/own/own.h"
+#include "workloads/rl/pixels/pixels.h"
 
 #include "workloads/rl/agent/bounds.cl"
 #include "workloads/rl/agent/transition.cl"
@@ -41,7 +42,8 @@ static void dqn_init(nn_recipe *recipe, const rl_config *config, const rl_sizes 
   *pass++ = (nn_pass){NN_FORWARD, .from = RL_OBSERVATION, .to = DQN_VALUES};
   *pass++ = config->dueling ? (nn_pass){NN_CALL(dqn_duelling_loss, 0)} : (nn_pass){NN_CALL(dqn_loss, 0)};
   *pass = (nn_pass){NN_LEARN, .from = DQN_GRADIENT};
-  size_t observation = sizes->observation, outputs = sizes->choices + config->dueling;
+  nn_pictures pictures = rl_pixels_of(config, sizes);
+  size_t observation = size_max(pictures.frames, 1) * sizes->observation, outputs = sizes->choices + config->dueling;
   size_t weighted = config->prioritized_replay, second = config->double_q ? outputs : 0;
   const size_t widths[DQN_FIELDS] = {observation, 1,       1,       1,      weighted, observation,
                                      outputs,     outputs, outputs, second, weighted};
@@ -51,7 +53,8 @@ static void dqn_init(nn_recipe *recipe, const rl_config *config, const rl_sizes 
   name_loss(recipe, 0, "the loss", "loss");
   nn_model q = {.name = "q_net.q_net", "q_net_target.q_net", .clips = true, (float)config->max_grad_norm};
   q.duels = config->dueling;
-  add_model(recipe, q, config, observation, &config->policy_layers, outputs);
+  add_model(recipe, q, config, pictures.frames ? config->features_dim : observation, &config->policy_layers, outputs);
+  if (pictures.frames) nn_nature_prepend(&recipe->models[0].network, pictures);
 }
 
 // Adds the critics, each like `critic`, and lays out the fields. `widths` has those from RL_CRITIC_FIELDS on.

@@ -3,6 +3,7 @@
 #include "workloads/rl/agent/agent.h"
 #include "workloads/rl/normalize/normalize.h"
 #include "workloads/rl/normalize/statistics.h"
+#include "workloads/rl/pixels/pixels.h"
 
 static levada_status add_priorities(rl_agent *agent, levada_graph *graph, levada_error *error) {
   TRY(levada_graph_add(graph, "priorities", &rl_priorities_type, NULL, agent, error));
@@ -29,6 +30,7 @@ static levada_status connect_observations(rl_agent *agent, levada_graph *graph, 
 }
 
 static const levada_actor_type *store_type(const rl_config *config) {
+  if (config->cnn) return config->prioritized_replay ? &rl_prioritized_frame_store_type : &rl_frame_store_type;
   if (rl_normalizes(config))
     return config->prioritized_replay ? &rl_normalizing_prioritized_store_type : &rl_normalizing_store_type;
   return config->prioritized_replay ? &rl_prioritized_store_type : &rl_store_type;
@@ -36,6 +38,7 @@ static const levada_actor_type *store_type(const rl_config *config) {
 
 levada_status rl_graph_create(rl_agent *agent, rl_env_actor env, levada_graph **out_graph, levada_error *error) {
   TRY(levada_graph_create(MODE_COUNT, out_graph, error));
+  TRY(rl_pixels_check(&agent->config, &agent->sizes, error));
   TRY(rl_statistics_check(&agent->config, &agent->sizes, error));
   agent->layout = env.layout;
   levada_graph *graph = *out_graph;

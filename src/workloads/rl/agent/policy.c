@@ -5,6 +5,8 @@
 #include "workloads/rl/agent/algorithm.h"
 #include "workloads/rl/normalize/statistics.h"
 #include "workloads/rl/own/own.h"
+#include "workloads/rl/pixels/pixels.h"
+#include "workloads/rl/pixels/viewer.h"
 
 #include <stdlib.h>
 
@@ -14,6 +16,7 @@ struct rl_policy {
   size_t action;
   float limit;
   nn_predictor *predictor;
+  rl_viewer *viewer; // In its place, for pictures.
   float *block, *inputs, *outputs;
   rl_scale *scales; // Null if it takes observations raw.
 };
@@ -26,12 +29,14 @@ static levada_status build(rl_policy *policy, size_t choices, const levada_tenso
   if (!policy->block || !policy->inputs || !policy->outputs) return fail_memory(error, "the policy");
   TRY(nn_network_import(&model->network, policy->block, model->name, tensors, error));
   if (choices) nn_network_fold_mean(&model->network, policy->block, choices);
+  if (model->network.pictures.frames) return rl_viewer_create(&model->network, 1, NULL, false, &policy->viewer, error);
   return nn_predictor_create(&model->network, &policy->predictor, error);
 }
 
 levada_status rl_policy_create(const rl_config *config, const rl_sizes *sizes, const levada_tensors *tensors,
                                rl_policy **out_policy, levada_error *error) {
   *out_policy = NULL;
+  TRY(rl_pixels_check(config, sizes, error));
   TRY(rl_own_describe(config, sizes, error));
   rl_policy *policy = calloc(1, sizeof *policy);
   if (!policy) return fail_memory(error, "the policy");
@@ -53,6 +58,7 @@ levada_status rl_policy_create(const rl_config *config, const rl_sizes *sizes, c
 void rl_policy_destroy(rl_policy *policy) {
   if (!policy) return;
   nn_predictor_destroy(policy->predictor);
+  rl_viewer_destroy(policy->viewer);
   free(policy->block);
   free(policy->inputs);
   free(policy->outputs);
@@ -71,7 +77,10 @@ bool rl_policy_act(rl_policy *policy, const float *observation, float *out_actio
       policy->inputs[i] = rl_scale_apply(policy->scales[i], observation[i]);
     observation = policy->inputs;
   }
-  nn_predictor_run(policy->predictor, policy->block, observation, 0, 1, policy->outputs);
+  if (!policy->viewer)
+    nn_predictor_run(policy->predictor, policy->block, observation, 0, 1, policy->outputs);
+  else if (rl_viewer_look_on_cpu(policy->viewer, observation, policy->block, policy->outputs, NULL) != LEVADA_OK)
+    return false;
   size_t best = 0;
   for (size_t i = 0; i < nn_outputs(&policy->recipe.models[0].network); i++) {
     if (!isfinite(outputs[i])) return false;

@@ -1,15 +1,13 @@
 // The store actor: the replay buffer. It inserts a round's transitions at the round's first firing, and draws one batch
 // at each firing: uniformly, or else from the slots that the priorities actor chose. It keeps raw values,
 // and normalises a batch with the statistics of its round.
+#include "workloads/rl/agent/store.h"
 #include "engine/base/error.h"
 #include "engine/base/random.h"
 #include "engine/base/sizes.h"
 #include "engine/device/device.h"
-#include "workloads/rl/agent/agent.h"
 #include "workloads/rl/normalize/normalize.h"
 #include "workloads/rl/trainer.h"
-
-#include "workloads/rl/agent/replay.cl"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -18,7 +16,6 @@
 
 extern const char embedded_update_cl[], embedded_scale_cl[], embedded_replay_cl[], embedded_store_cl[];
 
-enum { TRANSITIONS, BATCHES, INDICES };
 enum { THREADS = 256, ONE_BLOCK_FLOATS = 4 * THREADS };
 
 typedef struct store {
@@ -33,15 +30,16 @@ typedef struct store {
 } store;
 
 // It is the last port.
-static size_t statistics_port(const rl_agent *agent) { return INDICES + agent->config.prioritized_replay; }
+static size_t statistics_port(const rl_agent *agent) { return STORE_INDICES + agent->config.prioritized_replay; }
 
-static levada_status describe(levada_actor *actor, levada_error *error) {
+levada_status rl_store_describe(levada_actor *actor, levada_error *error) {
   const rl_agent *agent = NULL;
   TRY(rl_agent_of(actor, &agent, error));
   size_t batch_size = agent->config.batch_size;
-  rl_describe_transitions(actor, TRANSITIONS, agent);
-  rl_describe_each_update(actor, BATCHES, LEVADA_F32, nn_batch_floats(batch_size, agent->recipe.batch_width));
-  if (agent->config.prioritized_replay) rl_describe_each_update(actor, INDICES, LEVADA_U32, indices_words(batch_size));
+  rl_describe_transitions(actor, STORE_TRANSITIONS, agent);
+  rl_describe_each_update(actor, STORE_BATCHES, LEVADA_F32, nn_batch_floats(batch_size, agent->recipe.batch_width));
+  if (agent->config.prioritized_replay)
+    rl_describe_each_update(actor, STORE_INDICES, LEVADA_U32, indices_words(batch_size));
   if (!rl_normalizes(&agent->config)) return LEVADA_OK;
   levada_shape statistics = rl_statistics_shape(&agent->sizes);
   levada_actor_set_shape(actor, statistics_port(agent), &statistics);
@@ -76,30 +74,34 @@ levada_status rl_store_check_room(const void *state, const nn_learner *learner, 
       self->device->id, (double)room / 0x1p30, learner ? " beside the networks" : "", most);
 }
 
+replay_shape rl_store_shape(const rl_agent *agent) {
+  const rl_config *config = &agent->config;
+  return (replay_shape){
+      .key = levada_random_start(config->seed, STREAM_STORE).key,
+      .capacity = agent->capacity,
+      .token_floats = nn_batch_floats(config->batch_size, agent->recipe.batch_width),
+      .width = (int)transition_floats(&agent->sizes),
+      .batch_size = (int)config->batch_size,
+      .reward = (int)(agent->sizes.observation + agent->sizes.action),
+      .envs = (int)config->n_envs,
+      .n_steps = (int)config->n_steps,
+      .gamma = (float)config->gamma,
+  };
+}
+
 static levada_status create(levada_actor *actor, void **out_state, levada_error *error) {
   store *self = *out_state = calloc(1, sizeof *self);
   if (!self) return fail_memory(error, "the store actor");
   self->agent = levada_actor_context(actor);
   const rl_config *config = &self->agent->config;
-  size_t width = transition_floats(&self->agent->sizes);
-  self->shape = (replay_shape){
-      .key = levada_random_start(config->seed, STREAM_STORE).key,
-      .capacity = self->agent->capacity,
-      .token_floats = nn_batch_floats(config->batch_size, self->agent->recipe.batch_width),
-      .width = (int)width,
-      .batch_size = (int)config->batch_size,
-      .reward = (int)(self->agent->sizes.observation + self->agent->sizes.action),
-      .envs = (int)config->n_envs,
-      .n_steps = (int)config->n_steps,
-      .gamma = (float)config->gamma,
-  };
+  self->shape = rl_store_shape(self->agent);
   self->weighted = config->prioritized_replay;
   self->normalized = rl_normalizes(config);
   levada_device *device = levada_actor_device(actor);
   self->device = device_describe(device);
   TRY(rl_store_check_room(self, NULL, NULL, error));
   TRY(levada_buffer_create(device, sizeof(replay_counters), &self->counters, error));
-  return levada_buffer_create(device, self->shape.capacity * width * sizeof(float), &self->slots, error);
+  return levada_buffer_create(device, self->shape.capacity * self->shape.width * sizeof(float), &self->slots, error);
 }
 
 // Whether a batch's rows are the stored ones as they are.
@@ -121,29 +123,22 @@ static levada_status create_on_gpu(levada_actor *actor, void **out_state, levada
                                error);
 }
 
-// A part of a call: insert `rows` transitions, and then draw `batches` batches.
-typedef struct turn {
-  uint64_t rows, batches;
-} turn;
-
-// A call is one turn, unless it spans several rounds, which it can only when a round has one update.
-static size_t turns_of(const levada_firing *firing, turn *out_turn) {
-  const rl_agent *agent = ((const store *)firing->state)->agent;
+size_t rl_store_turns(const rl_agent *agent, const levada_firing *firing, rl_turn *out_turn) {
   size_t round_rows = agent->round_steps * agent->config.n_envs;
   if (firing->mode == MODE_COLLECT) {
-    *out_turn = (turn){firing->count * agent->config.n_envs, 0};
+    *out_turn = (rl_turn){firing->count * agent->config.n_envs, 0};
     return 1;
   }
   if (agent->round_updates == 1) {
-    *out_turn = (turn){round_rows, 1};
+    *out_turn = (rl_turn){round_rows, 1};
     return firing->count;
   }
-  *out_turn = (turn){firing->index % agent->round_updates == 0 ? round_rows : 0, firing->count};
+  *out_turn = (rl_turn){firing->index % agent->round_updates == 0 ? round_rows : 0, firing->count};
   return 1;
 }
 
 // The priorities actor counts the batches that it chooses, which spares an accelerator a launch for each.
-static uint64_t counted_batches(const store *self, turn each) { return self->weighted ? 0 : each.batches; }
+static uint64_t counted_batches(const store *self, rl_turn each) { return self->weighted ? 0 : each.batches; }
 
 static void insert_on_cpu(const store *self, uint64_t inserted, const float *rows, size_t count) {
   float *slots = levada_buffer_data(self->slots);
@@ -217,11 +212,11 @@ static void sample_on_cpu(const store *self, replay_counters counters, size_t ba
 static levada_outcome fire_on_cpu(levada_firing *firing) {
   const store *self = firing->state;
   replay_counters *counters = levada_buffer_data(self->counters);
-  turn each;
-  for (size_t i = 0, turns = turns_of(firing, &each); i < turns; i++) {
+  rl_turn each;
+  for (size_t i = 0, turns = rl_store_turns(self->agent, firing, &each); i < turns; i++) {
     if (each.rows)
       insert_on_cpu(self, counters->inserted,
-                    (const float *)firing->ports[TRANSITIONS].data + i * each.rows * (size_t)self->shape.width,
+                    (const float *)firing->ports[STORE_TRANSITIONS].data + i * each.rows * (size_t)self->shape.width,
                     each.rows);
     replay_advance(counters, each.rows, counted_batches(self, each));
     const rl_scale *scales = NULL;
@@ -230,17 +225,17 @@ static levada_outcome fire_on_cpu(levada_firing *firing) {
           (const rl_scale *)firing->ports[statistics_port(self->agent)].data + i * (self->agent->sizes.observation + 1);
     for (size_t batch = 0; batch < each.batches; batch++)
       sample_on_cpu(self, *counters, batch,
-                    self->weighted ? (const uint32_t *)firing->ports[INDICES].data +
+                    self->weighted ? (const uint32_t *)firing->ports[STORE_INDICES].data +
                                          (i + batch) * indices_words(self->agent->config.batch_size)
                                    : NULL,
-                    scales, (float *)firing->ports[BATCHES].data + (i + batch) * self->shape.token_floats);
+                    scales, (float *)firing->ports[STORE_BATCHES].data + (i + batch) * self->shape.token_floats);
   }
   return LEVADA_FIRED;
 }
 
 static size_t most_blocks(const store *self) { return 32 * self->device->units; }
 
-static levada_status queue_insert(const store *self, levada_memory from, uint64_t rows, turn counted, size_t blocks,
+static levada_status queue_insert(const store *self, levada_memory from, uint64_t rows, rl_turn counted, size_t blocks,
                                   levada_error *error) {
   const levada_argument arguments[] = {{{self->counters}},       {{self->slots}}, {from},
                                        RL_VALUE(self->shape),    RL_VALUE(rows),  RL_VALUE(counted.rows),
@@ -248,13 +243,13 @@ static levada_status queue_insert(const store *self, levada_memory from, uint64_
   return levada_kernel_launch(self->insert, blocks, THREADS, arguments, COUNT_OF(arguments), error);
 }
 
-static levada_status queue_turn(const levada_firing *firing, size_t index, turn each) {
+static levada_status queue_turn(const levada_firing *firing, size_t index, rl_turn each) {
   const store *self = firing->state;
   size_t floats = each.rows * (size_t)self->shape.width;
   levada_memory from =
-      floats ? floats_after(firing->ports[TRANSITIONS].memory, index * floats) : (levada_memory){self->slots};
+      floats ? floats_after(firing->ports[STORE_TRANSITIONS].memory, index * floats) : (levada_memory){self->slots};
   bool large = floats > ONE_BLOCK_FLOATS;
-  turn counted = {each.rows, counted_batches(self, each)};
+  rl_turn counted = {each.rows, counted_batches(self, each)};
   if (large)
     TRY(queue_insert(self, from, each.rows, counted, size_min(divide_up(floats, THREADS), most_blocks(self)),
                      firing->error));
@@ -262,26 +257,28 @@ static levada_status queue_turn(const levada_firing *firing, size_t index, turn 
   if (each.batches == 0) return LEVADA_OK;
   levada_memory indices = {self->slots}, scales = indices; // Unread.
   if (self->weighted)
-    indices = floats_after(firing->ports[INDICES].memory, index * indices_words(self->agent->config.batch_size));
+    indices = floats_after(firing->ports[STORE_INDICES].memory, index * indices_words(self->agent->config.batch_size));
   if (self->normalized) {
     scales = firing->ports[statistics_port(self->agent)].memory;
     scales.offset_bytes += index * (self->agent->sizes.observation + 1) * sizeof(rl_scale);
   }
-  const levada_argument arguments[] = {{{self->counters}},
-                                       {{self->slots}},
-                                       {floats_after(firing->ports[BATCHES].memory, index * self->shape.token_floats)},
-                                       RL_VALUE(self->shape),
-                                       RL_VALUE(each.batches),
-                                       {indices},
-                                       {scales}};
+  const levada_argument arguments[] = {
+      {{self->counters}},
+      {{self->slots}},
+      {floats_after(firing->ports[STORE_BATCHES].memory, index * self->shape.token_floats)},
+      RL_VALUE(self->shape),
+      RL_VALUE(each.batches),
+      {indices},
+      {scales}};
   size_t blocks = size_min(divide_up(each.batches * self->shape.token_floats, THREADS), most_blocks(self));
   return levada_kernel_launch(self->sample, blocks, THREADS, arguments,
                               COUNT_OF(arguments) - (copies_rows(self) ? 2 : 0), firing->error);
 }
 
 static levada_outcome fire_on_gpu(levada_firing *firing) {
-  turn each;
-  for (size_t i = 0, turns = turns_of(firing, &each); i < turns; i++)
+  const store *self = firing->state;
+  rl_turn each;
+  for (size_t i = 0, turns = rl_store_turns(self->agent, firing, &each); i < turns; i++)
     if (queue_turn(firing, i, each) != LEVADA_OK) return LEVADA_ERROR;
   return LEVADA_FIRED;
 }
@@ -322,7 +319,7 @@ static const levada_variant gpu = {sizeof gpu, fire_on_gpu, create_on_gpu, destr
     .ports = (const levada_port[]){{"transitions", LEVADA_INPUT, .rate = {1}},                                         \
                                    {"batches", LEVADA_OUTPUT, .rate = {1}},                                            \
                                    __VA_ARGS__},                                                                       \
-    .traits = LEVADA_STATEFUL, .cpu = &cpu, .cuda = &gpu, .opencl = &gpu, .describe = describe                         \
+    .traits = LEVADA_STATEFUL, .cpu = &cpu, .cuda = &gpu, .opencl = &gpu, .describe = rl_store_describe                \
   }
 
 const levada_actor_type rl_store_type =

@@ -100,7 +100,8 @@ levada_status rl_trainers_start(rl_trainer *const *trainers, size_t count, const
     rl_trainer *trainer = trainers[i];
     trainer->job = trainers[0]->job;
     trainer->shares_job = count > 1;
-    TRY(rl_store_check_room(state_of(trainer, "store"), learner_of(trainer), state_of(trainer, "priorities"), error));
+    if (!trainer->agent.config.cnn)
+      TRY(rl_store_check_room(state_of(trainer, "store"), learner_of(trainer), state_of(trainer, "priorities"), error));
     TRY(take_snapshot(trainer, error));
   }
   return LEVADA_OK;

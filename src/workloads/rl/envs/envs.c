@@ -31,8 +31,8 @@ levada_status levada_catalogue_find_env(const levada_catalogue *catalogue, const
 }
 
 levada_status rl_add_builtin_envs(levada_catalogue *catalogue, levada_error *error) {
-  const levada_env_type *types[] = {
-      &rl_cartpole, &rl_acrobot, &rl_mountain_car, &rl_mountain_car_continuous, &rl_pendulum, &rl_synthetic, NULL};
+  const levada_env_type *types[] = {&rl_cartpole, &rl_acrobot, &rl_mountain_car, &rl_mountain_car_continuous,
+                                    &rl_pendulum, &rl_catch,   &rl_synthetic,    NULL};
   for (size_t i = 0; types[i]; i++) TRY(levada_catalogue_add_env(catalogue, types[i], error));
   return LEVADA_OK;
 }

@@ -6,7 +6,7 @@
 #include <levada/env.h>
 
 extern const levada_env_type rl_cartpole, rl_acrobot, rl_mountain_car, rl_mountain_car_continuous, rl_pendulum,
-    rl_synthetic;
+    rl_catch, rl_synthetic;
 
 levada_status rl_add_builtin_envs(levada_catalogue *catalogue, levada_error *error);
 

@@ -47,3 +47,16 @@ MountainCar-v0:
   target_update_interval: 600
   exploration_fraction: 0.2
   exploration_final_eps: 0.07
+
+Catch-v0:
+  policy: CnnPolicy
+  n_timesteps: 3000
+  features_dim: 64
+  learning_rate: lin_0.002
+  gamma: 0.9
+  buffer_size: 3000
+  learning_starts: 200
+  train_freq: 4
+  target_update_interval: 100
+  exploration_fraction: 0.3
+  exploration_final_eps: 0.1

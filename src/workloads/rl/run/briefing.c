@@ -11,6 +11,7 @@
 enum {
   LEAST_BATCH = 32, // A whole tile on every instruction set.
   LEAD_IN_FLOATS = 1 << 20,
+  SCRATCH_FRAMES = 1024,
   LIKELY_EPISODE = 200, // Steps, unless the time limit is lower.
 };
 
@@ -45,6 +46,7 @@ static levada_status rehearse(void *context, double firing_share, double token_s
   config.batch_size = size_min(round_up(shrink(config.batch_size, token_share), LEAST_BATCH), config.batch_size);
   if (self->pool->independent) config.n_envs = shrink(config.n_envs, token_share);
   rl_agent_init(&self->agent, &config, &self->pool->sizes);
+  if (config.cnn) self->agent.capacity = size_min(self->agent.capacity, round_up(SCRATCH_FRAMES, config.n_envs));
   if (self->pool->independent)
     TRY(rl_env_pool_create(self->setup->env, self->setup->env_settings, &config, STREAM_ENV, &self->scratch_pool,
                            error));

@@ -232,6 +232,7 @@ static bool to_layers(const literal *value, rl_layers *out_layers) {
 static levada_status read_layers(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
   rl_config *config = &setup->config;
   const literal *actor = value, *critic = value;
+  setup->has_layers = true;
   if (value->kind == LITERAL_MAP) {
     if (config->algorithm == RL_DQN)
       return rl_keys_refuse(row->name, value, "dqn has one network: give a list such as [64, 64]", error);
@@ -319,8 +320,16 @@ static levada_status read_for_gym(rl_setup *setup, const key_row *row, const lit
 }
 
 static levada_status apply_member(rl_setup *setup, const char *group, const literal *item, levada_error *error) {
-  static const char *const of_policy[] = {"net_arch",     "activation_fn", "dueling",  "n_critics",
-                                          "log_std_init", "clip_mean",     "use_expln"};
+  static const char *const of_policy[] = {"net_arch",
+                                          "activation_fn",
+                                          "dueling",
+                                          "n_critics",
+                                          "log_std_init",
+                                          "clip_mean",
+                                          "use_expln",
+                                          "features_extractor_class",
+                                          "features_extractor_kwargs",
+                                          "normalize_images"};
   if (strcmp(group, "env_kwargs") == 0) return set_env_key(setup, item->key, item, error);
   text_match match = {.word = item->key};
   if (strcmp(group, "policy_kwargs") == 0 && rl_own_has(setup->config.own, &match))
@@ -396,6 +405,12 @@ static const key_row rows[] = {
     {"log_std_init", SAC, read_number, write_number, FIELD(sde.log_std_init), -40, 40},
     {"clip_mean", SAC, read_number, write_number, FIELD(sde.clip_mean), 0, 1e6},
     {"use_expln", SAC, read_flag, write_flag, FIELD(sde.expln)},
+    {"policy", ALL, key_read_policy},
+    {"features_dim", DQN, read_whole, NULL, FIELD(features_dim), 1, RL_MAX_WIDTH},
+    {"features_extractor_class", ALL, key_read_extractor},
+    {"features_extractor_kwargs", ALL, key_read_extractor_kwargs, .compound = true},
+    {"normalize_images", ALL, key_read_picture_flag},
+    {"optimize_memory_usage", ALL, key_read_picture_flag},
     {"net_arch", ALL, read_layers, write_layers, .compound = true},
     {"activation_fn", ALL, read_activation, write_activation},
     {"normalize", ALL, read_normalize, write_normalize, .compound = true},
@@ -470,6 +485,7 @@ levada_status rl_keys_apply(rl_setup *setup, const char *key, const literal *val
 }
 
 void rl_keys_format(const rl_config *config, text *out) {
+  key_format_policy(config, out);
   for (size_t i = 0; i < COUNT_OF(rows); i++) {
     if (!rows[i].write || !applies(&rows[i], config)) continue;
     text_append(out, "%s: ", rows[i].name);

@@ -14,6 +14,9 @@ levada_status rl_keys_apply(rl_setup *setup, const char *key, const literal *val
 // Whether `key` is a setting of `config`'s algorithm, leaving aside those that a user's algorithm adds.
 bool rl_keys_has(const rl_config *config, const char *key);
 
+// After the last key: refuses those that do not go with the policy, and fills in its defaults.
+levada_status rl_keys_settle_policy(rl_setup *setup, levada_error *error);
+
 // Appends one line of YAML for each setting of `config`.
 void rl_keys_format(const rl_config *config, text *out);
 

@@ -26,4 +26,8 @@ bool key_to_number(const char *word, double *out_number);
 key_reader key_read_ent_coef, key_read_target_entropy;
 key_writer key_write_ent_coef, key_write_target_entropy;
 
+// pictures.c
+key_reader key_read_policy, key_read_extractor, key_read_extractor_kwargs, key_read_picture_flag;
+void key_format_policy(const rl_config *config, text *out);
+
 #endif

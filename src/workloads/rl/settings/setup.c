@@ -129,6 +129,7 @@ static levada_status apply(rl_setup *setup, const layer *base, const levada_sett
   const char *key = NULL, *value = NULL;
   for (size_t i = 0; settings_entry(overrides, i, &key, &value); i++)
     TRY(rl_keys_apply(setup, key, &(literal){.word = (char *)value}, error));
+  TRY(rl_keys_settle_policy(setup, error));
 
   const rl_config *config = &setup->config;
   if (config->train_freq_in_episodes && config->n_envs > 1)

@@ -15,6 +15,9 @@ typedef struct rl_setup {
   const levada_env_type *env;
   levada_settings *env_settings; // With the environment's defaults filled in.
   struct rl_gym *gym;            // Owns `env` when that is Gymnasium's; otherwise null.
+  // While the keys are read: whether one gave net_arch, and one that needs or rules out CnnPolicy.
+  bool has_layers;
+  const char *only_cnn, *never_cnn;
 } rl_setup;
 
 const char *rl_algorithm_name(rl_algorithm algorithm);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 static const char no_wrappers[] = "of the zoo's hooks in Python, Levada runs only env_wrapper";
-static const char no_extractors[] = "Levada feeds observations straight to dense layers";
 static const char plain_replay[] = "Levada's replay buffer is set by n_steps and prioritized_replay";
 static const char only_adam[] = "Levada has only Adam, with PyTorch's defaults";
 
@@ -13,18 +12,13 @@ static const struct {
   const char *harmless; // Values that change nothing, as literal_is takes them; null when there is none.
   const char *reason;
 } unsupported[] = {
-    {"policy", "MlpPolicy|MultiInputPolicy", "Levada has only MlpPolicy and MultiInputPolicy"},
     {"vec_env_wrapper", "none", no_wrappers},
     {"callback", "none", no_wrappers},
     {"monitor_kwargs", "none", no_wrappers},
-    {"optimize_memory_usage", "false", plain_replay},
     {"replay_buffer_class", "none|ReplayBuffer", plain_replay},
     {"handle_timeout_termination", "true", "Levada always bootstraps at a time limit"},
     {"action_noise", "none", "noise is set by noise_type and noise_std"},
-    {"features_extractor_class", "FlattenExtractor", no_extractors},
-    {"features_extractor_kwargs", "none", no_extractors},
-    {"share_features_extractor", "true|false", no_extractors},
-    {"normalize_images", "true|false", no_extractors},
+    {"share_features_extractor", "true|false", "expected true or false"},
     {"optimizer_class", "Adam|optim.Adam|th.optim.Adam|torch.optim.Adam", only_adam},
     {"optimizer_kwargs", "none", only_adam},
     {"stats_window_size", "100", "Levada averages over the last 100 episodes"},
