@@ -29,6 +29,7 @@ foreach(program IN LISTS programs)
 endforeach()
 if(CUDA_HEADERS)
   target_include_directories(test_nvidia_lists SYSTEM PRIVATE "${CUDA_HEADERS}")
+  target_include_directories(test_cudnn_lists SYSTEM PRIVATE "${CUDA_HEADERS}")
 endif()
 
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS module_*.c)

@@ -59,6 +59,8 @@ static levada_status adopt_own(rl_config *config, const rl_sizes *sizes, levada_
 
 static levada_status configure(levada_error *error) {
   rl_sizes sizes = {(size_t)number("observation"), (size_t)number("action"), (size_t)number("choices")};
+  sizes.picture = (levada_picture){(size_t)number("channels"), (size_t)number("height"), (size_t)number("width")};
+  sizes.observation += (rl_picture_bytes(sizes.picture) + 3) / 4;
   rl_config config = {
       .algorithm = sizes.choices                 ? RL_DQN
                    : number("sac") != 0          ? RL_SAC
@@ -76,6 +78,9 @@ static levada_status configure(levada_error *error) {
       .tau = number("tau"),
       .policy_layers = layers("policy_layers"),
       .critic_layers = layers("critic_layers"),
+      .cnn = sizes.picture.channels != 0,
+      .features_dim = (size_t)number("features_dim"),
+      .frame_stack = (size_t)number("frame_stack"),
       .tanh = number("tanh") != 0,
       .tf32 = number("tf32") != 0,
       .target_update_interval = (uint64_t)number("target_update_interval"),

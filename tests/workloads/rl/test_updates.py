@@ -273,7 +273,7 @@ def neon_probe(build, tmp_path_factory):
         return [build / "tests" / "probe_updates"]
     if not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")):
         pytest.skip("NEON needs aarch64-linux-gnu-gcc and qemu-aarch64")
-    folders = ["src/engine", "src/workloads/nn", "src/workloads/rl/agent"]
+    folders = ["src/engine", "src/workloads/nn", "src/workloads/rl/agent", "src/workloads/rl/pixels"]
     sources = [path for folder in folders for path in (ROOT / folder).rglob("*.c")]
     program = tmp_path_factory.mktemp("neon") / "probe_updates"
     flags = "-O2 -std=gnu11 -Wall -Werror -ffp-contract=off -fno-math-errno -D_GNU_SOURCE -DXXH_INLINE_ALL"
