@@ -7,8 +7,8 @@
 #include <levada/tensors.h>
 
 // The first two give their values as floats, in row-major order. In the others, value `i` gives `counts[i]` floats: 1
-// at `value - starts[i]`, and 0 elsewhere.
-typedef enum rl_part_kind { RL_BOX, RL_MULTI_BINARY, RL_DISCRETE, RL_MULTI_DISCRETE } rl_part_kind;
+// at `value - starts[i]`, and 0 elsewhere. Only an export has the last, a stack of pictures whose bytes become floats.
+typedef enum rl_part_kind { RL_BOX, RL_MULTI_BINARY, RL_DISCRETE, RL_MULTI_DISCRETE, RL_PICTURES } rl_part_kind;
 
 typedef struct rl_part {
   char *key; // Null outside a Dict.

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import json
 import subprocess
 from unittest import mock
 
@@ -12,6 +13,7 @@ import stable_baselines3 as sb3
 import torch
 from safetensors.torch import save_file
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
+from test_export import Exports, run
 
 ROUNDS, ROUND_STEPS, BATCH_SIZE, GAMMA = 9, 4, 48, 0.5
 
@@ -99,31 +101,35 @@ def reference(case):
         tensor.copy_(
             0 if name.endswith("bias") else 3 * (tensor - tensor.mean(tuple(range(1, tensor.dim())), keepdim=True))
         )
-    rounds, actions = [], []
+    rounds, actions, seen = [], [], []
 
     def note(variables, _):
         actions.append(variables["actions"])
+        seen.append(model._last_obs[0].copy())
         return True
 
     for _ in range(ROUNDS):
         model.learn(ROUND_STEPS * case.envs, note, reset_num_timesteps=False)
         rounds.append(held_rows(model, case, scripts))
-    return model.policy.state_dict(), [script.notes for script in scripts], rounds, np.array(actions)
+    return model.policy.state_dict(), [script.notes for script in scripts], rounds, np.array(actions), np.array(seen)
 
 
-def run_probe(build, folder, device, case):
-    weights, notes, _, _ = reference(case)
-    save_file(weights, folder / "weights")
-    for index, script in enumerate(notes):
-        (folder / f"script-{index}").write_bytes(script)
-    settings = dict(zip(["env.channels", "env.height", "env.width"], case.picture, strict=True)) | {
+def settings_of(case):
+    return dict(zip(["env.channels", "env.height", "env.width"], case.picture, strict=True)) | {
         "policy": "CnnPolicy", "features_dim": 16, "frame_stack": case.stack, "n_envs": case.envs, "seed": 0,
         "buffer_size": case.kept_steps * case.envs, "n_timesteps": ROUNDS * ROUND_STEPS * case.envs, "gamma": GAMMA,
         "train_freq": ROUND_STEPS, "gradient_steps": case.updates, "batch_size": BATCH_SIZE, "n_steps": case.n_steps,
         "learning_starts": 0, "learning_rate": 0, "exploration_initial_eps": 0, "exploration_final_eps": 0,
         "prioritized_replay": case.prioritized, "prioritized_replay_alpha": 0,
     }  # fmt: skip
-    words = [f"{key}={value}" for key, value in settings.items()]
+
+
+def run_probe(build, folder, device, case):
+    weights, notes, *_ = reference(case)
+    save_file(weights, folder / "weights")
+    for index, script in enumerate(notes):
+        (folder / f"script-{index}").write_bytes(script)
+    words = [f"{key}={value}" for key, value in settings_of(case).items()]
     subprocess.run([build / "tests" / "probe_frames", folder, device["id"], *words], check=True, timeout=120)
 
 
@@ -146,7 +152,7 @@ def drawn_rows(folder, case):
 @pytest.mark.parametrize("name", CASES)
 def test_stacks_are_sb3s_and_time_limits_keep_their_true_last_frame(build, tmp_path, device, name):
     case = CASES[name]
-    _, _, rounds, actions = reference(case)
+    _, _, rounds, actions, _ = reference(case)
     run_probe(build, tmp_path, device, case)
     assert len(np.unique(actions)) > 1
     np.testing.assert_array_equal(np.fromfile(tmp_path / "actions", np.float32), actions.ravel())
@@ -164,3 +170,14 @@ def test_stacks_are_sb3s_and_time_limits_keep_their_true_last_frame(build, tmp_p
     pushed_out = sum(map(len, rounds)) - alive
     assert case.ending < 0.5 or pushed_out > 0
     assert (weightless > 0) == case.prioritized
+
+
+def test_exports_take_stacked_bytes_and_act_as_the_live_policy(build, train, tmp_path):
+    case = CASES["colour"]
+    weights, _, _, actions, seen = reference(case)
+    run_probe(build, tmp_path, {"id": "cpu"}, case)
+    _, policy = train("dqn", "Catch-v0", "--device", "cpu", **settings_of(case) | {"n_timesteps": 1})
+    assert policy.with_suffix(".onnx").exists()
+    save_file(weights, policy)
+    exports = Exports(lambda *words: json.loads(run(build / "levada", *words, "--json")), policy.parent, tmp_path)
+    exports.check({"observation": seen}, actions[:, 0], np.int64(np.fromfile(tmp_path / "greedy", np.float32)))

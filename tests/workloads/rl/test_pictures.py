@@ -153,7 +153,7 @@ def test_it_learns_to_catch_and_sb3_takes_the_policy(build, train, device):
         pytest.skip("takes too long on a CPU's OpenCL")
     _, policy = train("dqn", "Catch-v0", "--seed", 1, "--device", device["id"], "--threads", 1)
     result = levada(build, "eval", policy.parent, "--episodes", 100, "--json")
-    assert json.loads(result.stdout)["eval"]["mean"] > 0.9  # Chance is -0.67.
+    assert json.loads(result.stdout)["eval_return"] > 0.9  # Chance is -0.67.
     model = make_model(Pictures(0, 1, (), choices=3, features_dim=64))
     model.policy.load_state_dict(load_file(policy), strict=True)
     picture = np.zeros((2, 1, 36, 36), np.uint8)  # The ball is about to land beside the paddle.
@@ -234,7 +234,12 @@ def test_settings_are_read_as_sb3_does(train, settings, expected):
         ("dqn", "Catch-v0", ["normalize_images=false"], "normalize_images=false does not work with CnnPolicy"),
         ("dqn", "Catch-v0", ["features_extractor_kwargs=dict(depth=3)"], "expected dict(features_dim=N)"),
         ("dqn", "Catch-v0", ["buffer_size=1e12"], "whose frames need"),
-        ("dqn", "Catch-v0", ["env.width=999", "env.height=999", "batch_size=999", "buffer_size=1"], "more than 2^30 floats"),
+        (
+            "dqn",
+            "Catch-v0",
+            ["env.width=999", "env.height=999", "batch_size=999", "buffer_size=1"],
+            "more than 2^30 floats",
+        ),
         ("dqn", "CartPole-v1", ["policy=MlpPolicy", "features_dim=8"], "features_dim works only with CnnPolicy"),
         ("dqn", "CartPole-v1", ["policy=MlpPolicy", "optimize_memory_usage=true"], "works only with CnnPolicy"),
     ],

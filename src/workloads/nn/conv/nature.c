@@ -69,8 +69,7 @@ static part describe_part(const nn_network *network, const char *prefix, size_t 
   return p;
 }
 
-// Turns each of `count` matrices [rows][columns].
-static void transpose(float *to, const float *from, size_t count, size_t rows, size_t columns) {
+void nn_transpose_each(float *to, const float *from, size_t count, size_t rows, size_t columns) {
   for (size_t i = 0; i < count; i++, from += rows * columns)
     for (size_t column = 0; column < columns; column++)
       for (size_t row = 0; row < rows; row++) *to++ = from[row * columns + column];
@@ -82,7 +81,7 @@ levada_status nn_nature_export(const nn_network *network, const float *block, co
     part p = describe_part(network, prefix, index);
     void *data = NULL;
     TRY(levada_tensors_add(tensors, p.name, &p.shape, &data, error));
-    transpose(data, block + p.start, p.rows, p.pixels, p.channels);
+    nn_transpose_each(data, block + p.start, p.rows, p.pixels, p.channels);
   }
   return LEVADA_OK;
 }
@@ -93,7 +92,7 @@ levada_status nn_nature_import(const nn_network *network, float *block, const ch
     part p = describe_part(network, prefix, index);
     const float *values = NULL;
     TRY(nn_parameters_get(tensors, p.name, &p.shape, &values, error));
-    transpose(block + p.start, values, p.rows, p.channels, p.pixels);
+    nn_transpose_each(block + p.start, values, p.rows, p.channels, p.pixels);
   }
   return LEVADA_OK;
 }

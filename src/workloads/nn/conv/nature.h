@@ -17,6 +17,9 @@ nn_conv_shape nn_nature_shape(const nn_network *network, size_t layer, size_t ba
 // The 32-bit words of one sample's pictures.
 static inline size_t nn_pictures_words(nn_pictures p) { return p.frames * ((p.channels * p.height * p.width + 3) / 4); }
 
+// Turns each of `count` matrices [rows][columns], as between a filter's two orders.
+void nn_transpose_each(float *to, const float *from, size_t count, size_t rows, size_t columns);
+
 // As nn_network_export and nn_network_import, in PyTorch's order of weights. The first layers are named as a sibling
 // of the last part of `prefix`: A.features_extractor.cnn.0.weight, and after it A.B.0.weight.
 levada_status nn_nature_export(const nn_network *network, const float *block, const char *prefix,

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-extern const char embedded_dense_in[], embedded_tanh_in[];
+extern const char embedded_convolve_in[], embedded_dense_in[], embedded_tanh_in[];
 
 typedef struct writer {
   const rl_steps *steps;
@@ -16,7 +16,7 @@ typedef struct writer {
 } writer;
 
 // The row is in the array `a` at first, and moves to the other of `a` and `b` at each step that cannot work in place.
-static bool moves_row(const rl_step *step) { return step->kind == RL_STEP_DENSE; }
+static bool moves_row(const rl_step *step) { return step->kind == RL_STEP_DENSE || step->kind == RL_STEP_CONVOLVE; }
 
 static void measure_arrays(const rl_steps *steps, size_t out_floats[2]) {
   out_floats[0] = steps->items[0].inputs, out_floats[1] = 0;
@@ -61,7 +61,8 @@ static void write_heading(writer *self) {
   static const char *const spaces[] = {[RL_BOX] = "Box",
                                        [RL_MULTI_BINARY] = "MultiBinary",
                                        [RL_DISCRETE] = "Discrete",
-                                       [RL_MULTI_DISCRETE] = "MultiDiscrete"};
+                                       [RL_MULTI_DISCRETE] = "MultiDiscrete",
+                                       [RL_PICTURES] = "stack of pictures, channels first and the oldest first,"};
   const rl_steps *steps = self->steps;
   const rl_layout *layout = steps->layout;
   text *out = &self->out;
@@ -103,6 +104,7 @@ static void append_signature(writer *self) {
     levada_dtype dtype = rl_part_dtype(part);
     text_append(&self->out, "const %s ",
                 dtype == LEVADA_F32  ? "float"
+                : dtype == LEVADA_U8 ? "unsigned char"
                 : dtype == LEVADA_I8 ? "signed char"
                                      : "long long");
     append_argument(self, p);
@@ -172,6 +174,12 @@ static void write_step(writer *self, size_t s, const char arrays[2]) {
                 arrays[1], step->outputs);
     return;
   }
+  if (step->kind == RL_STEP_CONVOLVE) {
+    const nn_conv_shape *c = &step->conv;
+    text_append(out, "  %s_convolve(%s_step_%zu, %c, %zu, %zu, %zu, %c, %zu, %zu, %zu);\n", self->name, self->name, s,
+                arrays[0], c->channels, c->height, c->width, arrays[1], c->filters, c->kernel_width, c->stride);
+    return;
+  }
   text_append(&value, "%s_step_%zu[%s]", self->name, s, step->count > 1 ? "i" : "0");
   out->failed |= value.failed;
   const char x[] = {arrays[0], '[', 'i', ']', '\0'}, *v = value.failed ? "" : value.data;
@@ -184,7 +192,8 @@ static void write_step(writer *self, size_t s, const char arrays[2]) {
   case RL_STEP_RELU: text_append(out, "%s = %s < 0.0f ? 0.0f : %s;\n", x, x, x); break;
   case RL_STEP_TANH: text_append(out, "%s = %s_tanh(%s);\n", x, self->name, x); break;
   case RL_STEP_CHECK: text_append(out, "{\n    if (!(%s * 0.0f <= 0.0f)) return 0;\n  }\n", x); break;
-  case RL_STEP_DENSE: break;
+  case RL_STEP_DENSE:
+  case RL_STEP_CONVOLVE: break;
   }
   text_deinit(&value);
 }
@@ -222,6 +231,7 @@ levada_status rl_steps_write_c(const rl_steps *steps, const char *name, const ch
   append_signature(&self);
   text_append(&self.out, ";\n");
   write_constants(&self);
+  write_helper(&self, RL_STEP_CONVOLVE, embedded_convolve_in);
   write_helper(&self, RL_STEP_DENSE, embedded_dense_in);
   write_helper(&self, RL_STEP_TANH, embedded_tanh_in);
   write_function(&self);

@@ -54,6 +54,7 @@ static name new_name(builder *self, const char *stem, bool plain) {
 
 static int32_t element_type(levada_dtype dtype) {
   if (dtype == LEVADA_F32) return ONNX__TENSOR_PROTO__DATA_TYPE__FLOAT;
+  if (dtype == LEVADA_U8) return ONNX__TENSOR_PROTO__DATA_TYPE__UINT8;
   return dtype == LEVADA_I8 ? ONNX__TENSOR_PROTO__DATA_TYPE__INT8 : ONNX__TENSOR_PROTO__DATA_TYPE__INT64;
 }
 
@@ -88,6 +89,7 @@ typedef struct operation {
   struct {
     const char *name;
     int64_t value;
+    int64_t *pair; // In its place, a list of two.
   } attributes[2];
   const name *output; // Null for a new one.
 } operation;
@@ -105,8 +107,11 @@ static name add_node(builder *self, operation op) {
     Onnx__AttributeProto *attribute = pointers[node.n_attribute++] = &attributes[i];
     onnx__attribute_proto__init(attribute);
     attribute->name = (char *)op.attributes[i].name;
-    attribute->has_type = true, attribute->type = ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INT;
-    attribute->has_i = true, attribute->i = op.attributes[i].value;
+    attribute->has_i = !op.attributes[i].pair, attribute->i = op.attributes[i].value;
+    attribute->n_ints = attribute->has_i ? 0 : 2, attribute->ints = op.attributes[i].pair;
+    attribute->has_type = true;
+    attribute->type =
+        attribute->has_i ? ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INT : ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INTS;
   }
   Onnx__GraphProto piece = ONNX__GRAPH_PROTO__INIT;
   piece.n_node = 1, piece.node = (Onnx__NodeProto *[]){&node};
@@ -168,10 +173,22 @@ static name add_part(builder *self, const rl_part *part) {
   return add_node(self, (operation){"Cast", {row}, {{"to", element_type(LEVADA_F32)}}});
 }
 
+static name add_convolution(builder *self, const rl_step *step, name row) {
+  const nn_conv_shape *s = &step->conv;
+  name pictures = add_reshape(self, row, 3, (size_t[]){s->channels, s->height, s->width}, NULL);
+  levada_shape filters = {LEVADA_F32, 4, {s->filters, s->channels, s->kernel_height, s->kernel_width}};
+  name weights = add_constant(self, filters, step->values);
+  name biases = add_floats(self, step->values + step->count - s->filters, s->filters);
+  int64_t kernel[] = {s->kernel_height, s->kernel_width}, strides[] = {s->stride, s->stride};
+  operation op = {"Conv", {pictures, weights, biases}, {{"kernel_shape", 0, kernel}, {"strides", 0, strides}}};
+  return add_reshape(self, add_node(self, op), 1, &step->outputs, NULL);
+}
+
 static name add_step(builder *self, const rl_step *step, name row) {
   static const char *const types[] = {[RL_STEP_ADD] = "Add",     [RL_STEP_MULTIPLY] = "Mul", [RL_STEP_AT_LEAST] = "Max",
                                       [RL_STEP_AT_MOST] = "Min", [RL_STEP_RELU] = "Relu",    [RL_STEP_TANH] = "Tanh"};
   if (step->kind == RL_STEP_CHECK) return row;
+  if (step->kind == RL_STEP_CONVOLVE) return add_convolution(self, step, row);
   if (step->kind == RL_STEP_DENSE) {
     name weights = add_constant(self, (levada_shape){LEVADA_F32, 2, {step->outputs, step->inputs}}, step->values);
     name biases = add_floats(self, step->values + step->outputs * step->inputs, step->outputs);

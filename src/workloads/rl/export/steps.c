@@ -1,6 +1,7 @@
 #include "workloads/rl/export/steps.h"
 
 #include "engine/base/error.h"
+#include "workloads/nn/conv/nature.h"
 #include "workloads/rl/policy.h"
 
 #include <stdlib.h>
@@ -75,10 +76,36 @@ static levada_status add_dense(rl_steps *steps, const nn_layer *layer, const flo
   return LEVADA_OK;
 }
 
+// From the bytes to the features.
+static levada_status add_extractor(rl_steps *steps, const nn_network *network, const float *block,
+                                   levada_error *error) {
+  nn_conv_shape s = nn_nature_shape(network, 0, 1);
+  steps->width = nn_conv_inputs(&s);
+  steps->stack = (rl_part){NULL, RL_PICTURES, 3, {s.channels, s.height, s.width}, steps->width, steps->width};
+  steps->pictures = (rl_layout){1, &steps->stack};
+  steps->layout = &steps->pictures;
+  TRY(add_step(steps, RL_STEP_MULTIPLY, steps->width, 1, error));
+  last_step(steps)->values[0] = 1.0F / 255;
+  for (size_t l = 0; l < NN_NATURE_LAYERS; l++) {
+    const nn_layer *layer = &network->layers[l];
+    s = nn_nature_shape(network, l, 1);
+    TRY(add_step(steps, l < NN_NATURE_CONVOLUTIONS ? RL_STEP_CONVOLVE : RL_STEP_DENSE, nn_conv_pixels(&s) * s.filters,
+                 s.filters * (layer->inputs + 1), error));
+    rl_step *step = last_step(steps);
+    step->conv = s;
+    nn_transpose_each(step->values, block + layer->weights, s.filters, layer->inputs / s.channels, s.channels);
+    memcpy(step->values + s.filters * layer->inputs, block + layer->biases, s.filters * sizeof *block);
+    TRY(add_plain(steps, RL_STEP_RELU, error));
+  }
+  return LEVADA_OK;
+}
+
 static levada_status add_network(rl_steps *steps, const nn_network *network, const float *block, const rl_sizes *sizes,
                                  levada_error *error) {
   const nn_layer *last = &network->layers[network->layer_count - 1];
-  for (const nn_layer *layer = network->layers; layer < last; layer++) {
+  if (network->pictures.frames) TRY(add_extractor(steps, network, block, error));
+  for (const nn_layer *layer = network->layers + (network->pictures.frames ? NN_NATURE_LAYERS : 0); layer < last;
+       layer++) {
     TRY(add_dense(steps, layer, block, layer->outputs, error));
     TRY(add_plain(steps, network->tanh ? RL_STEP_TANH : RL_STEP_RELU, error));
   }
@@ -111,8 +138,6 @@ levada_status rl_steps_init(rl_steps *steps, const rl_setup *setup, const rl_env
                       .width = pool->sizes.observation,
                       .discrete = pool->sizes.choices != 0,
                       .first_choice = pool->spaces.first_choice};
-  if (pool->sizes.picture.channels)
-    return levada_fail(error, LEVADA_INVALID, "a policy for pictures cannot be exported");
   rl_policy *policy = NULL;
   levada_error cause;
   if (rl_policy_create(&setup->config, &pool->sizes, tensors, &policy, &cause) != LEVADA_OK)
