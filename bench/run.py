@@ -24,6 +24,7 @@ MODULES = {
     "replay": "versus_cpprb",
     "seeds": "seeds",
     "cheetah": "cheetah",
+    "pong": "pong",
     "presets": "presets",
 }
 

@@ -11,12 +11,12 @@ packages+=(libprotobuf-c-dev protobuf-c-compiler libonnx-dev)
 case $job in
 build) ;;
 test)
-  packages+=(g++ libcmocka-dev ocl-icd-libopencl1 pocl-opencl-icd oclgrind)
+  packages+=(g++ libcmocka-dev libdnnl-dev ocl-icd-libopencl1 pocl-opencl-icd oclgrind)
   [[ $(uname -m) != x86_64 ]] || packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
   ;;
 # Debian 12 and Ubuntu 24.04 both have version 14, and other versions format differently.
 lint) packages+=(clang-format-14 clang-tidy-14 libcmocka-dev g++ libtbb-dev) ;;
-bench) packages+=(g++ libtbb-dev time) ;;
+bench) packages+=(g++ libdnnl-dev libtbb-dev time) ;;
 *)
   echo "usage: $0 build|test|lint|bench" >&2
   exit 2

@@ -1,5 +1,6 @@
 // Runs one layer forward and backward: probe_conv DEVICE FROM TO BATCH HEIGHT WIDTH CHANNELS FILTERS KERNEL_HEIGHT
-// KERNEL_WIDTH STRIDE ACTIVATION, and then perhaps more from FROM on. Prints what computed each.
+// KERNEL_WIDTH STRIDE ACTIVATION, and then perhaps more from FROM on. Prints what computed each. The variable TF32
+// allows that precision.
 //
 // FROM is a safetensors file of the operands and the output's gradient, and TO gets the output and their gradients.
 #include "engine/base/error.h"
@@ -43,7 +44,9 @@ static levada_status run(trial *self, levada_device *device, char **words, levad
   size_t n[WORDS];
   for (size_t i = 2; i < WORDS; i++) n[i] = strtoul(words[i], NULL, 10);
   nn_conv_shape shape = {n[2], n[3], n[4], n[5], n[6], n[7], n[8], n[9], (nn_activation)n[10]};
-  TRY(nn_conv_create(&shape, &(nn_conv_options){device, .learns = true, .passes_back = true}, &self->conv, error));
+  TRY(nn_conv_create(&shape,
+                     &(nn_conv_options){device, .tf32 = getenv("TF32") != NULL, .learns = true, .passes_back = true},
+                     &self->conv, error));
   TRY(levada_tensors_read(words[0], &self->given, error));
   TRY(levada_tensors_create(&self->found, error));
   void *found[OPERANDS];

@@ -38,7 +38,7 @@ def reference(shape, random):
     sums = torch.conv2d(x.permute(0, 3, 1, 2), w.permute(0, 3, 1, 2), b, stride).permute(0, 2, 3, 1)
     y = ACTIVATIONS[activation](sums)
     # Rounding may move a sum across the kink of ReLU, so those near it get no gradient.
-    given["output"] = np.ascontiguousarray(random.normal(size=y.shape) * (sums.abs() > 1e-4).numpy(), np.float32)
+    given["output"] = np.ascontiguousarray(random.normal(size=y.shape) * (sums.abs() > 1e-2).numpy(), np.float32)
     y.backward(torch.tensor(given["output"], dtype=torch.float64))
     return given, {"input": x.grad, "weights": w.grad, "biases": b.grad, "output": y.detach()}
 
@@ -49,11 +49,17 @@ def run_probe(build, device, words, **variables):
 
 
 @pytest.mark.parametrize(
-    ("device", "method"),
-    [("cpu", "oneDNN"), ("cpu", "Levada"), ("cuda", "cuDNN"), ("cuda", "Levada"), ("opencl", "Levada")],
+    ("device", "method", "variables"),
+    [
+        ("cpu", "oneDNN", {}),
+        ("cpu", "Levada", {"LEVADA_ONEDNN": "none"}),
+        ("cuda", "cuDNN", {"TF32": "1"}),
+        ("cuda", "Levada", {}),
+        ("opencl", "Levada", {}),
+    ],
     indirect=["device"],
 )
-def test_outputs_and_gradients_are_pytorchs(build, tmp_path, device, method):
+def test_outputs_and_gradients_are_pytorchs(build, tmp_path, device, method, variables):
     if method == "oneDNN" and not ctypes.util.find_library("dnnl"):
         pytest.skip("oneDNN is not installed")
     random = np.random.default_rng(0)
@@ -63,17 +69,17 @@ def test_outputs_and_gradients_are_pytorchs(build, tmp_path, device, method):
         save_file(given, tmp_path / f"{i}.in")
         words += [tmp_path / f"{i}.in", tmp_path / f"{i}.out", *shape]
         wanted.append(expected)
-    alone = {"LEVADA_ONEDNN": "none", "LEVADA_CUDNN": "none"} if method == "Levada" else {}
-    result = run_probe(build, device, words, **alone)
+    result = run_probe(build, device, words, **variables)
     assert result.returncode == 0, result.stderr
     if method == "cuDNN" and "cuDNN" not in result.stdout:
         pytest.skip("cuDNN is not installed")
     assert result.stdout.split()[:2] == [method, method]
+    tolerance = 3e-3 if "TF32" in variables else 2e-5
     for i, expected in enumerate(wanted):
         for name, found in load_file(tmp_path / f"{i}.out").items():
             largest = expected[name].abs().max().item()
             np.testing.assert_allclose(
-                found, expected[name], rtol=0, atol=2e-5 * largest, err_msg=f"{shapes[i]} {name}"
+                found, expected[name], rtol=0, atol=tolerance * largest, err_msg=f"{shapes[i]} {name}"
             )
 
 

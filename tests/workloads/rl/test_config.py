@@ -89,7 +89,7 @@ def test_every_zoo_entry_is_read_as_pyyaml_does_or_refused_by_name(
 @pytest.mark.parametrize("algorithm", ["dqn", "ddpg", "td3", "sac"])
 def test_presets_are_what_their_files_say(reader: Reader, algorithm: str) -> None:
     path = PRESETS / f"{algorithm}.yml"
-    for name in yaml.safe_load(path.read_text()):
+    for name in yaml.safe_load(path.read_text()).keys() - {"atari"}:  # That one needs a Gymnasium environment.
         preset = reader.run(algorithm, name, "preset", "seed=0")
         assert preset.returncode == 0, preset.stderr
         assert preset.stdout == reader.run(algorithm, name, path, "seed=0").stdout

@@ -230,7 +230,7 @@ def test_settings_are_read_as_sb3_does(train, settings, expected):
         ("dqn", "CartPole-v1", [], "CnnPolicy needs pictures"),
         ("sac", "Pendulum-v1", [], "which dqn has and sac lacks"),
         ("dqn", "Catch-v0", ["env.width=35"], "are 36 x 35, and CnnPolicy's network needs at least 36 x 36"),
-        ("dqn", "Catch-v0", ["normalize=true"], "normalize does not work with CnnPolicy"),
+        ("dqn", "Catch-v0", ["normalize=true"], "normalize does not apply to pictures"),
         ("dqn", "Catch-v0", ["normalize_images=false"], "normalize_images=false does not work with CnnPolicy"),
         ("dqn", "Catch-v0", ["features_extractor_kwargs=dict(depth=3)"], "expected dict(features_dim=N)"),
         ("dqn", "Catch-v0", ["buffer_size=1e12"], "whose frames need"),

@@ -31,7 +31,6 @@ typedef struct cudnn_api {
 
 static cudnn_api cudnn;
 static void *library;
-static bool named; // By the user, who then wants to hear if it does not work.
 static levada_error outcome;
 
 static void open_file(const char *path, levada_error *error) {
@@ -60,7 +59,6 @@ static void open_under(const char *folders, const char *pattern) {
 
 static void load(void) {
   const char *choice = conv_library_choice("LEVADA_CUDNN");
-  named = choice != NULL;
   if (choice && strcmp(choice, "none") != 0) open_file(choice, &outcome);
   if (choice) return;
   open_file("libcudnn.so.9", NULL);
@@ -162,6 +160,9 @@ static levada_status try_passes(cudnn_conv *conv, levada_error *error) {
 }
 
 levada_status cudnn_conv_create(const nn_conv *layer, cudnn_conv **out_conv, levada_error *error) {
+  // Its repeatable algorithms in float32 take two to ten times as long as conv.cl.
+  bool named = conv_library_choice("LEVADA_CUDNN") != NULL;
+  if (!named && !layer->options.tf32) return LEVADA_OK;
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, load);
   if (!library) return library_outcome(&outcome, error);

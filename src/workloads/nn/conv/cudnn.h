@@ -6,8 +6,8 @@
 
 typedef struct cudnn_conv cudnn_conv;
 
-// `*out_conv` stays null without a library that works, which is a failure only if LEVADA_CUDNN names one. Destroy it
-// also after a failure. `layer` must outlive it.
+// Unless LEVADA_CUDNN names a library, `*out_conv` stays null for a layer without `tf32`, and it is no failure if no
+// library works. Destroy it also after a failure. `layer` must outlive it.
 levada_status cudnn_conv_create(const nn_conv *layer, cudnn_conv **out_conv, levada_error *error);
 void cudnn_conv_destroy(cudnn_conv *conv);
 

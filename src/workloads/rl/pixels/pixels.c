@@ -29,9 +29,6 @@ levada_status rl_pixels_check(const rl_config *config, const rl_sizes *sizes, le
         error, LEVADA_INVALID,
         "this environment's observations are pictures, which MlpPolicy does not take: set policy=CnnPolicy");
   TRY(check_observations(config, sizes->picture, error));
-  if (config->normalize.observations || config->normalize.rewards)
-    return levada_fail(error, LEVADA_INVALID,
-                       "normalize does not work with CnnPolicy, which divides pictures by 255: remove it");
   if (sizes->choices > MOST_CHOICES)
     return levada_fail(error, LEVADA_INVALID, "the environment has %zu actions, and CnnPolicy takes at most %d",
                        sizes->choices, MOST_CHOICES);

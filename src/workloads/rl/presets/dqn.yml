@@ -1,5 +1,6 @@
 # DQN's presets, in the format of RL Baselines3 Zoo. An environment without one gets Stable-Baselines3's defaults.
-# All figures but CartPole's are the zoo's (https://github.com/DLR-RM/rl-baselines3-zoo; MIT, copyright 2019 Antonin Raffin).
+# All figures but CartPole's and Catch's are the zoo's (https://github.com/DLR-RM/rl-baselines3-zoo; MIT, copyright 2019
+# Antonin Raffin).
 
 # Our own, from a search for reliability. The buffer holds only the last few episodes and the rate falls to zero, so the
 # run ends on a settled policy.
@@ -60,3 +61,20 @@ Catch-v0:
   target_update_interval: 100
   exploration_fraction: 0.3
   exploration_final_eps: 0.1
+
+# PyTorch, too, runs convolutions in TF32 unless it is told otherwise.
+atari:
+  env_wrapper: AtariWrapper
+  frame_stack: 4
+  policy: CnnPolicy
+  precision: tf32
+  n_timesteps: 10000000
+  buffer_size: 100000
+  learning_rate: 0.0001
+  batch_size: 32
+  learning_starts: 100000
+  target_update_interval: 1000
+  train_freq: 4
+  gradient_steps: 1
+  exploration_fraction: 0.1
+  exploration_final_eps: 0.01

@@ -43,7 +43,6 @@ static levada_status write_policy(const rl_run *run, const levada_tensors *weigh
   TRY(levada_tensors_write(weights, folder->files[RUN_POLICY], error));
   unlink(folder->files[RUN_ONNX]); // Better none than that of older weights.
   TRY(file_write_text(folder->files[RUN_CONFIG], &run->config_text, error));
-  if (run->pool->sizes.picture.channels) return LEVADA_OK;
   return rl_export_onnx(&run->setup, run->pool, weights, folder->files[RUN_ONNX], error);
 }
 
