@@ -55,18 +55,19 @@ typedef struct levada_recipe {
 } levada_recipe;
 
 // A dense network and its target. `net_arch` gives the hidden layers: `pi` for network 0, and `qf` for the others.
+// One with no inputs is just `outputs` learned numbers, which a forward pass copies, saved as the one tensor NAME.
 typedef struct levada_network {
   size_t size;                    // sizeof(levada_network)
-  const char *name, *target_name; // Their tensors are saved as NAME.0.weight, NAME.0.bias, NAME.2.weight...
+  const char *name, *target_name; // For NAME.0.weight, NAME.0.bias, NAME.2.weight... Null for no target.
   size_t inputs, outputs;
   double max_grad_norm; // The gradient's norm is clipped to this; 0 for not at all.
+  double initial;       // With no inputs: the numbers' first value.
 } levada_network;
 
 // The calls below copy their arguments. The first mistake in them is reported once `describe` has returned.
 
 // Networks are numbered from 0 and own fields from LEVADA_OWN_FIELDS, and each is added in the order of its number.
-// Network 0 acts. For discrete actions it gives one or more rows of `choices` values, and the best mean of a column
-// wins. For continuous ones it gives `actions` values, whose tanh is the action.
+// Network 0 acts, as its levada_family says.
 LEVADA_API void levada_recipe_network(levada_recipe *recipe, int number, const levada_network *network);
 LEVADA_API void levada_recipe_field(levada_recipe *recipe, int field, size_t width);
 
@@ -79,11 +80,17 @@ LEVADA_API void levada_recipe_adam_epsilon(levada_recipe *recipe, double epsilon
 // Allows prioritised replay: the first loss writes the sample's error to `field`, and applies LEVADA_WEIGHT.
 LEVADA_API void levada_recipe_priority(levada_recipe *recipe, int field);
 
+// Only every `period`th update then runs the passes after the last step but one, and moves targets by `tau`.
+LEVADA_API void levada_recipe_delay(levada_recipe *recipe, uint64_t period);
+
 // The passes of one update, in order. The last is a levada_recipe_learn.
 
 // The network, or its target, reads field `from` and as many after it as fill its inputs, and writes field `to`.
 LEVADA_API void levada_recipe_forward(levada_recipe *recipe, int network, int from, int to);
 LEVADA_API void levada_recipe_target(levada_recipe *recipe, int network, int from, int to);
+
+// Fills a field with standard normal numbers, which are the same on every device.
+LEVADA_API void levada_recipe_draw(levada_recipe *recipe, int to);
 
 // Calls a function of the algorithm's code, given as LEVADA_NAMED(function), on each sample. Unless `loss` is null, the
 // mean of what it returns is logged as train/LOSS, and stops the run when it is not finite.
@@ -92,14 +99,21 @@ LEVADA_API void levada_recipe_call(levada_recipe *recipe, levada_sample_function
 #define LEVADA_NAMED(function) function, #function
 
 // These two go back through the network's latest pass, a forward one, from its outputs' gradient in field `gradient`.
-// The first writes the gradient of its input field `input` to field `to`. The second takes one step of Adam.
+// The first writes the gradient of its input field `input` to field `to`. The second takes a step of Adam; several
+// in a row make one step, which the first one's `max_grad_norm` clips as a whole.
 LEVADA_API void levada_recipe_backward(levada_recipe *recipe, int network, int gradient, int input, int to);
 LEVADA_API void levada_recipe_learn(levada_recipe *recipe, int network, int gradient);
 
 // What an algorithm takes over: its kind of action, its way to explore and to move targets, and the settings for those.
 typedef enum levada_family {
-  LEVADA_DISCRETE,   // As DQN: epsilon-greedy, and targets that move every `target_update_interval` steps.
-  LEVADA_CONTINUOUS, // As DDPG: noise on the action, and a target that moves by `tau` whenever its network learns.
+  // As DQN. Network 0 gives one or more rows of `choices` values, and the best mean of a column wins, but for epsilon.
+  // Targets move every `target_update_interval` steps.
+  LEVADA_DISCRETE,
+  // As DDPG. Network 0 gives `actions` values, whose tanh is the action before noise. A target moves by `tau` whenever
+  // its network learns.
+  LEVADA_CONTINUOUS,
+  // As SAC. The same, but that many log deviations follow, which are clipped to [-20, 2] to draw what the tanh takes.
+  LEVADA_GAUSSIAN,
 } levada_family;
 
 typedef struct levada_algorithm {

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 
+import draws
 import gymnasium
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ import yaml
 from sb3_contrib import QRDQN
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
+from test_sde import skip_if_emulated
 
 SMALL = ["--config=none", "--steps=300", "--set=net_arch=[8]", "--set=batch_size=8", "--seed=1"]
 GOOD = "network 0 4 2 q t;field 6 2;field 7 2;forward 0 0 6;call whole loss;learn 0 7"
@@ -92,9 +94,42 @@ def test_qrdqn_updates_are_sb3_contribs(build, tmp_path, device, name):
     assert json.loads(result.stdout)["losses"][0] == pytest.approx(loss, rel=1e-4)
 
 
-def test_ddpg_restated_makes_sb3s_updates_whatever_names_its_code_uses(build, tmp_path, device):
-    probe = probe_with(build, "tests/module_algorithms.so", "my-ddpg")
-    updates.check(probe, tmp_path, updates.CASES["ddpg-linear"], device["id"])
+def test_td3_restated_makes_sb3s_updates_whatever_names_its_code_uses(build, tmp_path, device, monkeypatch):
+    skip_if_emulated(device, True)
+    monkeypatch.setattr(draws, "TD3_NOISE", 12)
+    case = updates.td3(5, 22, (13,), action=3, n_critics=1, policy_delay=3)
+    updates.check(probe_with(build, "tests/module_algorithms.so", "my-ddpg"), tmp_path, case, device["id"])
+
+
+def test_sac_restated_makes_sb3s_updates(build, tmp_path, device, monkeypatch):
+    def as_ours(tensors):
+        ours = {name: tensor for name, tensor in tensors.items() if not name.startswith("actor.")}
+        for kind in ("weight", "bias"):
+            ours[f"actor.0.{kind}"] = tensors[f"actor.latent_pi.0.{kind}"]
+            ours[f"actor.2.{kind}"] = np.concatenate([tensors[f"actor.{head}.{kind}"] for head in ("mu", "log_std")])
+        return ours
+
+    skip_if_emulated(device, True)
+    monkeypatch.setattr(draws, "SAC_NEXT_NOISE", 12)
+    monkeypatch.setattr(draws, "SAC_NOISE", 17)
+    case = updates.sac(5, 22, (13,), action=3, n_critics=1, target_update_interval=1)
+    before, tokens, expected, losses = updates.reference(case)
+    probe = probe_with(build, "tests/module_algorithms.so", "my-sac")
+    result, after = updates.run_probe(probe, tmp_path, case, as_ours(before), tokens, device["id"])
+    assert max(updates.distance(after, as_ours(expected), as_ours(before)).values()) < 1e-3
+    np.testing.assert_allclose(json.loads(result.stdout)["losses"], losses, rtol=1e-4)
+
+
+def test_a_gaussian_algorithm_acts_as_sac_does(train, modules):
+    def run(algorithm, *more):
+        words = [algorithm, "Pendulum-v1", *SMALL, "--steps=800", "--device=cpu", *modules, *more]
+        report, policy = train(*words, gradient_steps=0, eval_episodes=1)
+        rows = [line.split(",") for line in policy.with_name("progress.csv").read_text().splitlines()]
+        return report["eval_return"], [row[4:] for row in rows], safetensors.torch.load_file(policy)
+
+    ours, built_in = run("my-sac"), run("sac", "--set=n_critics=1")
+    assert ours[:2] == built_in[:2]
+    assert ours[2]["log_ent_coef"] == -2
 
 
 @pytest.mark.parametrize("more", [{}, {"prioritized_replay": True, "n_steps": 3, "lag": 1, "n_envs": 2}])
@@ -207,13 +242,19 @@ def test_a_bad_algorithm_is_refused(levada, fault, message):
         (GOOD, "", "adds no network"),
         ("4 2 q", "4 3 q", "a multiple of 2 outputs"),
         ("4 2 q", "5 2 q", "needs 4 inputs"),
-        ("q t", "q q", "no name may be used twice"),
-        ("q t", "q t/", "needs a name and a target_name"),
+        ("q t", "q q", "network 0 has the name 'q'"),
+        ("q t", "q t/", "network 0 has the name 't/'"),
         ("q t", "q t;network 1 4 1 a b", "network 1 learns 0 times"),
-        ("q t", "q t" + "".join(f";network {i} 4 1 a{i} b{i}" for i in range(1, 5)), "adds network 4"),
+        ("q t", "q t" + "".join(f";network {i} 4 1 a{i} b{i}" for i in range(1, 13)), "adds network 12"),
+        ("q t", "q t;network 1 0 1 a b", "needs a finite `initial` and no target"),
+        ("q t;field 6 2", "q;field 6 2;target 0 5 6", "to have a target_name"),
+        ("q t", "q t;delay 0", "its delay is 0"),
+        ("q t", "q t;delay 2", "its first loss must belong to an earlier one"),
+        ("q t", "q t;draw 9", "names field 9"),
+        ("q t", "q t;draw 7", "a network or a draw also fills"),
         ("field 7", "field 8", "field 8 is added where field 7 is due"),
         ("field 7 2", "field 7 0", "field 7 has a width of 0"),
-        ("field 7 2", ";".join(f"field {i} 2" for i in range(7, 25)), "adds field 24"),
+        ("field 7 2", ";".join(f"field {i} 2" for i in range(7, 33)), "adds field 32"),
         ("field 6 2", "field 6 3", "pass 1 (levada_recipe_forward) needs a width of 2 for the network's outputs"),
         ("field 7 2", "field 7 3", "needs a width of 2 for the outputs' gradient, and field 7 has 3"),
         ("field 7 2", "field 7 2;number 8 1", "numbers 0 to 7"),
@@ -235,10 +276,10 @@ def test_a_bad_algorithm_is_refused(levada, fault, message):
         ("whole", "overrun", "pass 2 (overrun) writes outside field 7"),
         (" loss", "", "has no loss"),
         (" loss", " a,b", "a loss is named 'a,b'"),
-        (" loss", " a;call whole b;call whole c", "more than 2 losses"),
+        (" loss", " a;call whole b;call whole c;call whole d;call whole e", "more than 4 losses"),
         ("learn", "call spoil;learn", "pass 3 (spoil) changes field 0, which network 0 has read"),
-        ("learn 0 7", "learn 0 6", "which the batch or a network also fills"),
-        ("learn 0 7", "learn 0 7;learn 0 7", "has no forward pass"),
+        ("learn 0 7", "learn 0 6", "a network or a draw also fills"),
+        ("learn 0 7", "learn 0 7;learn 0 7", "follows a levada_recipe_learn"),
         ("learn 0 7", "learn 0 7;forward 0 0 6;learn 0 7", "learns 2 times"),
         ("learn 0 7", "learn 0 7;call whole", "must end with levada_recipe_learn"),
         ("learn 0 7", "backward 0 7 1 6", "gradient of field 1, which the forward pass did not read"),

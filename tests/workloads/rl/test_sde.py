@@ -115,4 +115,5 @@ def test_what_has_no_sde_is_refused(build, tmp_path, words, message):
 def test_the_mountain_car_preset_reaches_the_zoos_level(train, accelerator):
     skip_if_emulated(accelerator, True)
     words = ["sac", "MountainCarContinuous-v0", "--device", accelerator["id"]]
-    assert np.median([train(*words, seed=seed, eval_episodes=10)[0]["eval_return"] for seed in range(5)]) > 90
+    scores = [train(*words, seed=seed, eval_episodes=10)[0]["eval_return"] for seed in range(5)]
+    assert np.median(scores) > 90, scores

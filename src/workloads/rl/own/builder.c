@@ -26,37 +26,42 @@ static bool is_next(rl_own *own, const char *kind, int number, int next, int lim
   return number == next && number < limit;
 }
 
-static bool is_free(const rl_own *own, const char *name) {
-  for (int i = 0; i < own->network_count; i++)
-    if (strcmp(own->networks[i].name, name) == 0 || strcmp(own->networks[i].target_name, name) == 0) return false;
-  return strncmp(name, "optimizer", strlen("optimizer")) != 0;
-}
-
 static bool is_width(size_t width) { return width >= 1 && width <= OWN_MAX_WIDTH; }
+
+static void name_tensors(rl_own *own, const char *name, char out_name[OWN_NAME_BYTES]) {
+  bool usable = own_is_name(name, ".") && strncmp(name, "optimizer", strlen("optimizer")) != 0;
+  for (int i = 0; usable && i <= own->network_count; i++)
+    usable = strcmp(own->networks[i].name, name) != 0 && strcmp(own->networks[i].target_name, name) != 0;
+  if (usable)
+    snprintf(out_name, OWN_NAME_BYTES, "%s", name);
+  else
+    REFUSE(own,
+           "network %d has the name '%.80s': expected up to %d letters, digits, '_' and '.', not used before, and not "
+           "starting with 'optimizer'",
+           own->network_count, name ? name : "", OWN_NAME_BYTES - 1);
+}
 
 void levada_recipe_network(levada_recipe *recipe, int number, const levada_network *network) {
   rl_own *own = (rl_own *)recipe;
   if (!is_next(own, "network", number, own->network_count, OWN_MAX_NETWORKS)) return;
   if (!network || network->size != sizeof *network) {
     REFUSE(own, "network %d needs a size of sizeof(levada_network)", number);
-  } else if (!own_is_name(network->name, ".") || !own_is_name(network->target_name, ".")) {
-    REFUSE(own, "network %d needs a name and a target_name of up to %d letters, digits, '_' and '.'", number,
-           OWN_NAME_BYTES - 1);
-  } else if (!is_free(own, network->name) || !is_free(own, network->target_name) ||
-             strcmp(network->name, network->target_name) == 0) {
-    REFUSE(own, "network %d is named %s and %s: no name may be used twice, or start with 'optimizer'", number,
-           network->name, network->target_name);
-  } else if (network->inputs == 0 || !is_width(network->outputs)) {
-    REFUSE(own, "network %d has %zu inputs and %zu outputs: expected some inputs, and 1 to %d outputs", number,
-           network->inputs, network->outputs, OWN_MAX_WIDTH);
+  } else if (!is_width(network->outputs)) {
+    REFUSE(own, "network %d has %zu outputs: expected 1 to %d", number, network->outputs, OWN_MAX_WIDTH);
+  } else if (network->inputs == 0 && (network->target_name || !(fabs(network->initial) <= FLT_MAX))) {
+    REFUSE(own, "network %d has no inputs, so it needs a finite `initial` and no target", number);
   } else if (!(network->max_grad_norm >= 0 && network->max_grad_norm <= FLT_MAX)) {
     REFUSE(own, "network %d has a max_grad_norm of %g: expected a positive number, or 0 for none", number,
            network->max_grad_norm);
   } else {
-    own_network *added = &own->networks[own->network_count++];
-    *added = (own_network){.inputs = network->inputs, network->outputs, (float)network->max_grad_norm};
-    snprintf(added->name, sizeof added->name, "%s", network->name);
-    snprintf(added->target_name, sizeof added->target_name, "%s", network->target_name);
+    own_network *added = &own->networks[number];
+    *added = (own_network){.inputs = network->inputs,
+                           network->outputs,
+                           (float)network->max_grad_norm,
+                           network->inputs ? 0 : (float)network->initial};
+    name_tensors(own, network->name, added->name);
+    if (network->target_name) name_tensors(own, network->target_name, added->target_name);
+    own->network_count++;
   }
 }
 
@@ -92,6 +97,12 @@ void levada_recipe_priority(levada_recipe *recipe, int field) {
     REFUSE(own, "the priority is in field %d: expected one of its own, already added, with a width of 1", field);
 }
 
+void levada_recipe_delay(levada_recipe *recipe, uint64_t period) {
+  rl_own *own = (rl_own *)recipe;
+  own->delay = period;
+  if (period == 0) REFUSE(own, "its delay is 0: expected 1 for none, or more");
+}
+
 static void add_pass(levada_recipe *recipe, own_pass pass) {
   rl_own *own = (rl_own *)recipe;
   pass.own = own;
@@ -108,6 +119,8 @@ void levada_recipe_forward(levada_recipe *recipe, int network, int from, int to)
 void levada_recipe_target(levada_recipe *recipe, int network, int from, int to) {
   add_pass(recipe, (own_pass){NN_TARGET, network, from, to});
 }
+
+void levada_recipe_draw(levada_recipe *recipe, int to) { add_pass(recipe, (own_pass){NN_DRAW, OWN_NONE, .to = to}); }
 
 void levada_recipe_backward(levada_recipe *recipe, int network, int gradient, int input, int to) {
   add_pass(recipe, (own_pass){NN_BACKWARD, network, gradient, to, input});

@@ -6,11 +6,11 @@
 
 // docs/algorithms.md promises these, so they may only rise.
 enum {
-  OWN_MAX_NETWORKS = 4,
-  OWN_MAX_FIELDS = 24,
+  OWN_MAX_NETWORKS = 12,
+  OWN_MAX_FIELDS = 32,
   OWN_MAX_PASSES = 31,
   OWN_MAX_NUMBERS = 8,
-  OWN_MAX_LOSSES = 2,
+  OWN_MAX_LOSSES = 4,
   OWN_MAX_WIDTH = 1 << 20,
   OWN_NAME_BYTES = 64,
 };
@@ -18,9 +18,9 @@ enum {
 enum { OWN_TERMINATED = LEVADA_REWARD + 1, OWN_WEIGHT, OWN_NONE = -1 };
 
 typedef struct own_network {
-  char name[OWN_NAME_BYTES], target_name[OWN_NAME_BYTES];
+  char name[OWN_NAME_BYTES], target_name[OWN_NAME_BYTES]; // The second is empty without a target.
   size_t inputs, outputs;
-  float max_norm;
+  float max_norm, initial;
 } own_network;
 
 typedef struct own_pass {
@@ -47,6 +47,7 @@ struct rl_own {
   int network_count, pass_count, field_count, loss_count;
   int priority; // A field, or OWN_NONE.
   double adam_epsilon;
+  uint64_t delay;
 };
 
 // Whether `name` fits OWN_NAME_BYTES, starts with a letter, and has only letters, digits, '_' and those of `others`.
@@ -60,7 +61,7 @@ levada_status own_refuse_pass(const own_pass *pass, levada_error *error, const c
 
 // The field after those that a forward pass reads, or OWN_NONE if its inputs do not end with a field.
 int own_inputs_end(const own_pass *forward);
-// The latest pass of the same network since the last step of any, or null.
+// The latest pass of the same network since the last optimiser step, or null.
 const own_pass *own_pass_before(const own_pass *pass);
 
 // That the passes fit the fields, the networks and each other.

@@ -26,7 +26,10 @@ const levada_algorithm *rl_own_algorithm(const rl_own *own) { return own ? own->
 const levada_settings *rl_own_settings(const rl_own *own) { return own ? own->settings : NULL; }
 
 bool rl_own_lacks(const rl_own *own, const char *key) {
-  return own && literal_is(&(literal){.word = (char *)key}, "double_q|dueling|duelling|max_grad_norm|n_critics");
+  const literal word = {.word = (char *)key};
+  return own && (literal_is(&word, "double_q|dueling|duelling|max_grad_norm|n_critics|ent_coef|target_entropy|use_sde|"
+                                   "use_sde_at_warmup|sde_sample_freq|log_std_init|clip_mean|use_expln") ||
+                 (own->algorithm->family != LEVADA_DISCRETE && literal_is(&word, "target_update_interval")));
 }
 
 bool rl_own_has(const rl_own *own, text_match *match) {
@@ -60,7 +63,8 @@ static levada_status describe(rl_own *own, const rl_config *config, const rl_siz
                   own->device_code,
                   .widths = {observation, (int)sizes->action, 1, 1, config->prioritized_replay, observation},
                   .field_count = LEVADA_OWN_FIELDS,
-                  .priority = OWN_NONE};
+                  .priority = OWN_NONE,
+                  .delay = 1};
   TRY(own->algorithm->describe(&own->recipe));
   if (own->mistake.status != LEVADA_OK) return levada_fail(error, own->mistake.status, "%s", own->mistake.message);
   if (config->prioritized_replay && own->priority == OWN_NONE)
@@ -81,7 +85,7 @@ levada_status rl_own_describe(const rl_config *config, const rl_sizes *sizes, le
 }
 
 uint64_t rl_own_fingerprint(const rl_own *own) {
-  uint64_t hash = XXH3_64bits(own->algorithm->code, strlen(own->algorithm->code));
+  uint64_t hash = XXH3_64bits(own->algorithm->code, strlen(own->algorithm->code)) ^ own->delay;
   hash = XXH3_64bits_withSeed(own->widths, (size_t)own->field_count * sizeof *own->widths, hash);
   for (const own_network *network = own->networks; network < own->networks + own->network_count; network++) {
     const uint64_t facts[] = {network->inputs, network->outputs, network->max_norm > 0};

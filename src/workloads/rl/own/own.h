@@ -17,7 +17,7 @@ levada_status rl_add_builtin_algorithms(levada_catalogue *catalogue, levada_erro
 const levada_algorithm *rl_own_find(const levada_catalogue *catalogue, const char *name, text_match *match);
 
 static inline rl_algorithm rl_own_family(const levada_algorithm *algorithm) {
-  return algorithm->family == LEVADA_DISCRETE ? RL_DQN : RL_DDPG;
+  return algorithm->family == LEVADA_DISCRETE ? RL_DQN : algorithm->family == LEVADA_GAUSSIAN ? RL_SAC : RL_DDPG;
 }
 
 // Destroy `*out_own` also after a failure.

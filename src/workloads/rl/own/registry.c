@@ -14,7 +14,7 @@ levada_status rl_add_builtin_algorithms(levada_catalogue *catalogue, levada_erro
       {sizeof *builtin, "dqn", "Deep Q-learning, for discrete actions.", LEVADA_DISCRETE},
       {sizeof *builtin, "ddpg", "Deep deterministic policy gradient, for continuous actions.", LEVADA_CONTINUOUS},
       {sizeof *builtin, "td3", "DDPG with twin critics and a delayed actor.", LEVADA_CONTINUOUS},
-      {sizeof *builtin, "sac", "Soft actor-critic, for continuous actions.", LEVADA_CONTINUOUS},
+      {sizeof *builtin, "sac", "Soft actor-critic, for continuous actions.", LEVADA_GAUSSIAN},
   };
   for (size_t i = 0; i < COUNT_OF(builtin); i++)
     TRY(catalogue_add(catalogue, kind, builtin[i].name, &builtin[i], error));
@@ -28,7 +28,7 @@ static levada_status check_settings(const levada_algorithm *algorithm, levada_er
       return levada_fail(error, LEVADA_INVALID, "its setting '%.80s' needs a name of letters, digits and '_'",
                          row->name);
     if (rl_keys_has(&config, row->name) ||
-        literal_is(&(literal){.word = (char *)row->name}, "format_version|algorithm|environment"))
+        literal_is(&(literal){.word = (char *)row->name}, "format_version|algorithm|environment|spaces"))
       return levada_fail(error, LEVADA_INVALID,
                          "its family already has a setting %s: choose another name, or give a value in `defaults`",
                          row->name);
@@ -37,9 +37,8 @@ static levada_status check_settings(const levada_algorithm *algorithm, levada_er
 }
 
 static levada_status check_parts(const levada_algorithm *algorithm, levada_error *error) {
-  if (algorithm->family != LEVADA_DISCRETE && algorithm->family != LEVADA_CONTINUOUS)
-    return levada_fail(error, LEVADA_INVALID, "its family is %d: expected LEVADA_DISCRETE or LEVADA_CONTINUOUS",
-                       (int)algorithm->family);
+  if ((unsigned)algorithm->family > LEVADA_GAUSSIAN)
+    return levada_fail(error, LEVADA_INVALID, "its family is %d: expected a levada_family", (int)algorithm->family);
   if (!algorithm->code || !algorithm->describe)
     return levada_fail(error, LEVADA_INVALID, "it needs `code`, from LEVADA_CODE, and a `describe` function");
   TRY(check_settings(algorithm, error));

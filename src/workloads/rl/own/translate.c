@@ -31,11 +31,14 @@ static void fill_models(nn_recipe *recipe, const rl_config *config) {
     const rl_layers *hidden = i == 0 ? &config->policy_layers : &config->critic_layers;
     nn_model *model = &recipe->models[i];
     *model = (nn_model){.name = network->name,
-                        .target_name = network->target_name,
+                        .target_name = *network->target_name ? network->target_name : NULL,
+                        .initial = network->initial,
+                        .move_period = own->delay,
                         .clips = network->max_norm > 0,
                         .max_norm = network->max_norm,
-                        .tau = config->algorithm == RL_DQN ? 0 : (float)config->tau};
-    nn_network_init(&model->network, network->inputs, hidden->widths, hidden->count, network->outputs, config->tanh);
+                        .tau = config->algorithm == RL_DQN || !*network->target_name ? 0 : (float)config->tau};
+    nn_network_init(&model->network, network->inputs, hidden->widths, network->inputs ? hidden->count : 0,
+                    network->outputs, config->tanh);
   }
 }
 
@@ -50,9 +53,10 @@ void rl_own_fill_recipe(nn_recipe *recipe, const rl_config *config) {
     recipe->passes[i] = pass->kind == NN_SAMPLE
                             ? (nn_pass){NN_SAMPLE, .function = call_own, .function_name = pass->device_name,
                                         .loss = pass->loss, .context = pass}
-                            : (nn_pass){pass->kind, .model = (size_t)pass->network, .from = pass->from, .to = pass->to,
-                                        .input = pass->input};
+                            : (nn_pass){pass->kind, .model = pass->kind == NN_DRAW ? 0 : (size_t)pass->network,
+                                        .from = pass->from, .to = pass->to, .input = pass->input};
   }
+  recipe->passes[own->pass_count - 1].period = own->delay;
   for (int i = 0; i < own->loss_count; i++) recipe->loss_names[i] = recipe->loss_columns[i] = own->losses[i];
   memcpy(&recipe->sample.numbers[RL_GAMMA + 1], own->numbers, sizeof own->numbers);
   recipe->result = config->prioritized_replay ? own->priority : NN_NO_RESULT;

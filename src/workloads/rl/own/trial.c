@@ -72,7 +72,8 @@ static levada_status check_inputs_kept(const trial *t, const own_pass *learn, le
 static levada_status run_pass(trial *t, const own_pass *pass, levada_error *error) {
   if (pass->kind == NN_SAMPLE) return call(t, pass, error);
   bool forward = pass->kind == NN_FORWARD || pass->kind == NN_TARGET;
-  TRY(check_written(t, pass, pass->from, forward ? own_inputs_end(pass) : pass->from + 1, error));
+  if (pass->kind != NN_DRAW)
+    TRY(check_written(t, pass, pass->from, forward ? own_inputs_end(pass) : pass->from + 1, error));
   if (pass->kind == NN_LEARN) return check_inputs_kept(t, pass, error);
   fill(t, pass->to, pass - t->own->passes + 1);
   t->writers[pass->to] = pass;
