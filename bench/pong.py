@@ -1,6 +1,6 @@
 """DQN on Pong from pixels with 8 environments, beside SB3 with equal settings on the same GPU.
 
-Alone: pong.py [--seconds N] [--peer-seconds N] [--lag N] [KEY=VALUE...], where each key is one of SB3's DQN.
+Alone: pong.py [--seconds N] [--peer-seconds N] [--lag N] [--precision P] [KEY=VALUE...], with keys of SB3's DQN.
 """
 
 import argparse
@@ -30,13 +30,16 @@ SETTINGS: dict[str, Any] = {
     "exploration_fraction": 0.03,
     "exploration_final_eps": 0.01,
 }
+OWN: dict[str, Any] = {"lag": 1, "precision": "tf32"}  # What SB3 has no setting for.
 POINTS = 10
+UNCOUNTED_ROUNDS = 256  # The log learns of updates only after this many rounds.
 
 
 def make_game() -> Any:
     import ale_py
     import gymnasium
 
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
     gymnasium.register_envs(ale_py)
     return gymnasium.make(ENV)
 
@@ -66,11 +69,11 @@ def sb3_rates(settings: dict[str, Any], seconds: float) -> dict[str, float]:
     return rates
 
 
-def run_levada(settings: dict[str, Any], seconds: float, lag: int) -> tuple[Report, list[dict[str, str]]]:
+def run_levada(settings: dict[str, Any], seconds: float) -> tuple[Report, list[dict[str, str]]]:
     """Interrupts it after `seconds`, start-up included. Returns its report and the rows of its log."""
     with tempfile.TemporaryDirectory() as folder:
-        own = settings | {"n_envs": ENVS, "eval_episodes": 0}
-        command = train_command("dqn", ENV, own, ["--device", "cuda", "--lag", lag, "--seed", 0], f"{folder}/run")
+        own = settings | {"n_envs": ENVS, "eval_episodes": 0, "checkpoints": False}
+        command = train_command("dqn", ENV, own, ["--device", "cuda", "--seed", 0], f"{folder}/run")
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             try:
                 process.wait(seconds)
@@ -79,16 +82,16 @@ def run_levada(settings: dict[str, Any], seconds: float, lag: int) -> tuple[Repo
             output = process.communicate()[0]
         require(process.returncode in {0, 128 + signal.SIGINT}, f"Levada ended with status {process.returncode}")
         rows = list(csv.DictReader(Path(folder, "run/progress.csv").read_text().splitlines()))
-        return json.loads(output), rows
+        return json.loads(output), [row for row in rows if row["rollout/ep_rew_mean"]]
 
 
-def compare(seconds: float, peer_seconds: float, lag: int, settings: dict[str, Any]) -> None:
+def compare(seconds: float, peer_seconds: float, own: dict[str, Any], settings: dict[str, Any]) -> None:
     gpu = cuda_name()
     if not gpu or not importlib.util.find_spec("ale_py"):
         print("\nPong is skipped: it needs a CUDA device and ale-py.")
         return
     peers = sb3_rates(settings, peer_seconds)
-    report, rows = run_levada(settings, seconds, lag)
+    report, rows = run_levada(settings | own, seconds)
     learning = [row for row in rows if int(row["train/n_updates"]) > 0]
     require(len(learning) > 1, "Levada had no time to learn")
     steps, elapsed, updates = (
@@ -96,9 +99,12 @@ def compare(seconds: float, peer_seconds: float, lag: int, settings: dict[str, A
         for column in ["time/total_timesteps", "time/time_elapsed", "train/n_updates"]
     )
     due = steps / (ENVS * settings["train_freq"]) * settings["gradient_steps"]
-    require(abs(updates - due) < 0.1 * due, f"Levada made {updates:.0f} updates where {due:.0f} were due")
+    require(
+        abs(updates - due) < 0.02 * due + UNCOUNTED_ROUNDS * settings["gradient_steps"],
+        f"Levada made {updates:.0f} updates where {due:.0f} were due",
+    )
 
-    title = f"DQN on {ENV} with lag {lag}, on {gpu}, in steps a second while learning"
+    title = f"DQN on {ENV} with {own}, on {gpu}, in steps a second while learning"
     print_table(title, "Levada's steps", "Levada", *(f"SB3, {kind}" for kind in peers), "Ratio")
     rates = [steps / elapsed, *peers.values()]
     print_row(f"{report['env_steps']:,}", *(f"{rate:,.0f}" for rate in rates), f"{rates[0] / max(rates[1:]):.1f}x")
@@ -111,15 +117,16 @@ def compare(seconds: float, peer_seconds: float, lag: int, settings: dict[str, A
 
 
 def main(_repeats: int, quick: bool) -> None:
-    compare(30 if quick else 300, 5 if quick else 30, 1, SETTINGS)
+    compare(30 if quick else 300, 5 if quick else 30, OWN, SETTINGS)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=300)
     parser.add_argument("--peer-seconds", type=float, default=30)
-    parser.add_argument("--lag", type=int, default=1)
+    parser.add_argument("--lag", type=int, default=OWN["lag"])
+    parser.add_argument("--precision", default=OWN["precision"])
     parser.add_argument("settings", nargs="*", metavar="KEY=VALUE")
     arguments = parser.parse_args()
     changes = {key: ast.literal_eval(value) for key, value in (pair.split("=") for pair in arguments.settings)}
-    compare(arguments.seconds, arguments.peer_seconds, arguments.lag, SETTINGS | changes)
+    compare(arguments.seconds, arguments.peer_seconds, {key: getattr(arguments, key) for key in OWN}, SETTINGS | changes)

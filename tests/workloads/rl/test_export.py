@@ -15,6 +15,7 @@ import onnxruntime
 import pytest
 import sb3_contrib
 import stable_baselines3 as sb3
+import test_frames
 import torch
 from gymnasium import spaces
 from safetensors import safe_open
@@ -282,3 +283,14 @@ def test_the_c_function_gives_no_action_for_a_nan(source, algorithm, dtype):
     action = np.full(4, 99, dtype)
     assert call(compile_alone(source(algorithm)[0]).policy_act, [np.float32([0, 0, np.nan, 0, 0])], action) == 0
     assert np.all(action == 99)
+
+
+def test_pictures_go_in_as_stacked_bytes_and_give_the_live_actions(build, levada, train, tmp_path):
+    case = test_frames.CASES["colour"]
+    weights, _, _, actions, seen = test_frames.reference(case)
+    test_frames.run_probe(build, tmp_path, {"id": "cpu"}, case)
+    _, policy = train("dqn", "Catch-v0", "--device", "cpu", **test_frames.settings_of(case) | {"n_timesteps": 1})
+    assert policy.with_suffix(".onnx").exists()
+    save_file(weights, policy)
+    exports = Exports(levada, policy.parent, tmp_path)
+    exports.check({"observation": seen}, actions[:, 0], np.int64(np.fromfile(tmp_path / "greedy", np.float32)))

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import json
 import subprocess
 from unittest import mock
 
@@ -13,7 +12,6 @@ import stable_baselines3 as sb3
 import torch
 from safetensors.torch import save_file
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
-from test_export import Exports, run
 
 ROUNDS, ROUND_STEPS, BATCH_SIZE, GAMMA = 9, 4, 48, 0.5
 
@@ -170,14 +168,3 @@ def test_stacks_are_sb3s_and_time_limits_keep_their_true_last_frame(build, tmp_p
     pushed_out = sum(map(len, rounds)) - alive
     assert case.ending < 0.5 or pushed_out > 0
     assert (weightless > 0) == case.prioritized
-
-
-def test_exports_take_stacked_bytes_and_act_as_the_live_policy(build, train, tmp_path):
-    case = CASES["colour"]
-    weights, _, _, actions, seen = reference(case)
-    run_probe(build, tmp_path, {"id": "cpu"}, case)
-    _, policy = train("dqn", "Catch-v0", "--device", "cpu", **settings_of(case) | {"n_timesteps": 1})
-    assert policy.with_suffix(".onnx").exists()
-    save_file(weights, policy)
-    exports = Exports(lambda *words: json.loads(run(build / "levada", *words, "--json")), policy.parent, tmp_path)
-    exports.check({"observation": seen}, actions[:, 0], np.int64(np.fromfile(tmp_path / "greedy", np.float32)))

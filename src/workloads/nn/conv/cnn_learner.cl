@@ -10,6 +10,7 @@ LEVADA_KERNEL void cnn_follow(PARAMETERS) {
 
 LEVADA_KERNEL void cnn_call(PARAMETERS) {
   OPEN_PARAMETERS;
+  JOIN();
   const cnn_places places = {PLACES};
   float values[SAMPLE_FLOATS];
   nn_sample sample = make_sample(values, 1, constants);
@@ -27,6 +28,7 @@ LEVADA_KERNEL void cnn_call(PARAMETERS) {
 // The first block also begins the step, and adds up the losses.
 LEVADA_KERNEL_OF(STEP_THREADS) void cnn_squares(PARAMETERS) {
   OPEN_PARAMETERS;
+  JOIN();
   LEVADA_SHARED float sums[STEP_THREADS + 32];
   const step_model model = {BLOCKS};
   if (LEVADA_BLOCK == 0 && LEVADA_THREAD < NN_LOSS_LANES) step_add_loss(memory, LOSSES, 0, 1);
@@ -47,6 +49,7 @@ LEVADA_KERNEL_OF(STEP_THREADS) void cnn_squares(PARAMETERS) {
 // A thread takes three parameters.
 LEVADA_KERNEL_OF(STEP_THREADS) void cnn_step(PARAMETERS) {
   OPEN_PARAMETERS;
+  JOIN();
   LEVADA_SHARED float sums[STEP_THREADS + 32];
   const step_model model = {BLOCKS};
   step_thread self;

@@ -2,6 +2,7 @@
 #include "engine/base/error.h"
 #include "engine/base/sizes.h"
 #include "engine/base/text.h"
+#include "engine/device/device.h"
 #include "workloads/nn/conv/cnn_learner.h"
 
 #include "workloads/nn/gpu/constants.cl"
@@ -95,8 +96,9 @@ static levada_status queue(const gpu_learner *self, size_t kernel, size_t blocks
                                        {token.memory},
                                        {.value = &self->constants, .value_bytes = sizeof self->constants},
                                        {results.memory}};
-  return levada_kernel_launch(self->kernels[kernel], blocks, kernel == CALL ? CALL_THREADS : THREADS, arguments,
-                              COUNT_OF(arguments) - (learner->recipe->result == NN_NO_RESULT), error);
+  return (kernel == FOLLOW ? levada_kernel_launch : device_launch_early)(
+      self->kernels[kernel], blocks, kernel == CALL ? CALL_THREADS : THREADS, arguments,
+      COUNT_OF(arguments) - (learner->recipe->result == NN_NO_RESULT), error);
 }
 
 static levada_status update(nn_learner *learner, const levada_span *batches, const levada_span *results, size_t count,

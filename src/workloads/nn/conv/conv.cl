@@ -27,20 +27,24 @@ LEVADA_FUNCTION int patch_place(conv_shape s, levada_u32 pixel, levada_u32 colum
          (column / run * s.width * s.channels + column % run);
 }
 
-// This thread's part of a tile: one column of four rows.
+// This thread's part of a tile: one column of four rows. What lies outside the matrix is read from its edge, so that no
+// load waits for a branch.
 LEVADA_FUNCTION float4 fetch(conv_shape s, conv_matrix m, int first, int step) {
-  int row = (m.deep ? step : first) + 4 * WARP, column = (m.deep ? first : step) + LANE;
+  int top = (m.deep ? step : first) + 4 * WARP, column = min((m.deep ? first : step) + LANE, m.columns - 1);
   float four[4];
 #pragma unroll
   for (int e = 0; e < 4; e++) {
-    int place = m.patches ? patch_place(s, row + e, column) : (row + e) * m.columns + column;
-    four[e] = row + e < m.rows && column < m.columns ? m.values[place] : 0.0f;
+    int row = min(top + e, m.rows - 1);
+    four[e] = m.values[m.patches ? patch_place(s, row, column) : row * m.columns + column];
   }
   return LEVADA_FLOAT4(four[0], four[1], four[2], four[3]);
 }
 
-// A tile is kept with the sum running down it.
-LEVADA_FUNCTION void stash(LEVADA_LOCAL float *tile, bool deep, float4 four) {
+// A tile is kept with the sum running down it, and zeros past the `left` terms that the sum still has.
+LEVADA_FUNCTION void stash(LEVADA_LOCAL float *tile, bool deep, float4 four, int left) {
+  left -= deep ? 4 * WARP : LANE;
+  four = LEVADA_FLOAT4(left > 0 ? four.x : 0.0f, left > deep ? four.y : 0.0f, left > 2 * deep ? four.z : 0.0f,
+                       left > 3 * deep ? four.w : 0.0f);
   if (deep) {
     tile += 4 * WARP * PITCH + LANE;
     tile[0] = four.x, tile[PITCH] = four.y, tile[2 * PITCH] = four.z, tile[3 * PITCH] = four.w;
@@ -64,8 +68,8 @@ LEVADA_FUNCTION void multiply(conv_shape s, conv_launch launch, conv_matrix a, c
   float4 sums[4] = {ZERO4, ZERO4, ZERO4, ZERO4};
   float4 next_a = fetch(s, a, first_row, part * launch.share), next_b = fetch(s, b, first_column, part * launch.share);
   for (int step = part * launch.share; step < end; step += CONV_SIDE) {
-    stash(shared, a.deep, next_a);
-    stash(shared + TILE_FLOATS, b.deep, next_b);
+    stash(shared, a.deep, next_a, end - step);
+    stash(shared + TILE_FLOATS, b.deep, next_b, end - step);
     LEVADA_BARRIER();
     next_a = fetch(s, a, first_row, step + CONV_SIDE), next_b = fetch(s, b, first_column, step + CONV_SIDE);
 #pragma unroll
@@ -91,7 +95,7 @@ LEVADA_FUNCTION void multiply(conv_shape s, conv_launch launch, conv_matrix a, c
   }
 }
 
-// Every kernel takes the same parameters, and says what it means by the first two.
+// Every kernel takes the same parameters, and says what it means by the first two. All are launched early (common.cl).
 #define CONV_KERNEL(name, first, second)                                                                               \
   LEVADA_KERNEL_OF(CONV_THREADS)                                                                                       \
   void name(LEVADA_BUFFER(float, first), LEVADA_BUFFER(float, second), LEVADA_BUFFER(const float, biases),             \
@@ -101,6 +105,7 @@ LEVADA_FUNCTION void multiply(conv_shape s, conv_launch launch, conv_matrix a, c
   LEVADA_OPEN(float, second);                                                                                          \
   LEVADA_OPEN(const float, biases);                                                                                    \
   LEVADA_OPEN(float, result);                                                                                          \
+  JOIN();                                                                                                              \
   SHAPE(given)
 
 CONV_KERNEL(conv_output, x, w) {

@@ -18,8 +18,8 @@ typedef struct nn_array {
 } nn_array;
 
 static inline nn_array nn_array_after(nn_array array, size_t floats) {
-  return (nn_array){array.data ? array.data + floats : NULL,
-                    {array.memory.buffer, array.memory.offset_bytes + floats * sizeof(float)}};
+  size_t bytes = floats * sizeof(float);
+  return (nn_array){(float *)((uintptr_t)array.data + bytes), {array.memory.buffer, array.memory.offset_bytes + bytes}};
 }
 
 static inline nn_array nn_array_in(levada_buffer *buffer, size_t floats) {

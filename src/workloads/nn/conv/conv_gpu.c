@@ -13,7 +13,7 @@
 extern const char embedded_common_cl[], embedded_conv_shape_cl[], embedded_conv_cl[];
 
 enum { GATHER = CONV_PASSES, JOIN, DEACTIVATE, KERNELS };
-enum { LONG_SUM = 1024, LEAST_SHARE = 128 }; // A shorter sum is done before a second launch could begin.
+enum { LONG_SUM = 256, LEAST_SHARE = 64 }; // A shorter sum is done before a second launch could begin.
 
 typedef struct gpu_conv {
   conv_shape shape;
@@ -41,7 +41,7 @@ static size_t parts_of(conv_launch product) { return divide_up(product.depth, pr
 // A long sum with few results is cut into parts, so that it fills the device.
 static conv_launch plan_product(size_t rows, size_t columns, size_t depth, size_t units) {
   conv_launch product = {(int)rows, (int)columns, (int)depth};
-  size_t parts = depth < LONG_SUM ? 1 : divide_up(2 * units, tiles_of(product));
+  size_t tiles = size_max(tiles_of(product), 1), parts = depth < LONG_SUM || 2 * tiles > units ? 1 : 2 * units / tiles;
   product.share = (int)round_up(size_max(divide_up(depth, parts), LEAST_SHARE), CONV_SIDE);
   return product;
 }
@@ -101,7 +101,8 @@ static levada_status queue(const gpu_conv *self, size_t kernel, size_t blocks, o
                                        {places.result},
                                        {.value = &self->shape, .value_bytes = sizeof self->shape},
                                        {.value = &launch, .value_bytes = sizeof launch}};
-  return levada_kernel_launch(self->kernels[kernel], blocks, CONV_THREADS, arguments, COUNT_OF(arguments), error);
+  return device_launch_early(self->kernels[kernel], blocks, CONV_THREADS,
+                                                                          arguments, COUNT_OF(arguments), error);
 }
 
 // Queues a kernel that leaves `parts` of `floats` each, and then their sum. With biases, the activation follows.

@@ -14,6 +14,7 @@
 #include <string.h>
 
 enum { ADVANCE_STEPS = 64, SNAPSHOT_UPDATES = 1000 };
+enum { CNN_SNAPSHOT_UPDATES = 10000 }; // Reading that network from a GPU takes as long as some 50 updates.
 
 // A run takes one round to fill the pipeline, and some tens of microseconds to wake and join the workers.
 enum { OVERLAPPED_STEPS = 1024, OVERLAPPED_ROUNDS = 48 };
@@ -204,7 +205,8 @@ levada_status rl_trainer_observe(rl_trainer *trainer, rl_progress *out_progress,
   rl_progress *progress = &trainer->progress;
   levada_status status = read_losses(trainer, error);
   if (status == LEVADA_OK && !job_has_failed(trainer->job) &&
-      progress->updates >= trainer->snapshot_updates + SNAPSHOT_UPDATES)
+      progress->updates >=
+          trainer->snapshot_updates + (trainer->agent.config.cnn ? CNN_SNAPSHOT_UPDATES : SNAPSHOT_UPDATES))
     status = take_snapshot(trainer, error);
   progress->env_steps = *trainer->env.steps;
   progress->settled_steps = settled_steps(trainer);

@@ -73,7 +73,7 @@ static levada_status create(levada_actor *actor, void **out_state, levada_error 
   return levada_program_kernel(self->program, "frames_give", &self->give, error);
 }
 
-// The tokens of one turn. Those that it does not move are empty.
+// The tokens of one turn.
 typedef struct turn_tokens {
   nn_array transitions, indices, batches;
 } turn_tokens;
@@ -121,17 +121,14 @@ static levada_status queue_turn(const frame_store *self, rl_turn each, turn_toke
 static levada_outcome fire(levada_firing *firing) {
   const frame_store *self = firing->state;
   const replay_shape *replay = &self->shape.replay;
+  nn_array transitions = nn_array_of(&firing->ports[STORE_TRANSITIONS]),
+           batches = nn_array_of(&firing->ports[STORE_BATCHES]);
+  nn_array indices = self->shape.weighted ? nn_array_of(&firing->ports[STORE_INDICES]) : batches; // Or else unread.
   rl_turn each;
   for (size_t i = 0, turns = rl_store_turns(self->agent, firing, &each); i < turns; i++) {
-    turn_tokens tokens = {0};
-    if (each.rows)
-      tokens.transitions = nn_array_after(nn_array_of(&firing->ports[STORE_TRANSITIONS]),
-                                          i * each.rows * transition_floats(&self->agent->sizes));
-    if (each.batches)
-      tokens.batches = nn_array_after(nn_array_of(&firing->ports[STORE_BATCHES]), i * replay->token_floats);
-    if (each.batches && self->shape.weighted)
-      tokens.indices =
-          nn_array_after(nn_array_of(&firing->ports[STORE_INDICES]), i * indices_words(replay->batch_size));
+    turn_tokens tokens = {nn_array_after(transitions, i * each.rows * transition_floats(&self->agent->sizes)),
+                          nn_array_after(indices, self->shape.weighted ? i * indices_words(replay->batch_size) : 0),
+                          nn_array_after(batches, i * replay->token_floats)};
     if (!self->program)
       turn_on_cpu(self, each, tokens);
     else if (queue_turn(self, each, tokens, firing->error) != LEVADA_OK)
