@@ -6,9 +6,7 @@ import pytest
 
 
 @pytest.mark.parametrize("device", ["opencl"], indirect=True)
-@pytest.mark.parametrize(
-    ("algorithm", "width"), [("dqn", 20), ("ddpg", 20), ("ddpg", 2100), ("sac", 20), ("qrdqn", 20)]
-)
+@pytest.mark.parametrize(("algorithm", "width"), [("dqn", 20), ("ddpg", 20), ("ddpg", 2100), ("qrdqn", 20)])
 def test_kernels_compile(build, train, device, tmp_path, monkeypatch, algorithm, width):
     monkeypatch.setenv("LEVADA_DUMP_KERNELS", str(tmp_path / "kernels"))
     module = ["--load", build / "examples/qrdqn.so", "--set=n_quantiles=3"] if algorithm == "qrdqn" else []

@@ -76,7 +76,7 @@ SMALL = {
     "td3-odd": td3(7, 37, (45, 19), action=5, critic_layers=(21, 34), policy_delay=3, n_critics=3, falls_until=90),
     "sac-odd": sac(9, 29, (37, 22), action=3, critic_layers=(26, 41), burst=5, target_update_interval=3, seed=7),
 }
-# These add little on an accelerator, where each shape is slow to compile without a GPU.
+# These add little where each shape is slow: under an emulator, or in OpenCL without a GPU.
 VARIANTS = {
     "ddpg-two-critics": Case(4, 21, (17,), action=2, critic_layers=(19,), n_critics=2),
     "sac-one-critic-fixed": sac(5, 18, (), action=2, n_critics=1, ent_coef_learned=False),
@@ -305,7 +305,9 @@ def test_cpu(probe, tmp_path, isa, name):
     check(probe, tmp_path, CASES[name], "cpu", isa)
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name not in LARGE | ROBOTS | WIDE and name != "ddpg-zoo"])
+@pytest.mark.parametrize(
+    "name", [name for name in CASES if name not in LARGE | ROBOTS | VARIANTS | WIDE and name != "ddpg-zoo"]
+)
 def test_neon(neon_probe, tmp_path, name):
     check(neon_probe, tmp_path, CASES[name], "cpu", "neon")
 
