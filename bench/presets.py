@@ -12,6 +12,7 @@ PRESETS = [
     ("dqn", "LunarLander-v3", 5, False),
     ("ddpg", "Pendulum-v1", 5, False),
     ("ddpg", "MountainCarContinuous-v0", 5, True),
+    ("sac", "MountainCarContinuous-v0", 5, False),
 ]
 
 
