@@ -16,7 +16,7 @@ import yaml
 from sb3_contrib import QRDQN
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
-from test_sde import skip_if_emulated
+from test_sde import keep_to_one_torch_thread, skip_if_emulated  # noqa: F401
 
 SMALL = ["--config=none", "--steps=300", "--set=net_arch=[8]", "--set=batch_size=8", "--seed=1"]
 GOOD = "network 0 4 2 q t;field 6 2;field 7 2;forward 0 0 6;call whole loss;learn 0 7"
@@ -85,6 +85,7 @@ def probe_with(build, module, algorithm):
 
 @pytest.mark.parametrize("name", CASES)
 def test_qrdqn_updates_are_sb3_contribs(build, tmp_path, device, name):
+    skip_if_emulated(device, name != "small")
     before, tokens, expected, loss = reference(CASES[name])
     probe = probe_with(build, "examples/qrdqn.so", "qrdqn")
     result, after = updates.run_probe(probe, tmp_path, CASES[name], before, tokens, device["id"])

@@ -10,8 +10,16 @@ import numpy as np
 import pytest
 import stable_baselines3 as sb3
 import test_updates as updates
+import torch
 from safetensors.torch import load_file
 from test_export import BOUNDS, RECORDED
+
+
+@pytest.fixture(autouse=True)
+def keep_to_one_torch_thread(monkeypatch):
+    """The references would ask for more, which only spin on networks this small."""
+    torch.set_num_threads(1)
+    monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
 
 
 def sde(*shape, **rest):
