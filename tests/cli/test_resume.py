@@ -195,6 +195,7 @@ def flip_a_bit(data: bytes) -> bytes:
         ("state.json", lambda data: data.replace(b'"number": 1', b'"number": 7'), "state-7.safetensors: No such file"),
         ("state.json", lambda data: data.replace(b'checkpoint": 1', b'checkpoint": 2'), "use a newer release"),
         ("state.json", lambda data: data.replace(b"[8]", b"[9]"), "does not fit this job"),
+        ("state.json", lambda data: data.replace(b'"number": 1', b'"number": 0'), "missing or malformed"),
         ("state.json", lambda data: data.replace(b'"seeds"', b'"weeds"'), "not a training run's"),
     ],
 )

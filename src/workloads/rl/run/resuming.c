@@ -117,7 +117,7 @@ static levada_status read_checkpoint(resumption *self, const char *path, levada_
   json_int_t seeds = 0, steps = 0;
   if (json_unpack(self->notes, "{s:s, s:I, s:I, s:o}", "config", &self->config, "seeds", &seeds, "env_steps", &steps,
                   "placement", &self->placement) != 0 ||
-      seeds < 0 || seeds > RL_MAX_SEEDS || steps < 0)
+      seeds < 0 || seeds > RL_MAX_SEEDS || steps < 0 || (steps > 0 && !self->tensors))
     return levada_fail(error, LEVADA_INVALID, "%s is not a training run's: its notes are missing or malformed", folder);
   training->several = seeds > 0;
   training->run_count = seeds ? (size_t)seeds : 1;
@@ -129,7 +129,8 @@ static levada_status read_checkpoint(resumption *self, const char *path, levada_
 static levada_status restore_setup(resumption *self, const levada_catalogue *catalogue, const levada_settings *settings,
                                    levada_error *error) {
   rl_setup *setup = &self->training->setup;
-  const char *name = self->training->folder.checkpoint;
+  char name[300];
+  snprintf(name, sizeof name, "the config in %s/state.json", self->training->folder.checkpoint);
   TRY(rl_setup_restore(setup, catalogue, name, self->config, NULL, error));
   uint64_t total = setup->config.n_timesteps, schedule = rl_schedule_steps(&setup->config);
   rl_setup_deinit(setup);
