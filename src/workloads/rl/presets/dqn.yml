@@ -1,6 +1,6 @@
 # DQN's presets, in the format of RL Baselines3 Zoo. An environment without one gets Stable-Baselines3's defaults.
-# All figures but CartPole's and Catch's are the zoo's (https://github.com/DLR-RM/rl-baselines3-zoo; MIT, copyright 2019
-# Antonin Raffin).
+# All figures but CartPole's, Catch's and five of LunarLander's are the zoo's
+# (https://github.com/DLR-RM/rl-baselines3-zoo; MIT, copyright 2019 Antonin Raffin).
 
 # Our own, from a search for reliability. The buffer holds only the last few episodes and the rate falls to zero, so the
 # run ends on a settled policy.
@@ -33,7 +33,14 @@ Acrobot-v1: &acrobot
   exploration_fraction: 0.12
   exploration_final_eps: 0.1
 
-LunarLander-v3: *acrobot
+# The zoo's are those of Acrobot, with which a seed may end on a return below 0. These changes halve the updates.
+LunarLander-v3:
+  <<: *acrobot
+  learning_rate: lin_0.001
+  gradient_steps: 2
+  n_steps: 3
+  double_q: true
+  dueling: true
 
 MountainCar-v0:
   n_timesteps: 120000
