@@ -264,3 +264,21 @@ def test_what_does_not_fit_is_refused_by_name(build, tmp_path, algorithm, env, s
     )
     assert result.returncode == 2
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("device", ["opencl"], indirect=True)
+def test_a_second_worker_changes_nothing_and_the_kernels_compile_for_cuda(build, train, tmp_path, monkeypatch, device):
+    monkeypatch.setenv("LEVADA_DUMP_KERNELS", str(tmp_path / "kernels"))
+    placement = dict.fromkeys(["act", "store", "priorities", "learn"], device["id"]) | {"env": "cpu"}
+    settings, policies = EXTENDED_RUN | {"n_envs": 2, "buffer_size": 40, "learning_starts": 8, "lag": 1}, set()
+    for worker in range(min(len(os.sched_getaffinity(0)), 2)):
+        workers = dict.fromkeys(["store", "priorities", "learn"], worker)
+        (tmp_path / "plan.json").write_text(json.dumps({"levada_plan": 1, "placement": placement, "workers": workers}))
+        _, policy = train("dqn", "Catch-v0", "--seed", 1, "--steps", 40, "--plan", tmp_path / "plan.json", **settings)
+        policies.add(policy.read_bytes())
+    assert len(policies) == 1
+    command = [build / "tests" / "probe_nvrtc", "90", *(tmp_path / "kernels").glob("*.cl")]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode == 77:
+        pytest.skip(result.stderr.strip())
+    assert result.returncode == 0, result.stderr
