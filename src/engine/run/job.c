@@ -248,4 +248,8 @@ void *job_actor_state(const levada_job *job, const char *actor) {
   return graph_find(job->graph, actor, &found, NULL) == LEVADA_OK ? found->instance->state : NULL;
 }
 
+const device_info *job_actor_device(const levada_job *job, size_t actor) {
+  return device_describe(levada_actor_device(job->graph->actors[actor]));
+}
+
 bool job_has_failed(const levada_job *job) { return job->failed; }

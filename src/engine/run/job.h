@@ -9,6 +9,9 @@ struct plan;
 // The state that the variant of `actor` created; null for an unknown name. Use it only between runs.
 void *job_actor_state(const levada_job *job, const char *actor);
 
+// Actors are counted in the order in which they were added.
+const struct device_info *job_actor_device(const levada_job *job, size_t actor);
+
 // Whether a run or a load failed, after which the job as a whole cannot be saved.
 bool job_has_failed(const levada_job *job);
 

@@ -5,7 +5,7 @@
 #include "engine/base/tensors.h"
 #include "engine/run/job.h"
 #include "engine/run/planner/brief.h"
-#include "workloads/rl/agent/agent.h"
+#include "workloads/rl/agent/room.h"
 #include "workloads/rl/normalize/normalize.h"
 
 #include <inttypes.h>
@@ -96,15 +96,21 @@ static levada_status create_job(rl_trainer *const *trainers, size_t count, job_b
 
 levada_status rl_trainers_start(rl_trainer *const *trainers, size_t count, const job_brief *brief,
                                 const levada_settings *options, levada_error *error) {
+  TRY(rl_room_check_networks(&trainers[0]->agent, count, error));
   TRY(create_job(trainers, count, brief ? *brief : (job_brief){0}, options, error));
   for (size_t i = 0; i < count; i++) {
-    rl_trainer *trainer = trainers[i];
-    trainer->job = trainers[0]->job;
-    trainer->shares_job = count > 1;
-    if (!trainer->agent.config.cnn)
-      TRY(rl_store_check_room(state_of(trainer, "store"), learner_of(trainer), state_of(trainer, "priorities"), error));
-    TRY(take_snapshot(trainer, error));
+    trainers[i]->job = trainers[0]->job;
+    trainers[i]->shares_job = count > 1;
   }
+  const rl_trainer *first = trainers[0];
+  const rl_tenant tenant = {&first->agent,
+                            first->graph,
+                            first->job,
+                            learner_of(first),
+                            state_of(first, "store"),
+                            state_of(first, "priorities")};
+  TRY(rl_room_check(&tenant, count, error));
+  for (size_t i = 0; i < count; i++) TRY(take_snapshot(trainers[i], error));
   return LEVADA_OK;
 }
 
