@@ -7,6 +7,7 @@ import json
 import os
 import random
 import resource
+import shlex
 import shutil
 import signal
 import subprocess
@@ -167,6 +168,14 @@ def test_a_failed_run_keeps_its_last_checkpoint(levada: Program) -> None:
     assert results(levada, "run") == results(levada, "whole")
 
 
+def test_the_command_that_a_message_suggests_suits_a_shell(levada: Program) -> None:
+    folder = 'Ann\'s "run" $1;\n(é)'
+    words = ["train", "dqn", "Plain-v0", *levada.load, *SMALL, *sets("env.at=50", "env.fault=interrupt")]
+    error = levada.json(*words, "--out", folder, status=130)["error"]
+    command = error.split("; 'levada ")[1].split("' goes on")[0]
+    assert shlex.split(command) == ["train", "--resume", folder]
+
+
 def test_a_full_disk_leaves_the_last_checkpoint_whole(levada: Program) -> None:
     def limit() -> None:  # The buffer outgrows this, and no other file does.
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
@@ -252,3 +261,17 @@ def test_a_checkpoint_of_version_1_goes_on(levada: Program) -> None:
     whole, resumed = (load_file(levada.folder / name / "policy.safetensors") for name in ("whole", "run"))
     for name, weights in whole.items():  # The fixture may come from another instruction set.
         assert resumed[name] == pytest.approx(weights, abs=2e-6)
+
+
+def test_a_checkpoint_of_version_1_with_two_seeds_and_every_kind_of_state_goes_on(levada: Program) -> None:
+    shutil.copytree(FIXTURE.with_name("checkpoint_v1_seeds"), levada.folder / "run/checkpoint")
+    report = levada.json("train", "--resume", "run", "--steps", "56")
+    assert (report["resumed_steps"], report["env_steps"]) == (2 * 40, 2 * 56)
+    words = ["train", "sac", "Pendulum-v1", "--config", "run/config.yml", "--device", "cpu", "--seeds", "1-2"]
+    whole = levada.json(*words, "--out", "whole")
+    assert (report["updates"], report["best_steps"]) == (whole["updates"], 32)
+    assert report["best_return"] == pytest.approx(whole["best_return"], rel=1e-3)
+    for part in ("seed-1", "seed-1/best", "seed-2", "seed-2/best"):
+        expected, resumed = (load_file(levada.folder / name / part / "policy.safetensors") for name in ("whole", "run"))
+        for name, weights in expected.items():  # A step of Adam is up to 3e-4.
+            assert resumed[name] == pytest.approx(weights, abs=1e-5)

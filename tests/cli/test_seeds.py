@@ -52,6 +52,7 @@ def test_seeds_stop_together_and_go_on_together(levada: Program) -> None:
     assert stopped["env_steps"] % 3 == 0
     assert "resume the folder that it is in" in levada.run("train", "--resume", "stopped/seed-1", status=2).stderr
     assert "such as seed-1" in levada.run("eval", "stopped", *levada.load, status=2).stderr
+    assert "such as seed-1" in levada.run("export", "stopped", "--c", "policy.c", *levada.load, status=2).stderr
     levada.run("train", "--resume", "stopped", *levada.load, *sets("env.fault=none"))
     assert results(levada, "stopped") == results(levada, "whole")
 
@@ -75,6 +76,35 @@ def test_the_seeds_share_the_cores_and_one_plan(levada: Program) -> None:
     )
     levada.run(*PENDULUM, "--device", "auto", "--seeds", "0-1", "--plan", "all/plan.json", "--out", "again")
     assert results(levada, "again") == results(levada, "all")
+
+
+def test_overwriting_removes_the_seeds_that_the_new_run_lacks(levada: Program) -> None:
+    words = ["train", "dqn", "CartPole-v1", *SMALL, "--out", "all", "--overwrite"]
+    levada.run(*words, "--seeds", "0-3", *sets("eval_freq=400"))
+    levada.run(*words, "--out", "all/seed-9")
+    (levada.folder / "all/seed-0/notes.txt").write_text("mine")
+    levada.run(*words, "--seeds", "2-2")
+    assert sorted(path.name for path in levada.folder.glob("all/seed-*")) == ["seed-0", "seed-2", "seed-9"]
+    assert levada.everything("all/seed-0") == {"notes.txt": b"mine"}
+    levada.run(*words)
+    assert sorted(path.name for path in levada.folder.glob("all/seed-*")) == ["seed-0", "seed-9"]
+
+
+@pytest.mark.parametrize(
+    ("env", "row_bytes", "settings"),
+    [("CartPole-v1", 44, []), ("Catch-v0", 36 * 36, ["policy=CnnPolicy", "features_dim=4"])],
+)
+def test_seeds_whose_buffers_fit_only_one_at_a_time_are_refused(levada: Program, env, row_bytes, settings) -> None:
+    memory = next(device["memory_bytes"] for device in levada.json("devices")["devices"] if device["id"] == "cpu")
+    rows = memory // row_bytes // 12
+    words = ["train", "dqn", env, *SMALL, "--seeds", "1-16", *sets(f"buffer_size={rows}", *settings)]
+    assert "16 seeds need" in levada.json(*words, "--steps", str(rows), status=2)["error"]
+    levada.run(*words, "--steps", "4", *sets("eval_episodes=0", "checkpoints=false"))  # It leaves them nearly empty.
+
+
+def test_seeds_whose_networks_do_not_fit_are_refused_before_any_is_made(levada: Program) -> None:
+    words = [*PENDULUM, "--seeds", "0-255", *sets("net_arch=[16384,16384]")]
+    assert "256 seeds need" in levada.json(*words, status=2)["error"]
 
 
 @pytest.mark.slow

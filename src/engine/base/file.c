@@ -69,7 +69,7 @@ levada_status file_writer_open(file_writer *writer, const char *path, levada_err
 }
 
 levada_status file_writer_commit(file_writer *writer, levada_error *error) {
-  errno = 0;
+  if (!ferror(writer->stream)) errno = 0; // Or else it still says why a write failed.
   bool done = fflush(writer->stream) == 0 && !ferror(writer->stream) && fsync(fileno(writer->stream)) == 0 &&
               rename(writer->temporary, writer->path) == 0;
   levada_status status = done ? LEVADA_OK : fail_io(error, "write", writer->path, errno ? errno : EIO);

@@ -47,8 +47,14 @@ static void an_unfinished_write_leaves_the_old_file(void **state) {
   signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &(struct rlimit){4, usual.rlim_max});
   levada_status status = file_write(path.text, "too long", 8, &failure);
+  static const char pages[1 << 16]; // Written past the stream's buffer, so nothing is left for the commit to fail on.
+  levada_status opened = file_writer_open(&writer, path.text, &failure);
+  if (opened == LEVADA_OK) fwrite(pages, 1, sizeof pages, writer.stream);
+  levada_status committed = opened == LEVADA_OK ? file_writer_commit(&writer, &failure) : opened;
   setrlimit(RLIMIT_FSIZE, &usual);
   assert_int_equal(status, LEVADA_IO);
+  assert_int_equal(committed, LEVADA_IO);
+  assert_non_null(strstr(failure.message, "File too large"));
   assert_file(path.text, "old", 3);
   assert_int_equal(folder_count(folder.text, NULL), 1);
   scratch_remove(folder.text);

@@ -71,6 +71,7 @@ static levada_status read_run(exporter *self, const levada_catalogue *catalogue,
   rl_setup *setup = &self->setup;
   const char *policy = self->folder.files[RUN_POLICY];
   TRY(rl_setup_open(setup, catalogue, self->folder.files[RUN_CONFIG], NULL, error));
+  TRY(rl_folder_check_single(&self->folder, setup->config.seed, error));
   TRY(levada_tensors_read(policy, &self->tensors, error));
   setup->config.n_envs = 1;
   TRY(rl_env_pool_create(setup->env, setup->env_settings, &setup->config, STREAM_EVAL, &self->pool, error));

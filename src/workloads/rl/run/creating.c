@@ -84,7 +84,8 @@ static levada_status choose_folder(levada_training *training, const levada_setti
   return check_folder(training, error);
 }
 
-static levada_status create_runs(levada_training *training, size_t count, const levada_settings *options, levada_error *error) {
+static levada_status create_runs(levada_training *training, size_t count, const levada_settings *options,
+                                 levada_error *error) {
   rl_gym_attend(training->setup.gym, options, &training->stop);
   training->runs = calloc(training->run_count, sizeof *training->runs);
   if (!training->runs) return fail_memory(error, "a training run");
@@ -180,9 +181,7 @@ static levada_status open_run(levada_training *training, const levada_catalogue 
   TRY(check_eval_settings(settings, error));
   TRY(rl_folder_init(&training->folder, path, error));
   TRY(rl_setup_open(&training->setup, catalogue, training->folder.files[RUN_CONFIG], settings, error));
-  if (access(training->folder.files[RUN_SPREAD], F_OK) == 0)
-    return levada_fail(error, LEVADA_INVALID, "%s holds several seeds: name one of the folders within, such as %s",
-                       path, rl_seed_label(training->setup.config.seed).text);
+  TRY(rl_folder_check_single(&training->folder, training->setup.config.seed, error));
   if (training->setup.config.eval_episodes == 0) training->setup.config.eval_episodes = RL_EVAL_EPISODES;
   training->run_count = 1;
   TRY(create_runs(training, 0, options, error));

@@ -4,6 +4,7 @@
 #include "engine/base/file.h"
 #include "engine/run/checkpoint.h"
 #include "workloads/rl/export/export.h"
+#include "workloads/rl/trainer.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -18,13 +19,13 @@ static const char *const file_names[RUN_FILE_COUNT] = {
     [RUN_POLICY] = "policy.safetensors", [RUN_ONNX] = "policy.onnx", [RUN_CONFIG] = "config.yml",
     [RUN_PROGRESS] = "progress.csv",     [RUN_CURVE] = "curve.svg",  [RUN_PLAN] = "plan.json",
     [RUN_SPREAD] = "seeds.csv"};
-static const char checkpoint_name[] = "checkpoint", events_stem[] = "events.out.tfevents.";
+static const char checkpoint_name[] = "checkpoint", best_name[] = "best", events_stem[] = "events.out.tfevents.";
 
 levada_status rl_folder_init(rl_folder *folder, const char *path, levada_error *error) {
   if (!*path) return levada_fail(error, LEVADA_INVALID, "the name of the run folder is empty");
   folder->path = strdup(path);
   folder->checkpoint = file_join(path, checkpoint_name);
-  folder->best = file_join(path, "best");
+  folder->best = file_join(path, best_name);
   bool whole = folder->path && folder->checkpoint && folder->best;
   for (size_t i = 0; i < RUN_FILE_COUNT; i++) whole &= (folder->files[i] = file_join(path, file_names[i])) != NULL;
   return whole ? LEVADA_OK : fail_memory(error, path);
@@ -49,6 +50,12 @@ void rl_folder_deinit(rl_folder *folder) {
   free(folder->checkpoint);
   free(folder->path);
   *folder = (rl_folder){0};
+}
+
+levada_status rl_folder_check_single(const rl_folder *folder, uint64_t first_seed, levada_error *error) {
+  if (access(folder->files[RUN_SPREAD], F_OK) != 0) return LEVADA_OK;
+  return levada_fail(error, LEVADA_INVALID, "%s holds several seeds: name one of the folders within, such as %s",
+                     folder->path, rl_seed_label(first_seed).text);
 }
 
 bool rl_folder_holds_run(const rl_folder *folder) {
@@ -171,18 +178,37 @@ static bool is_other_events(const char *name, const void *kept) {
          !(kept && strcmp(name, strrchr(kept, '/') + 1) == 0);
 }
 
-static void remove_best(const char *path) {
-  rl_folder best = {0};
-  if (rl_folder_init(&best, path, NULL) == LEVADA_OK && rl_setup_is_saved(best.files[RUN_CONFIG])) {
-    for (size_t i = 0; i <= RUN_CONFIG; i++) unlink(best.files[i]);
-    rmdir(path);
+// Removes the folder of a best policy or of one seed, but for what its owner has put there. A link is left alone, and
+// so is a folder with a checkpoint, which is a run of its own.
+static void remove_within(const rl_folder *parent, const char *name) {
+  rl_folder part = {0};
+  struct stat kind;
+  if (rl_folder_init_within(&part, parent->path, name, NULL) == LEVADA_OK && lstat(part.path, &kind) == 0 &&
+      S_ISDIR(kind.st_mode) && rl_folder_holds_run(&part) && !checkpoint_exists(part.checkpoint) &&
+      check_replaceable(&part, NULL) == LEVADA_OK) {
+    rl_folder_evict(&part, true, NULL);
+    rl_folder_remove_unfinished(&part);
+    unlink(part.files[RUN_CURVE]);
+    unlink(part.files[RUN_CONFIG]);
+    rmdir(part.path);
   }
-  rl_folder_deinit(&best);
+  rl_folder_deinit(&part);
+}
+
+void rl_folder_evict_seeds(const rl_folder *folder, uint64_t first_kept, size_t kept) {
+  DIR *listing = access(folder->files[RUN_SPREAD], F_OK) == 0 ? opendir(folder->path) : NULL;
+  if (!listing) return;
+  for (const struct dirent *entry = NULL; (entry = readdir(listing));) {
+    uint64_t seed = strtoull(entry->d_name + strcspn(entry->d_name, "0123456789"), NULL, 10);
+    if (strcmp(entry->d_name, rl_seed_label(seed).text) == 0 && (seed < first_kept || seed - first_kept >= kept))
+      remove_within(folder, entry->d_name);
+  }
+  closedir(listing);
 }
 
 void rl_folder_evict(const rl_folder *folder, bool several, const char *kept_events) {
   if (checkpoint_exists(folder->checkpoint)) checkpoint_remove(folder->checkpoint);
-  remove_best(folder->best);
+  remove_within(folder, best_name);
   file_remove_matching(folder->path, is_other_events, kept_events);
   for (size_t i = 0; several && i < RUN_CONFIG; i++) unlink(folder->files[i]);
   unlink(folder->files[several ? RUN_PROGRESS : RUN_SPREAD]);

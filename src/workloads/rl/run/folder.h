@@ -45,11 +45,17 @@ void rl_folder_unlock(rl_folder *folder);
 // Clears away the files that a killed run left half written.
 void rl_folder_remove_unfinished(const rl_folder *folder);
 
+// Refuses the folder of several seeds, which has no policy of its own.
+levada_status rl_folder_check_single(const rl_folder *folder, uint64_t first_seed, levada_error *error);
+
 // Whether a run has written its settings or a checkpoint here.
 bool rl_folder_holds_run(const rl_folder *folder);
 
 // Removes what an earlier run left and the present one would not replace: its checkpoint, its best policy, its events
 // but for the file at `kept_events`, and the files that only a folder of one seed, or of several, has.
 void rl_folder_evict(const rl_folder *folder, bool several, const char *kept_events);
+
+// If the earlier run had several seeds, removes their folders but for `kept` from `first_kept` on. Call it first.
+void rl_folder_evict_seeds(const rl_folder *folder, uint64_t first_kept, size_t kept);
 
 #endif

@@ -55,6 +55,7 @@ levada_status training_save_best(levada_training *training, rl_run *run, levada_
 
 static levada_status evict_earlier_run(levada_training *training, levada_error *error) {
   training->replacing = false;
+  rl_folder_evict_seeds(&training->folder, training->setup.config.seed, training->several ? training->run_count : 0);
   if (training->several) rl_folder_evict(&training->folder, true, NULL);
   for (rl_run *run = training->runs; run < training->runs + training->run_count; run++) {
     rl_folder_evict(&run->folder, false, run->log.events.path);

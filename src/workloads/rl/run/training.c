@@ -93,7 +93,8 @@ static levada_status train(levada_training *training, levada_training_progress *
   bool sound = status != LEVADA_IO && !job_has_failed(training_job(training));
   if (status == LEVADA_OK) return training_save(training, sound, true, error);
   levada_error saving;
-  if (training_save(training, sound, true, &saving) == LEVADA_OK || strcmp(saving.message, error->message) == 0)
+  levada_status saved = training_save(training, sound, true, &saving);
+  if (saved == LEVADA_OK || (saved == LEVADA_IO && status == LEVADA_IO) || strcmp(saving.message, error->message) == 0)
     return status;
   return levada_fail(error, status, "%s; then, while saving: %s", error->message, saving.message);
 }
@@ -108,6 +109,12 @@ static levada_status score(levada_training *training, levada_error *error) {
   return status == LEVADA_INTERRUPTED ? levada_fail(error, status, "interrupted") : status;
 }
 
+// As one word of a command.
+static void append_for_shell(text *out, const char *word) {
+  for (const char *at = word; *at; at++)
+    text_append(out, *at == '\n' ? "\"%c\"" : strchr(" \t!\"#$&'()*;<>?[\\]^`{|}~", *at) ? "\\%c" : "%c", *at);
+}
+
 // Says what is left of a run that did not get to its end.
 static levada_status fail_with_remains(const levada_training *training, const char *stage, const levada_error *cause,
                                        levada_error *error) {
@@ -115,9 +122,11 @@ static levada_status fail_with_remains(const levada_training *training, const ch
   if (training->trains && training->saved)
     text_append(&remains, "; the last good policy is in %s%s", training->runs[0].folder.files[RUN_POLICY],
                 training->run_count > 1 ? ", and likewise for the other seeds" : "");
-  if (training->checkpoint.number > 0 && !*stage)
-    text_append(&remains, "; 'levada train --resume %s' goes on from step %" PRIu64, training->folder.path,
-                training->checkpoint_steps);
+  if (training->checkpoint.number > 0 && !*stage) {
+    text_append(&remains, "; 'levada train --resume ");
+    append_for_shell(&remains, training->folder.path);
+    text_append(&remains, "' goes on from step %" PRIu64, training->checkpoint_steps);
+  }
   levada_fail(error, cause->status, "%s%s%s", stage, cause->message, remains.data ? remains.data : "");
   text_deinit(&remains);
   return cause->status;
