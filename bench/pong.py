@@ -1,6 +1,6 @@
 """DQN on Pong from pixels with 8 environments, beside SB3 with equal settings on the same GPU.
 
-Alone: pong.py [--seconds N] [--peer-seconds N] [--lag N] [--precision P] [--planned] [KEY=VALUE...], with SB3's keys.
+Alone: pong.py [--seconds N] [--peer-seconds N] [--lag N] [--precision P] [KEY=VALUE...], with SB3's keys.
 """
 
 import argparse
@@ -31,12 +31,6 @@ SETTINGS: dict[str, Any] = {
     "exploration_final_eps": 0.01,
 }
 OWN: dict[str, Any] = {"lag": 1, "precision": "tf32"}  # What SB3 has no setting for.
-# The planner learns only from a first run how slow the games are, and until then does not overlap them with learning.
-PLAN = {
-    "levada_plan": 1,
-    "placement": {"env": "cpu", "act": "cuda:0", "store": "cuda:0", "learn": "cuda:0"},
-    "workers": {"store": 1, "learn": 1},
-}
 POINTS = 10
 UNCOUNTED_ROUNDS = 256  # The log learns of updates only after this many rounds.
 
@@ -75,14 +69,11 @@ def sb3_rates(settings: dict[str, Any], seconds: float) -> dict[str, float]:
     return rates
 
 
-def run_levada(settings: dict[str, Any], seconds: float, planned: bool) -> tuple[Report, list[dict[str, str]]]:
+def run_levada(settings: dict[str, Any], seconds: float) -> tuple[Report, list[dict[str, str]]]:
     """Interrupts it after `seconds`, start-up included. Returns its report and the rows of its log."""
     with tempfile.TemporaryDirectory() as folder:
         own = settings | {"n_envs": ENVS, "eval_episodes": 0, "checkpoints": False}
-        plan = Path(folder, "plan.json")
-        plan.write_text(json.dumps(PLAN))
-        placing = ["--device", "cuda"] if planned or not settings["lag"] else ["--plan", plan]
-        command = train_command("dqn", ENV, own, [*placing, "--seed", 0], f"{folder}/run")
+        command = train_command("dqn", ENV, own, ["--seed", 0], f"{folder}/run")
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             try:
                 process.wait(seconds)
@@ -94,15 +85,13 @@ def run_levada(settings: dict[str, Any], seconds: float, planned: bool) -> tuple
         return json.loads(output), [row for row in rows if row["rollout/ep_rew_mean"]]
 
 
-def compare(
-    seconds: float, peer_seconds: float, own: dict[str, Any], settings: dict[str, Any], planned: bool = False
-) -> None:
+def compare(seconds: float, peer_seconds: float, own: dict[str, Any], settings: dict[str, Any]) -> None:
     gpu = cuda_name()
     if not gpu or not importlib.util.find_spec("ale_py"):
         print("\nPong is skipped: it needs a CUDA device and ale-py.")
         return
     peers = sb3_rates(settings, peer_seconds)
-    report, rows = run_levada(settings | own, seconds, planned)
+    report, rows = run_levada(settings | own, seconds)
     learning = [row for row in rows if int(row["train/n_updates"]) > 0]
     require(len(learning) > 1, "Levada had no time to learn")
     steps, elapsed, updates = (
@@ -138,7 +127,6 @@ if __name__ == "__main__":
     parser.add_argument("--peer-seconds", type=float, default=30)
     parser.add_argument("--lag", type=int, default=OWN["lag"])
     parser.add_argument("--precision", default=OWN["precision"])
-    parser.add_argument("--planned", action="store_true", help="let the planner choose the workers")
     parser.add_argument("settings", nargs="*", metavar="KEY=VALUE")
     arguments = parser.parse_args()
     changes = {key: ast.literal_eval(value) for key, value in (pair.split("=") for pair in arguments.settings)}
@@ -147,5 +135,4 @@ if __name__ == "__main__":
         arguments.peer_seconds,
         {key: getattr(arguments, key) for key in OWN},
         SETTINGS | changes,
-        arguments.planned,
     )

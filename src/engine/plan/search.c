@@ -104,7 +104,14 @@ static double visit(search *s, const placement *choice) {
   return estimate_total(&trial.estimate);
 }
 
-// The actors of an accelerator share a worker, since it is one resource and their tokens then stay on it.
+static bool hosts_an_actor(const placement *choice, size_t actors, size_t worker) {
+  for (size_t a = 0; a < actors; a++)
+    if (choice->devices[a] == PLATFORM_HOST && choice->workers[a] == worker) return true;
+  return false;
+}
+
+// The actors of an accelerator share a worker, since it is one resource and their tokens then stay on it. They may only
+// leave a worker that also has work on the host, to overlap with that.
 // NOLINTNEXTLINE(misc-no-recursion): one level for each actor.
 static void visit_all(search *s, placement *choice, size_t actor, size_t workers) {
   if (actor == s->actor_count) {
@@ -113,7 +120,8 @@ static void visit_all(search *s, placement *choice, size_t actor, size_t workers
   }
   for (size_t i = 0; i < s->option_counts[actor] && s->visited <= MOST_PLACEMENTS; i++) {
     uint8_t device = choice->devices[actor] = s->options[actor][i];
-    const uint8_t *earlier = device == PLATFORM_HOST ? NULL : memchr(choice->devices, device, actor);
+    const uint8_t *earlier = device == PLATFORM_HOST ? NULL : memrchr(choice->devices, device, actor);
+    if (earlier && hosts_an_actor(choice, actor, choice->workers[earlier - choice->devices])) earlier = NULL;
     for (size_t worker = 0; worker < size_min(workers + 1, s->most_workers); worker++) {
       if (earlier && worker != choice->workers[earlier - choice->devices]) continue;
       choice->workers[actor] = (uint8_t)worker;

@@ -13,21 +13,26 @@ static double best_total(void) {
   return estimate_total(&list.candidates[0].estimate);
 }
 
-// Counts through every device and worker for every actor, with the accelerator's actors on one worker.
+// Counts through every device and worker for every actor, where the accelerator's actors leave only a worker that
+// has host work.
 static double least_by_counting(size_t count, size_t workers) {
   double least = INFINITY;
   for (size_t code = 0; code < (size_t)pow(2.0 * (double)workers, (double)count); code++) {
     placement choice = {0};
-    uint64_t on_gpu = 0;
+    uint64_t on_host = 0, on_gpu = 0;
+    bool allowed = true;
     for (size_t a = 0, rest = code; a < count; a++, rest /= 2 * workers) {
       choice.devices[a] = rest % 2;
       choice.workers[a] = (uint8_t)(rest / 2 % workers);
       choice.teams[a] = 1;
-      on_gpu |= choice.devices[a] ? actor_bit(choice.workers[a]) : 0;
+      uint64_t worker = actor_bit(choice.workers[a]);
+      allowed &= !choice.devices[a] || !on_gpu || on_gpu == worker || (on_gpu & on_host);
+      on_gpu = choice.devices[a] ? worker : on_gpu;
+      on_host |= choice.devices[a] ? 0 : worker;
     }
     estimate guess;
     estimate_placement(&given, &choice, &guess);
-    if (__builtin_popcountll(on_gpu) <= 1) least = fmin(least, estimate_total(&guess));
+    if (allowed) least = fmin(least, estimate_total(&guess));
   }
   return least;
 }
@@ -104,6 +109,15 @@ static void test_cores_go_to_a_team_or_a_pipeline(void **state) {
   }
 }
 
+// As with pictures: the host steps and the GPU acts in a tight loop, while the GPU learns with a lag.
+static void test_an_accelerator_serves_two_workers_to_overlap_with_the_host(void **state) {
+  (void)state;
+  pose_chain(3, (double[]){1000e3, 9000e3, 90000e3}, (feedback[]){{1, 1}, {2, 2}, {0}}, 4, 2);
+  add_gpu(3, (double[]){-1, 50e3, 1000e3});
+  assert_memory_equal(best()->devices, ((uint8_t[]){PLATFORM_HOST, GPU, GPU}), 3);
+  assert_memory_equal(best()->workers, ((uint8_t[]){0, 0, 1}), 3);
+}
+
 static void test_actors_that_need_the_caller_stay_with_it(void **state) {
   (void)state;
   static levada_actor_type bound;
@@ -122,6 +136,7 @@ int main(void) {
       cmocka_unit_test(test_a_long_chain_is_cut_about_as_well_as_can_be),
       cmocka_unit_test(test_start_up_keeps_a_short_job_off_the_gpu),
       cmocka_unit_test(test_cores_go_to_a_team_or_a_pipeline),
+      cmocka_unit_test(test_an_accelerator_serves_two_workers_to_overlap_with_the_host),
       cmocka_unit_test(test_actors_that_need_the_caller_stay_with_it),
   };
   int failures = cmocka_run_group_tests(tests, NULL, NULL);
