@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 
 enum { TIGHT_SPIN_NS = 200000, ROOMY_SPIN_NS = 1200000, MOST_MISSES = 6, NAP_NS = 50000000 };
+enum { PAUSES_A_LOOK = 8 }; // The worker may be on the other thread of this core.
 enum { STARTING_SECONDS = 10, STOPPING_SECONDS = 3 };
 
 static size_t first_copy(const gym_crew *crew, size_t worker) { return worker * crew->copies / crew->count; }
@@ -24,7 +25,7 @@ static bool spin_for(gym_crew *crew, sem_t *done) {
     return false;
   }
   for (spin state = {.limit_ns = crew->spin_ns}; spin_again(&state);) {
-    if (sem_trywait(done) != 0) continue;
+    if (state.turns % PAUSES_A_LOOK || sem_trywait(done) != 0) continue;
     crew->misses = 0;
     return true;
   }

@@ -34,7 +34,7 @@ static levada_status reload(const rl_setup *setup, rl_env_pool **pool, levada_er
            rl_env_type.cpu->load(*pool, saved, error);
   levada_tensors_destroy(saved);
   if (!failed) print_seeds(*pool);
-  return failed ? error->status : LEVADA_OK;
+  return failed ? LEVADA_FAILED : LEVADA_OK;
 }
 
 static levada_status play(const rl_setup *setup, rl_env_pool **pool, levada_error *error) {
