@@ -248,7 +248,10 @@ def test_a_folder_left_by_a_kill_before_the_first_checkpoint_counts_as_empty(lev
 
 def test_overwriting_leaves_nothing_of_the_earlier_run(levada: Program) -> None:
     levada.run(*CARTPOLE, "--out", "run", *sets("eval_freq=100"))
+    others = levada.folder / "run/events.out.tfevents.1.node.levada-lab.77.0"  # PyTorch's, on a host of that name.
+    others.touch()
     levada.run(*CARTPOLE, "--out", "run", "--overwrite", *sets("checkpoints=false"))
+    others.unlink()
     assert not [path for path in (levada.folder / "run").iterdir() if path.is_dir()]
     assert len(list(levada.folder.glob("run/events.*"))) == 1
 

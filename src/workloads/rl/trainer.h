@@ -32,17 +32,14 @@ extern const levada_actor_type rl_act_type, rl_store_type, rl_learn_type;
 extern const levada_actor_type rl_priorities_type, rl_prioritized_store_type, rl_prioritized_learn_type;
 extern const levada_actor_type rl_normalizing_store_type, rl_normalizing_prioritized_store_type;
 
-// Copies `config` and `sizes`. Refuses a replay buffer or network larger than its device's memory. `options` are those
-// of levada_job_create. `brief` is for the planner, and gets its graph here; it may be null.
-levada_status rl_trainer_create(const rl_config *config, const rl_sizes *sizes, rl_env_actor env,
-                                const struct job_brief *brief, const levada_settings *options, rl_trainer **out_trainer,
-                                levada_error *error);
-void rl_trainer_destroy(rl_trainer *trainer);
-
-// The two halves of rl_trainer_create, by which trainers that differ only in their seeds share one job. It belongs to
-// the first, so destroy that before the others. Destroy a prepared trainer also after a failure.
+// Copies `config` and `sizes`, and builds the graph. Destroy the trainer also after a failure.
 levada_status rl_trainer_prepare(const rl_config *config, const rl_sizes *sizes, rl_env_actor env,
                                  rl_trainer **out_trainer, levada_error *error);
+void rl_trainer_destroy(rl_trainer *trainer);
+
+// Makes one job for trainers that differ only in their seeds. It belongs to the first, so destroy that before the
+// others. Refuses replay buffers or networks larger than their device's memory. `options` are those of
+// levada_job_create. `brief` is for the planner, and gets its graph here; it may be null.
 levada_status rl_trainers_start(rl_trainer *const *trainers, size_t count, const struct job_brief *brief,
                                 const levada_settings *options, levada_error *error);
 
@@ -50,13 +47,10 @@ levada_status rl_trainers_start(rl_trainer *const *trainers, size_t count, const
 // that filling and draining the pipeline costs little.
 size_t rl_rounds_per_run(const rl_config *config);
 
-// Runs the next few rounds, whose bounds depend on the settings alone. `*out_progress` is
-// also filled when the run fails or is interrupted.
-levada_status rl_trainer_advance(rl_trainer *trainer, rl_progress *out_progress, levada_error *error);
-
-// The two halves of rl_trainer_advance. The first moves every trainer of the job, and stops with the round that reaches
-// `until_steps`. The second reads one of them.
+// Runs the next few rounds of every trainer of the job, and stops with the round that reaches `until_steps`. Their
+// bounds depend on the settings alone.
 levada_status rl_trainer_run(rl_trainer *trainer, uint64_t until_steps, levada_error *error);
+// Call it for each trainer after every run, also after one that failed or was interrupted.
 levada_status rl_trainer_observe(rl_trainer *trainer, rl_progress *out_progress, levada_error *error);
 
 // What a trainer knows beyond its job's state. Load it after the job.

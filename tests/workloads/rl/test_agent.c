@@ -68,13 +68,19 @@ static run start(const rl_config *config, const char *option) {
   run r = {0};
   levada_settings *options = options_with(option);
   ASSERT_OK(rl_env_pool_create(&recorder, NULL, config, STREAM_ENV, &r.pool, &failure));
-  ASSERT_OK(rl_trainer_create(config, &r.pool->sizes, rl_env_pool_actor(r.pool), NULL, options, &r.trainer, &failure));
+  ASSERT_OK(rl_trainer_prepare(config, &r.pool->sizes, rl_env_pool_actor(r.pool), &r.trainer, &failure));
+  ASSERT_OK(rl_trainers_start(&r.trainer, 1, NULL, options, &failure));
   levada_settings_destroy(options);
   return r;
 }
 
+static void advance(run *r) {
+  ASSERT_OK(rl_trainer_run(r->trainer, UINT64_MAX, &failure));
+  ASSERT_OK(rl_trainer_observe(r->trainer, &r->progress, &failure));
+}
+
 static void finish(run *r) {
-  while (!r->progress.done) ASSERT_OK(rl_trainer_advance(r->trainer, &r->progress, &failure));
+  while (!r->progress.done) advance(r);
 }
 
 static void destroy(run *r) {
@@ -304,7 +310,7 @@ static void a_loaded_job_goes_on_as_the_saved_one_does(void **state) {
   config.normalize = (rl_normalizing){true, true, 10, 10, 1e-8, -1};
   if (address.backend == DEVICE_CPU) config.critic_layers = (rl_layers){2, {100, 90}}, config.batch_size = 60;
   run first = start(&config, "device"), second = start(&config, "device");
-  ASSERT_OK(rl_trainer_advance(first.trainer, &first.progress, &failure));
+  advance(&first);
   assert_false(first.progress.done);
   levada_tensors *middle = save(&first);
   ASSERT_OK(levada_job_load(rl_trainer_job(second.trainer), NULL, middle, &failure));

@@ -114,17 +114,6 @@ levada_status rl_trainers_start(rl_trainer *const *trainers, size_t count, const
   return LEVADA_OK;
 }
 
-levada_status rl_trainer_create(const rl_config *config, const rl_sizes *sizes, rl_env_actor env,
-                                const job_brief *brief, const levada_settings *options, rl_trainer **out_trainer,
-                                levada_error *error) {
-  levada_status status = rl_trainer_prepare(config, sizes, env, out_trainer, error);
-  if (status == LEVADA_OK) status = rl_trainers_start(out_trainer, 1, brief, options, error);
-  if (status == LEVADA_OK) return status;
-  rl_trainer_destroy(*out_trainer);
-  *out_trainer = NULL;
-  return status;
-}
-
 void rl_trainer_destroy(rl_trainer *trainer) {
   if (!trainer) return;
   levada_tensors_destroy(trainer->snapshot);
@@ -220,12 +209,6 @@ levada_status rl_trainer_observe(rl_trainer *trainer, rl_progress *out_progress,
   progress->done = progress->settled_steps >= agent->config.n_timesteps;
   *out_progress = *progress;
   return status;
-}
-
-levada_status rl_trainer_advance(rl_trainer *trainer, rl_progress *out_progress, levada_error *error) {
-  levada_status status = rl_trainer_run(trainer, UINT64_MAX, error);
-  levada_status read = rl_trainer_observe(trainer, out_progress, status == LEVADA_OK ? error : NULL);
-  return status == LEVADA_OK ? read : status;
 }
 
 static const levada_shape count_shape = {LEVADA_U64}, round_shape = {LEVADA_U64, 1, {3}};

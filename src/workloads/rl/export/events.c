@@ -1,6 +1,7 @@
 #include "workloads/rl/export/events.h"
 
 #include "engine/base/error.h"
+#include "engine/base/file.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -10,7 +11,7 @@
 #include <string.h>
 #include <time.h>
 
-static const char PREFIX[] = "events.out.tfevents.";
+static const char PREFIX[] = "events.out.tfevents.", SUFFIX[] = ".levada";
 
 // One of a record's two checked parts, on its way into the file.
 typedef struct section {
@@ -71,7 +72,7 @@ static uint64_t next_number(const char *folder) {
 levada_status rl_events_open(rl_events *events, const char *folder, uint64_t resumed_step, levada_error *error) {
   *events = (rl_events){0};
   char *path = NULL;
-  if (asprintf(&path, "%s/%s%010" PRIu64 ".levada", folder, PREFIX, next_number(folder)) < 0)
+  if (asprintf(&path, "%s/%s%010" PRIu64 "%s", folder, PREFIX, next_number(folder), SUFFIX) < 0)
     return fail_memory(error, "the name of an event file");
   events->path = path;
   events->stream = fopen(path, "wbxe");
@@ -119,3 +120,10 @@ levada_status rl_events_close(rl_events *events, levada_error *error) {
   *events = (rl_events){0};
   return status;
 }
+
+static bool is_other_events(const char *name, const void *kept) {
+  return strncmp(name, PREFIX, strlen(PREFIX)) == 0 && strcmp(strrchr(name, '.'), SUFFIX) == 0 &&
+         !(kept && strcmp(name, strrchr(kept, '/') + 1) == 0);
+}
+
+void rl_events_remove(const char *folder, const char *kept) { file_remove_matching(folder, is_other_events, kept); }

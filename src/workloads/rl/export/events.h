@@ -27,4 +27,7 @@ levada_status rl_events_flush(rl_events *events, levada_error *error);
 // Flushes, and closes even if that fails. Accepts zeroed or closed `events`.
 levada_status rl_events_close(rl_events *events, levada_error *error);
 
+// Removes Levada's event files in `folder`, but for the one at the path `kept`, which may be null.
+void rl_events_remove(const char *folder, const char *kept);
+
 #endif

@@ -1,4 +1,5 @@
 #include "engine/base/error.h"
+#include "engine/base/tensors.h"
 #include "workloads/rl/agent/agent.h"
 #include "workloads/rl/normalize/normalize.h"
 #include "workloads/rl/normalize/statistics.h"
@@ -160,21 +161,15 @@ static block block_at(const tracker *self, size_t index) {
 
 static levada_status save(void *state, levada_tensors *tensors, levada_error *error) {
   block each;
-  for (size_t i = 0; (each = block_at(state, i)).values; i++) {
-    void *data = NULL;
-    TRY(levada_tensors_add(tensors, each.name, &each.shape, &data, error));
-    memcpy(data, each.values, each.shape.sizes[0] * sizeof(double));
-  }
+  for (size_t i = 0; (each = block_at(state, i)).values; i++)
+    TRY(tensors_put_copy(tensors, each.name, &each.shape, each.values, error));
   return LEVADA_OK;
 }
 
 static levada_status load(void *state, const levada_tensors *tensors, levada_error *error) {
   block each;
-  for (size_t i = 0; (each = block_at(state, i)).values; i++) {
-    const void *data = NULL;
-    TRY(levada_tensors_get(tensors, each.name, &each.shape, &data, error));
-    memcpy(each.values, data, each.shape.sizes[0] * sizeof(double));
-  }
+  for (size_t i = 0; (each = block_at(state, i)).values; i++)
+    TRY(tensors_take(tensors, each.name, &each.shape, each.values, error));
   return LEVADA_OK;
 }
 

@@ -3,6 +3,7 @@
 #include "engine/base/error.h"
 #include "engine/base/file.h"
 #include "engine/run/checkpoint.h"
+#include "workloads/rl/export/events.h"
 #include "workloads/rl/export/export.h"
 #include "workloads/rl/trainer.h"
 
@@ -19,7 +20,7 @@ static const char *const file_names[RUN_FILE_COUNT] = {
     [RUN_POLICY] = "policy.safetensors", [RUN_ONNX] = "policy.onnx", [RUN_CONFIG] = "config.yml",
     [RUN_PROGRESS] = "progress.csv",     [RUN_CURVE] = "curve.svg",  [RUN_PLAN] = "plan.json",
     [RUN_SPREAD] = "seeds.csv"};
-static const char checkpoint_name[] = "checkpoint", best_name[] = "best", events_stem[] = "events.out.tfevents.";
+static const char checkpoint_name[] = "checkpoint", best_name[] = "best";
 
 levada_status rl_folder_init(rl_folder *folder, const char *path, levada_error *error) {
   if (!*path) return levada_fail(error, LEVADA_INVALID, "the name of the run folder is empty");
@@ -173,19 +174,14 @@ levada_status rl_folder_lock(rl_folder *folder, levada_error *error) {
   return levada_fail(error, LEVADA_INVALID, "another run is writing to %s: let it end, or stop it", folder->path);
 }
 
-static bool is_other_events(const char *name, const void *kept) {
-  return strncmp(name, events_stem, strlen(events_stem)) == 0 && strstr(name, ".levada") &&
-         !(kept && strcmp(name, strrchr(kept, '/') + 1) == 0);
-}
-
 // Removes the folder of a best policy or of one seed, but for what its owner has put there. A link is left alone, and
 // so is a folder with a checkpoint, which is a run of its own.
 static void remove_within(const rl_folder *parent, const char *name) {
   rl_folder part = {0};
   struct stat kind;
-  if (rl_folder_init_within(&part, parent->path, name, NULL) == LEVADA_OK && lstat(part.path, &kind) == 0 &&
-      S_ISDIR(kind.st_mode) && rl_folder_holds_run(&part) && !checkpoint_exists(part.checkpoint) &&
-      check_replaceable(&part, NULL) == LEVADA_OK) {
+  if (rl_folder_init_within(&part, parent->path, name, NULL) == LEVADA_OK && part.path &&
+      lstat(part.path, &kind) == 0 && S_ISDIR(kind.st_mode) && rl_folder_holds_run(&part) &&
+      !checkpoint_exists(part.checkpoint) && check_replaceable(&part, NULL) == LEVADA_OK) {
     rl_folder_evict(&part, true, NULL);
     rl_folder_remove_unfinished(&part);
     unlink(part.files[RUN_CURVE]);
@@ -209,7 +205,7 @@ void rl_folder_evict_seeds(const rl_folder *folder, uint64_t first_kept, size_t 
 void rl_folder_evict(const rl_folder *folder, bool several, const char *kept_events) {
   if (checkpoint_exists(folder->checkpoint)) checkpoint_remove(folder->checkpoint);
   remove_within(folder, best_name);
-  file_remove_matching(folder->path, is_other_events, kept_events);
+  rl_events_remove(folder->path, kept_events);
   for (size_t i = 0; several && i < RUN_CONFIG; i++) unlink(folder->files[i]);
   unlink(folder->files[several ? RUN_PROGRESS : RUN_SPREAD]);
 }
