@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from program import FAULTY, sets
+from program import FAULTY, SMALL, sets
 
 HERE = Path(__file__).parent
 PLAN, PLATFORM = HERE / "plan_v1.json", HERE / "platform_v1.yaml"
@@ -256,3 +256,17 @@ def test_this_machines_platform_file_reads_back(levada):
         "modelled"
     ]
     levada.run(*TINY, "--plan", "plan.json")
+
+
+@pytest.mark.slow
+def test_with_a_lag_one_gpu_acts_for_a_slow_environment_while_it_learns(levada):
+    (levada.folder / "server.yaml").write_text(
+        "levada_platform: 1\n"
+        "devices: [{id: cpu, cores: 4}, {id: 'cuda:7', gflops: 50000, firing_us: 50}]\n"
+        "links: [{from: cpu, to: 'cuda:7', latency_us: 5, gb_per_second: 25}]\n"
+    )
+    job = ["train", "dqn", "Synthetic-v0", *SMALL, "--steps", "1e6", "--device", "cuda:7"]
+    job += sets("env.delay_us=500", "train_freq=8", "gradient_steps=40")
+    for lag, learner in [("0", 0), ("1", 1)]:
+        workers = levada.json("plan", "--platform", "server.yaml", *job, "--lag", lag)["plan"]["workers"]
+        assert (workers["env"], workers["act"], workers["learn"]) == (0, 0, learner)

@@ -109,15 +109,6 @@ static void test_cores_go_to_a_team_or_a_pipeline(void **state) {
   }
 }
 
-// As with pictures: the host steps and the GPU acts in a tight loop, while the GPU learns with a lag.
-static void test_an_accelerator_serves_two_workers_to_overlap_with_the_host(void **state) {
-  (void)state;
-  pose_chain(3, (double[]){1000e3, 9000e3, 90000e3}, (feedback[]){{1, 1}, {2, 2}, {0}}, 4, 2);
-  add_gpu(3, (double[]){-1, 50e3, 1000e3});
-  assert_memory_equal(best()->devices, ((uint8_t[]){PLATFORM_HOST, GPU, GPU}), 3);
-  assert_memory_equal(best()->workers, ((uint8_t[]){0, 0, 1}), 3);
-}
-
 static void test_actors_that_need_the_caller_stay_with_it(void **state) {
   (void)state;
   static levada_actor_type bound;
@@ -136,7 +127,6 @@ int main(void) {
       cmocka_unit_test(test_a_long_chain_is_cut_about_as_well_as_can_be),
       cmocka_unit_test(test_start_up_keeps_a_short_job_off_the_gpu),
       cmocka_unit_test(test_cores_go_to_a_team_or_a_pipeline),
-      cmocka_unit_test(test_an_accelerator_serves_two_workers_to_overlap_with_the_host),
       cmocka_unit_test(test_actors_that_need_the_caller_stay_with_it),
   };
   int failures = cmocka_run_group_tests(tests, NULL, NULL);
