@@ -30,7 +30,7 @@ SETTINGS: dict[str, Any] = {
     "exploration_fraction": 0.03,
     "exploration_final_eps": 0.01,
 }
-OWN: dict[str, Any] = {"lag": 1, "precision": "tf32"}  # What SB3 has no setting for.
+OWN: dict[str, Any] = {"lag": 1, "precision": "fp32"}  # What SB3 has no setting for.
 POINTS = 10
 UNCOUNTED_ROUNDS = 256  # The log learns of updates only after this many rounds.
 

@@ -53,7 +53,7 @@ def test_defaults_are_those_of_sb3(reader: Reader, algorithm: str, layers: list[
     ours = reader.read(None, algorithm=algorithm)
     theirs = inspect.signature(getattr(sb3, algorithm.upper())).parameters
     shared = (ours.keys() & theirs.keys()) - {"seed"}
-    assert len(shared) == {"dqn": 14, "ddpg": 9, "td3": 12, "sac": 12}[algorithm]
+    assert len(shared) == {"dqn": 14, "ddpg": 9, "td3": 12, "sac": 15}[algorithm]
     assert {key: ours[key] for key in shared} == {key: theirs[key].default for key in shared}
     assert (ours["net_arch"], ours["activation_fn"]) == (layers, "relu")
     for key in theirs.keys() - shared - {"env", "policy", "seed", "_init_setup_model"}:

@@ -218,7 +218,10 @@ def test_a_diverged_run_keeps_the_statistics_of_its_last_good_policy(build, tmp_
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["shapes:Shapes-v0", "--set=env.sees=picture", "--set=env.does=cell"], "normalize does not apply to pictures"),
+        (
+            ["shapes:Shapes-v0", "--set=env.sees=picture", "--set=env.does=cell", "--set=policy=CnnPolicy"],
+            "normalize does not apply to pictures",
+        ),
         (["Synthetic-v0", "--set=env.observations=32769"], "at most 32768 floats"),
     ],
 )

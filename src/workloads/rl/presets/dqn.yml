@@ -69,12 +69,10 @@ Catch-v0:
   exploration_fraction: 0.3
   exploration_final_eps: 0.1
 
-# PyTorch, too, runs convolutions in TF32 unless it is told otherwise.
 atari:
   env_wrapper: AtariWrapper
   frame_stack: 4
   policy: CnnPolicy
-  precision: tf32
   n_timesteps: 10000000
   buffer_size: 100000
   learning_rate: 0.0001
