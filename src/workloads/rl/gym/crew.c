@@ -87,16 +87,18 @@ static void share_out(gym_crew *crew, const rl_config *config) {
   crew->copies = config->n_envs;
   crew->count = divide_up(crew->copies, divide_up(crew->copies, usable));
   size_t busy = crew->count + (config->lag > 0 ? 2 : 1);
-  if (busy <= cores) crew->spin_ns = busy + 2 <= cores ? ROOMY_SPIN_NS : TIGHT_SPIN_NS;
+  if (busy > cores) return;
+  crew->worker_spin_ns = busy + 2 <= cores ? ROOMY_SPIN_NS : TIGHT_SPIN_NS;
+  crew->spin_ns = config->lag > 0 ? crew->worker_spin_ns : ROOMY_SPIN_NS; // Without a lag, no learner wants the core.
 }
 
 static levada_status send_request(gym_crew *crew, const levada_settings *arguments, uint64_t seed,
                                   levada_error *error) {
   const rl_gym *gym = crew->gym;
-  json_t *request =
-      json_pack("{ss ss s{} sI sI sI sI}", "id", gym->type.name, "wrappers",
-                gym->wrappers.data ? gym->wrappers.data : "[]", "arguments", "copies", (json_int_t)crew->copies,
-                "processes", (json_int_t)crew->count, "seed", (json_int_t)seed, "spin_ns", (json_int_t)crew->spin_ns);
+  json_t *request = json_pack("{ss ss s{} sI sI sI sI}", "id", gym->type.name, "wrappers",
+                              gym->wrappers.data ? gym->wrappers.data : "[]", "arguments", "copies",
+                              (json_int_t)crew->copies, "processes", (json_int_t)crew->count, "seed", (json_int_t)seed,
+                              "spin_ns", (json_int_t)crew->worker_spin_ns);
   bool whole = request != NULL;
   const char *key = NULL, *value = NULL;
   for (size_t i = 0; whole && settings_entry(arguments, i, &key, &value); i++)

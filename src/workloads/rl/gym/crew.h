@@ -13,7 +13,7 @@ typedef struct gym_crew {
   gym_process process;
   gym_control *controls;
   size_t heard; // Workers that have answered the latest command.
-  uint64_t spin_ns;
+  uint64_t spin_ns, worker_spin_ns;
   unsigned misses, rests; // Spins in vain in a row, and the waits for which it will not spin.
 } gym_crew;
 
