@@ -152,15 +152,17 @@ levada_status plan_repeat(const plan *one, const levada_graph *graph, size_t cou
   // Where every copy needs the caller's thread, that does nothing else, unless one lane is all that would be left.
   size_t first = bound && cores > 2 * width, room = bound && !first ? 1 : (cores - first) / width;
   size_t lanes = size_max(size_min(size_min(count, room), (PLAN_MAX_WORKERS - first) / workers), 1);
-  for (size_t a = 0; a < whole->actor_count; a++) {
-    plan_actor place = one->actors[a % graph->actor_count];
-    if (!actor_has(whole->actors[a], LEVADA_CALLER_THREAD))
-      place.worker += first + a / graph->actor_count % lanes * workers;
-    out_plan->actors[a] = place;
-  }
-  for (size_t c = 0; c < whole->channel_count; c++) {
-    out_plan->ring_tokens[c] = one->ring_tokens[c % graph->channel_count];
-    out_plan->transfers[c] = one->transfers[c % graph->channel_count];
+  for (size_t copy = 0; copy < count; copy++) {
+    for (size_t a = 0; a < graph->actor_count; a++) {
+      size_t joined = copy * graph->actor_count + a;
+      plan_actor place = one->actors[a];
+      if (!actor_has(whole->actors[joined], LEVADA_CALLER_THREAD)) place.worker += first + copy % lanes * workers;
+      out_plan->actors[joined] = place;
+    }
+    for (size_t c = 0; c < graph->channel_count; c++) {
+      out_plan->ring_tokens[copy * graph->channel_count + c] = one->ring_tokens[c];
+      out_plan->transfers[copy * graph->channel_count + c] = one->transfers[c];
+    }
   }
   out_plan->cores = size_max(cores, width);
   out_plan->fixed = one->fixed;

@@ -131,7 +131,7 @@ static levada_status create_copies(const job_brief *brief, plan *one, size_t cor
                                    levada_job **out_job, levada_error *error) {
   if (brief->copy_count <= 1) return job_create_with(brief->graph, one, extras, out_job, error);
   size_t actors = brief->graph->actor_count;
-  const levada_variant **variants = calloc(actors * brief->copy_count, sizeof(levada_variant *));
+  const levada_variant **variants = calloc(actors * brief->copy_count + 1, sizeof(levada_variant *));
   if (!variants) return fail_memory(error, "a job");
   if (extras->variants) memcpy(variants, extras->variants, actors * sizeof(levada_variant *));
   job_extras for_all = {extras->trace_path, variants, .culprit = GRAPH_NONE};

@@ -101,8 +101,7 @@ static levada_status queue(const gpu_conv *self, size_t kernel, size_t blocks, o
                                        {places.result},
                                        {.value = &self->shape, .value_bytes = sizeof self->shape},
                                        {.value = &launch, .value_bytes = sizeof launch}};
-  return device_launch_early(self->kernels[kernel], blocks, CONV_THREADS,
-                                                                          arguments, COUNT_OF(arguments), error);
+  return device_launch_early(self->kernels[kernel], blocks, CONV_THREADS, arguments, COUNT_OF(arguments), error);
 }
 
 // Queues a kernel that leaves `parts` of `floats` each, and then their sum. With biases, the activation follows.

@@ -33,7 +33,8 @@ static void add_learning(const rl_log *log, row *out) {
   bool learned = progress->updates > 0;
   add(out, "train/learning_rate", learned ? progress->learning_rate : NAN, SIGNIFICANT);
   for (size_t i = 0; i < NN_MAX_LOSSES; i++)
-    if (log->agent.recipe.loss_columns[i]) add(out, log->loss_tags[i], learned ? progress->losses[i] : NAN, SIGNIFICANT);
+    if (log->agent.recipe.loss_columns[i])
+      add(out, log->loss_tags[i], learned ? progress->losses[i] : NAN, SIGNIFICANT);
 }
 
 static uint64_t elapsed_ns(const rl_log *log) { return log->earlier_ns + clock_ns() - log->start_ns; }
