@@ -129,9 +129,9 @@ static levada_status load(const job_brief *brief, const char *path, plan *placed
 // As job_create_with, for all the copies of the brief's graph. Only the first takes the variants.
 static levada_status create_copies(const job_brief *brief, plan *one, size_t cores, job_extras *extras,
                                    levada_job **out_job, levada_error *error) {
-  if (brief->copy_count <= 1) return job_create_with(brief->graph, one, extras, out_job, error);
   size_t actors = brief->graph->actor_count;
-  const levada_variant **variants = calloc(actors * brief->copy_count + 1, sizeof(levada_variant *));
+  if (brief->copy_count <= 1 || !actors) return job_create_with(brief->graph, one, extras, out_job, error);
+  const levada_variant **variants = calloc(actors * brief->copy_count, sizeof(levada_variant *));
   if (!variants) return fail_memory(error, "a job");
   if (extras->variants) memcpy(variants, extras->variants, actors * sizeof(levada_variant *));
   job_extras for_all = {extras->trace_path, variants, .culprit = GRAPH_NONE};
