@@ -72,12 +72,13 @@ def fast_device(device):
 
 @pytest.fixture
 def train(build, tmp_path):
-    """Trains with flags and settings, and gives the JSON report and the policy's path."""
+    """Trains with flags and settings, and gives the JSON report and the policy's path. The default seed is 0."""
     numbers = itertools.count()
 
     def run(*arguments, **settings):
         out = tmp_path / f"run-{next(numbers)}"
-        flags = [f"--set={key}={value}" for key, value in ({"eval_episodes": 0} | settings).items()]
+        defaults = {"eval_episodes": 0} | ({} if {"--seed", "--seeds"} & set(arguments) else {"seed": 0})
+        flags = [f"--set={key}={value}" for key, value in (defaults | settings).items()]
         command = [build / "levada", "train", *map(str, arguments), *flags, "--out", out, "--json"]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         assert result.returncode == 0, result.stderr

@@ -228,7 +228,7 @@ def test_a_loss_that_is_not_finite_keeps_finite_weights(levada: Program) -> None
 
 
 def test_a_diverged_run_keeps_a_policy_that_plays(levada: Program) -> None:
-    words = ["train", "dqn", "CartPole-v1", *SMALL, *sets("learning_rate=1e30"), "--out", "run"]
+    words = ["train", "dqn", "CartPole-v1", *SMALL, *sets("learning_rate=1e30"), "--seed", "0", "--out", "run"]
     assert "not finite in update 2" in levada.json(*words, status=1)["error"]
     assert levada.json("eval", "run")["eval_return"] > 0
 
