@@ -103,6 +103,19 @@ def test_planning_steps_a_users_environment_only_to_verify(levada, cold):
     assert not levada.json("plan", *job)["modelled"]
 
 
+def test_episodes_of_a_users_environment_may_end_while_verifying(levada):
+    job = ["train", "dqn", FAULTY, *levada.load, *TINY[3:], "--threads", "1"]
+    assert levada.json("plan", "--verify", *job)["plan"]["measured_per_second"] > 0
+
+
+@two_cores
+def test_a_plan_with_lag_overlaps_an_environment_that_was_never_timed(levada, cold):
+    job = ["train", "dqn", FAULTY, *levada.load, *TINY[3:], "--lag", "1", "--steps", "1000000"]
+    plan = levada.json("plan", *job)["plan"]
+    assert plan["actor_seconds"]["env"] == 0
+    assert plan["workers"]["env"] != plan["workers"]["learn"]
+
+
 def test_a_damaged_cache_is_rebuilt_silently(levada, cold):
     levada.run("plan", *TINY)
     entries = [path for path in cold.rglob("*") if path.is_file()]

@@ -300,5 +300,6 @@ def test_code_that_only_the_host_compiles_is_named_with_the_compilers_message(le
     levada(*words, "--device=cpu")
     message = levada(*words, f"--device={accelerator['id']}", status=1)
     assert "outside" in message
+    # NVIDIA's OpenCL places every error in "<kernel>", and quotes the line.
     ignores_line_marks = accelerator["id"].startswith("opencl") and "NVIDIA" in accelerator["name"]
-    assert ignores_line_marks or "the code of scripted" in message
+    assert ("* outside_;" if ignores_line_marks else "the code of scripted") in message

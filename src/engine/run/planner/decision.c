@@ -15,7 +15,6 @@
 #define PILOTS_A_JOB 10     // Nor is a job measured further that is over within so many pilots.
 #define OPEN_SECONDS 0.5    // For an accelerator that was never opened.
 #define COMPILE_SECONDS 0.5 // For one that has never run the graph.
-#define UNKNOWN_SHARE 0.25  // Of the job's time: what an actor that was never timed is taken to need.
 
 bool decision_possible(const job_brief *brief) {
   const levada_graph *graph = brief->graph;
@@ -171,8 +170,8 @@ static levada_status cost_other_machine(decision *self, levada_error *error) {
   return LEVADA_OK;
 }
 
-// An actor that was never timed may be slow, so the plan should overlap it where that costs little. The prediction
-// leaves it out.
+// An actor that was never timed is taken to need as long as the rest of the job, which is where overlapping it matters
+// most. The prediction leaves it out.
 static void choose(decision *self) {
   problem *given = &self->problem;
   search_placements(given, &self->list);
@@ -181,8 +180,7 @@ static void choose(decision *self) {
   for (size_t a = 0; a < given->graph->actor_count; a++)
     if (unknown & actor_bit(a))
       rehearsal_assume(&self->rehearsal, a,
-                       UNKNOWN_SHARE * 1e9 * self->list.candidates[0].estimate.seconds /
-                           fmax(model_firings(given, a), 1));
+                       1e9 * self->list.candidates[0].estimate.seconds / fmax(model_firings(given, a), 1));
   search_placements(given, &self->list);
   for (size_t a = 0; a < given->graph->actor_count; a++)
     if (unknown & actor_bit(a)) rehearsal_assume(&self->rehearsal, a, 0);

@@ -101,6 +101,8 @@ static levada_status start_trainers(levada_training *training, const job_brief *
     rl_run *run = &training->runs[i];
     TRY(rl_trainer_prepare(&run->setup.config, &run->pool->sizes, rl_env_pool_actor(run->pool), &run->trainer, error));
     rl_log_init(&run->log, &run->setup.config, &run->pool->sizes, &run->progress);
+    run->pool->on_episode = rl_log_episode; // Not sooner: verifying a plan ends episodes, and has no log.
+    run->pool->on_episode_context = &run->log;
     trainers[i] = run->trainer;
   }
   return rl_trainers_start(trainers, training->run_count, brief, options, error);

@@ -17,8 +17,6 @@ levada_status rl_run_init(rl_run *run, const rl_setup *setup, uint64_t seed, lev
   run->setup.config.seed = seed;
 
   TRY(rl_env_pool_create(setup->env, setup->env_settings, &run->setup.config, STREAM_ENV, &run->pool, error));
-  run->pool->on_episode = rl_log_episode;
-  run->pool->on_episode_context = &run->log;
   return rl_setup_format(&run->setup, &run->config_text, error); // It includes what the environment said of itself.
 }
 
