@@ -108,10 +108,11 @@ def test_episodes_of_a_users_environment_may_end_while_verifying(levada):
     assert levada.json("plan", "--verify", *job)["plan"]["measured_per_second"] > 0
 
 
-@two_cores
 def test_a_plan_with_lag_overlaps_an_environment_that_was_never_timed(levada, cold):
-    job = ["train", "dqn", FAULTY, *levada.load, *TINY[3:], "--lag", "1", "--steps", "1000000"]
-    plan = levada.json("plan", *job)["plan"]
+    (levada.folder / "two.yaml").write_text("levada_platform: 1\ndevices:\n  - {id: cpu, cores: 2}\n")
+    job = ["train", "dqn", FAULTY, *levada.load, "--config", "none", "--lag", "1", "--steps", "1000000"]
+    job += sets("net_arch=[64,64]", "batch_size=8", "train_freq=1")
+    plan = levada.json("plan", "--platform", "two.yaml", *job)["plan"]
     assert plan["actor_seconds"]["env"] == 0
     assert plan["workers"]["env"] != plan["workers"]["learn"]
 
