@@ -12,6 +12,7 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 option(LEVADA_TESTS "Build the tests" OFF)
 option(LEVADA_BENCH "Build the benchmarks" OFF)
+option(LEVADA_PYTHON_PACKAGE "Build the Python package, which needs cffi" OFF)
 option(LEVADA_WERROR "Treat warnings as errors" OFF)
 set(LEVADA_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
@@ -33,7 +34,7 @@ pkg_check_modules(PROTOBUF REQUIRED IMPORTED_TARGET libprotobuf-c)
 find_path(OPENCL_HEADERS CL/cl.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/engine/*.c src/workloads/*.c)
-file(GLOB_RECURSE texts CONFIGURE_DEPENDS src/*.cl src/*.in src/*.yml python/levada/[a-z]*.py)
+file(GLOB_RECURSE texts CONFIGURE_DEPENDS src/*.cl src/*.in src/*.yml python/worker/[a-z]*.py)
 include(cmake/embed_files.cmake)
 embed_files(sources ${texts})
 include(cmake/protobuf.cmake)
@@ -81,6 +82,9 @@ foreach(example IN LISTS examples)
 endforeach()
 
 include(cmake/install.cmake)
+if(LEVADA_PYTHON_PACKAGE)
+  include(cmake/python.cmake)
+endif()
 
 if(LEVADA_TESTS)
   enable_testing()

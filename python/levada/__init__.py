@@ -1,1 +1,1 @@
-"""The Gymnasium worker. The build puts its text into the library, so it is never installed."""
+"""DQN, DDPG, TD3 and SAC, in place of Stable-Baselines3's."""

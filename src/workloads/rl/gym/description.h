@@ -1,4 +1,4 @@
-// What the workers say of their environment's spaces (python/levada/spaces.py).
+// What the workers say of their environment's spaces (python/worker/spaces.py).
 #ifndef LEVADA_RL_GYM_DESCRIPTION_H
 #define LEVADA_RL_GYM_DESCRIPTION_H
 

@@ -1,4 +1,4 @@
-// The memory that Levada shares with its Python workers. python/levada/link.py must agree.
+// The memory that Levada shares with its Python workers. python/worker/link.py must agree.
 //
 // It holds a control block for each worker, and then a slot for each copy of the environment. A slot is an order, the
 // floats of an action, an outcome, the frame after the step, and the first frame of the next episode, each on whole

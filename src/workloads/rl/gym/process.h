@@ -1,4 +1,4 @@
-// The Python process that keeps the workers (python/levada/keeper.py), and the files that it shares with Levada.
+// The Python process that keeps the workers (python/worker/keeper.py), and the files that it shares with Levada.
 #ifndef LEVADA_RL_GYM_PROCESS_H
 #define LEVADA_RL_GYM_PROCESS_H
 

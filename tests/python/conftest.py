@@ -1,0 +1,9 @@
+"""Makes the build folder's copy of the package importable, here and in child processes."""
+
+import os
+import sys
+from pathlib import Path
+
+PACKAGE = str(Path(__file__).resolve().parents[2] / os.environ.get("LEVADA_BUILD", "build") / "python")
+sys.path.insert(0, PACKAGE)
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [PACKAGE, os.environ.get("PYTHONPATH")]))
