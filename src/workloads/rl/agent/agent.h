@@ -14,6 +14,7 @@ typedef struct rl_agent {
   size_t round_steps, round_updates;
   size_t capacity;         // Of the replay buffer, in transitions.
   const rl_layout *layout; // The environment's, once the agent is in a graph.
+  bool driven;             // By a caller, whose batches' clocks count no steps (driven/graph.h).
 } rl_agent;
 
 void rl_agent_init(rl_agent *agent, const rl_config *config, const rl_sizes *sizes);

@@ -5,6 +5,7 @@
 #include "workloads/rl/trainer.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { BATCHES, WEIGHTS, ERRORS };
@@ -50,13 +51,15 @@ static levada_status check(void *state, levada_error *error) {
   if (!status.failure) return LEVADA_OK;
   const nn_recipe *recipe = &self->agent->recipe;
   bool loss = status.failure < NN_GRADIENT_FAILED;
+  char step[40] = "";
+  if (!self->agent->driven) snprintf(step, sizeof step, ", at step %" PRIu64, status.failed_clock);
   return levada_fail(error, LEVADA_NOT_FINITE,
-                     "%s%s is not finite in update %" PRIu64 ", at step %" PRIu64
-                     ": try a lower learning_rate, or smaller observations and rewards",
+                     "%s%s is not finite in update %" PRIu64
+                     "%s: try a lower learning_rate, or smaller observations and rewards",
                      loss ? "" : "the gradient of ",
                      loss ? recipe->loss_names[status.failure - NN_LOSS_FAILED]
                           : recipe->models[status.failure - NN_GRADIENT_FAILED].name,
-                     status.failed_update, status.failed_clock);
+                     status.failed_update, step);
 }
 
 static void skip_floats(levada_span *span, size_t floats) {
