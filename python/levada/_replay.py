@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import copy
 import math
+import mmap
+import sys
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +19,7 @@ from ._spaces import Codec, Part, Rows, kind_of
 Indices = NDArray[np.int64]
 Infos = Sequence[Mapping[str, Any]]
 RANDOM_BLOCK = 8192
+MAP_NORESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)  # Python names it from 3.13.
 
 
 class ReplayBufferSamples(NamedTuple):
@@ -50,6 +54,24 @@ def as_in_sb3(part: Part, rows: Rows) -> NDArray[Any]:
     """A part's values in the shape that SB3's buffers give them, where a Discrete value has an axis."""
     values = part.decode(rows)
     return values[..., None] if part.kind == "Discrete" else values
+
+
+def _untouched_rows(count: int, width: int) -> Rows:
+    """Zeros, which take no memory until they are written.
+
+    Linux refuses any one allocation that exceeds its memory. SB3 makes two of half the size, so a script may
+    count on a buffer up to twice as large, which it never fills.
+    """
+    try:
+        return np.zeros((count, width), np.float32)
+    except MemoryError:
+        if sys.platform != "linux":
+            raise
+    np.zeros((count // 2, width), np.float32)  # Raises where SB3 would.
+    pages = mmap.mmap(-1, 4 * count * width, mmap.MAP_PRIVATE | MAP_NORESERVE)
+    message = f"buffer_size={count} needs {len(pages) // 10**6:,} MB once it is full, more than this machine has"
+    warnings.warn(message, stacklevel=2)
+    return np.frombuffer(pages, np.float32).reshape(count, width)
 
 
 class ReplayBuffer:
@@ -87,16 +109,15 @@ class ReplayBuffer:
         self._drawn: Rows = np.zeros((0, self.width), np.float32)
         self._normalizing: Normalizing | None = None
         self.reseed(rng)
-        steps = max(whole_number("buffer_size", buffer_size, 1) // self.n_envs, 1)
-        self._allocate(steps)
+        self._allocate(max(whole_number("buffer_size", buffer_size, 1) // self.n_envs, 1))
 
     def _allocate(self, steps: int) -> None:
         count = steps * self.n_envs
         try:
-            self._rows: Rows = np.zeros((count, self.width), np.float32)
+            self._rows = _untouched_rows(count, self.width)
             self._dones: Rows = np.zeros(count, np.float32)
             self._timeouts: Rows = np.zeros(count, np.float32)
-        except (MemoryError, ValueError, OverflowError):
+        except (MemoryError, OSError, OverflowError, ValueError):
             size = 4 * count * (self.width + 2) // 10**6
             raise MemoryError(f"buffer_size={count} needs {size:,} MB, which cannot be allocated: lower it") from None
         self.buffer_size, self.pos, self.full = steps, 0, False
@@ -221,10 +242,10 @@ class ReplayBuffer:
         return self._normalizing
 
     def _below(self, bound: int | Indices, count: int) -> Indices:
-        """Random numbers from 0 up to `bound`. They start with 63 bits, so the remainder has no bias to speak of."""
+        """Random numbers from 0 up to `bound`. They start with 53 bits, so the remainder has no bias to speak of."""
         start, stop = self._used, self._used + count
         if stop > len(self._random):
-            self._random = self._rng.integers(2**63, size=max(count, RANDOM_BLOCK), dtype=np.int64)
+            self._random = (self._rng.random(max(count, RANDOM_BLOCK)) * 2.0**53).astype(np.int64)
             start, stop = 0, count
         self._used = stop
         return self._random[start:stop] % bound
