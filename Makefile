@@ -26,7 +26,8 @@ lint:
 
 bench:
 	@$(SETUP) bench
-	$(CONFIGURE) -B build -DLEVADA_BENCH=ON
+	$(CONFIGURE) -B build -DLEVADA_BENCH=ON -DLEVADA_PYTHON_PACKAGE=ON \
+	  -DPython_EXECUTABLE="$$(realpath '$(VENV)')/bin/python"
 	ninja -C build
 	'$(VENV)/bin/python' bench/run.py
 
@@ -34,4 +35,4 @@ install: all
 	cmake --install build --prefix $(PREFIX)
 
 clean:
-	rm -rf build build-address build-thread build-lint .mypy_cache .pytest_cache .ruff_cache
+	rm -rf build build-address build-thread build-lint build-editable dist .mypy_cache .pytest_cache .ruff_cache

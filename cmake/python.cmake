@@ -1,22 +1,36 @@
 # The Python package. The build folder gets an importable copy in python/, made of links.
-find_package(Python REQUIRED COMPONENTS Interpreter)
+# FindPython would run the interpreter at each configuration, and so fail a build of C alone once it has been removed.
+find_program(Python_EXECUTABLE python3 REQUIRED)
 
-set(package "${PROJECT_BINARY_DIR}/python/levada")
+set(site "${PROJECT_BINARY_DIR}/python")
+set(binding "${site}/levada/_ffi.py")
 set(binding_headers include/levada/status.h include/levada/settings.h include/levada/tensors.h
                     src/workloads/rl/driven/driven.h)
-file(MAKE_DIRECTORY "${package}")
 add_custom_command(
-  OUTPUT "${package}/_ffi.py"
-  COMMAND Python::Interpreter scripts/make_binding.py "${package}/_ffi.py" ${binding_headers}
-  COMMAND "${CMAKE_COMMAND}" -E touch "${package}/_ffi.py"
+  OUTPUT "${binding}"
+  COMMAND "${Python_EXECUTABLE}" scripts/make_binding.py "${binding}" ${binding_headers}
+  COMMAND "${CMAKE_COMMAND}" -E touch "${binding}" # cffi leaves a file alone if its text would not change.
   DEPENDS scripts/make_binding.py ${binding_headers}
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   VERBATIM)
-add_custom_target(levada_python ALL DEPENDS "${package}/_ffi.py" levada)
+add_custom_target(levada_python ALL DEPENDS "${binding}")
+add_dependencies(levada_python levada levada_cli)
 
-file(GLOB package_files CONFIGURE_DEPENDS python/levada/*.py)
-foreach(path IN LISTS package_files)
-  get_filename_component(name "${path}" NAME)
-  file(CREATE_LINK "${path}" "${package}/${name}" SYMBOLIC)
+# A module that was moved or removed leaves its link behind.
+file(GLOB_RECURSE links "${site}/*")
+foreach(link IN LISTS links)
+  if(NOT EXISTS "${link}")
+    file(REMOVE "${link}")
+  endif()
 endforeach()
-file(CREATE_LINK ../../liblevada.so.0 "${package}/liblevada.so.0" SYMBOLIC)
+
+file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/python"
+     python/levada/*.py python/levada/*.pyi)
+list(APPEND package_files levada/py.typed _levada_command.py)
+foreach(name IN LISTS package_files)
+  get_filename_component(folder "${site}/${name}" DIRECTORY)
+  file(MAKE_DIRECTORY "${folder}")
+  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/python/${name}" "${site}/${name}" SYMBOLIC)
+endforeach()
+file(CREATE_LINK ../../liblevada.so.0 "${site}/levada/liblevada.so.0" SYMBOLIC)
+file(CREATE_LINK ../../levada "${site}/levada/levada" SYMBOLIC)

@@ -11,7 +11,7 @@ packages+=(libprotobuf-c-dev protobuf-c-compiler libonnx-dev)
 case $job in
 build) ;;
 test)
-  packages+=(g++ libcmocka-dev libdnnl-dev ocl-icd-libopencl1 pocl-opencl-icd oclgrind)
+  packages+=(g++ git libcmocka-dev libdnnl-dev ocl-icd-libopencl1 pocl-opencl-icd oclgrind)
   [[ $(uname -m) != x86_64 ]] || packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
   ;;
 # Debian 12 and Ubuntu 24.04 both have version 14, and other versions format differently.

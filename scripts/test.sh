@@ -2,12 +2,13 @@
 # The body of `make test`: the C tests in a release build and under the sanitizers, then the Python tests.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-python=${VENV:-.venv}/bin/python
+python=$(realpath "${VENV:-.venv}")/bin/python
 
 # build FOLDER SANITIZERS TYPE. All the builds share one kernel cache.
 build() {
   cmake -S . -B "$1" -G Ninja --log-level=WARNING -DLEVADA_TESTS=ON -DLEVADA_BENCH=OFF -DLEVADA_WERROR=ON \
-    -DLEVADA_SANITIZE="$2" -DCMAKE_BUILD_TYPE="$3" -DLEVADA_TEST_CACHE="$PWD/build/cache"
+    -DLEVADA_SANITIZE="$2" -DCMAKE_BUILD_TYPE="$3" -DLEVADA_TEST_CACHE="$PWD/build/cache" \
+    -DLEVADA_PYTHON_PACKAGE=ON -DPython_EXECUTABLE="$python"
   ninja -C "$1" --quiet
 }
 build build "" Release
@@ -36,4 +37,10 @@ sed -n 's/^\[  SKIPPED \] \([a-z_].*\)/  \1/p' build/Testing/Temporary/LastTest.
 export POCL_WORK_GROUP_SPECIALIZATION=0 POCL_CACHE_DIR=$PWD/build/cache/pocl-python
 LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest --numprocesses 2 tests/cli -m "not slow"
 LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest tests/workloads/rl/test_updates.py -k "test_cpu and avx"
+# Python is not sanitized, so the run-time is loaded first, with the C++ library whose exceptions it intercepts. The
+# options are those of tests/sanitizer_defaults.c, but Python leaks. Capturing descriptors would swallow a report.
+LD_PRELOAD="$("${CC:-cc}" -print-file-name=libasan.so) $("${CC:-cc}" -print-file-name=libstdc++.so)" \
+  ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:protect_shadow_gap=0:intercept_tls_get_addr=0 \
+  UBSAN_OPTIONS=print_stacktrace=1 LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest --capture=sys \
+  --numprocesses 2 tests/python/test_model.py tests/python/test_bad_input.py -m "not slow"
 LEVADA_BUILD=build "$python" -m pytest --numprocesses 2 --dist loadfile
