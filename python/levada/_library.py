@@ -9,7 +9,8 @@ from ._ffi import ffi
 
 __all__ = ["ffi", "lib", "new_error", "to_exception"]
 
-lib: Any = ffi.dlopen(os.path.join(os.path.dirname(__file__), "liblevada.so.0"))
+# It is never unloaded, since its threads may outlive this module.
+lib: Any = ffi.dlopen(os.path.join(os.path.dirname(__file__), "liblevada.so.0"), os.RTLD_NOW | os.RTLD_NODELETE)
 
 EXCEPTIONS: dict[int, type[Exception]] = {
     lib.LEVADA_INVALID: ValueError,
