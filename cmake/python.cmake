@@ -26,7 +26,7 @@ endforeach()
 
 file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/python"
      python/levada/*.py python/levada/*.pyi)
-list(APPEND package_files levada/py.typed _levada_command.py)
+list(APPEND package_files levada/py.typed)
 foreach(name IN LISTS package_files)
   get_filename_component(folder "${site}/${name}" DIRECTORY)
   file(MAKE_DIRECTORY "${folder}")

@@ -96,7 +96,7 @@ def test_the_wheel_holds_the_package_the_binaries_and_their_notices(wheel):
         names = {name for name in archive.namelist() if ".dist-info/" not in name and not name.endswith("/")}
     source = ROOT / "python"
     expected = {str(path.relative_to(source)) for kind in ("py", "pyi") for path in source.glob(f"levada/**/*.{kind}")}
-    expected |= {"_levada_command.py", "levada/_ffi.py", "levada/py.typed", "levada/levada", "levada/liblevada.so.0"}
+    expected |= {"levada/_ffi.py", "levada/py.typed", "levada/levada", "levada/liblevada.so.0"}
     expected |= {f"levada/licenses/{name}/copyright" for name in (*BUNDLED, "onnx", "opencl-headers")}
     expected.add("levada/licenses/Apache-2.0")
     assert expected <= names
@@ -136,7 +136,7 @@ def test_the_module_is_the_command(from_wheel, tmp_path):
 
 def test_the_command_starts_without_numpy(from_wheel, tmp_path):
     imports = run(from_wheel / "levada", "--version", cwd=tmp_path, PYTHONPROFILEIMPORTTIME="1")
-    assert "_levada_command" in imports
+    assert "levada._command" in imports
     assert "numpy" not in imports
 
 

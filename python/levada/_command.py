@@ -1,4 +1,4 @@
-"""The wheel's `levada` command. It is outside the package so that it starts without importing NumPy."""
+"""The `levada` command."""
 
 import os
 import signal
@@ -7,7 +7,7 @@ import sys
 
 def main() -> None:
     """Replaces this process with the bundled program."""
-    program = os.path.join(os.path.dirname(__file__), "levada", "levada")
+    program = os.path.join(os.path.dirname(__file__), "levada")
     if not os.environ.get("LEVADA_PYTHON"):
         os.environ["LEVADA_PYTHON"] = sys.executable
     # Python ignores these, and an ignored signal stays so across exec.
