@@ -25,7 +25,7 @@ class Choices:
         return np.array(int(row[0]) + self.start)
 
     def inward(self, actions: NDArray[Any]) -> Rows:
-        return (actions - self.start).astype(np.float32).reshape(-1, 1)
+        return np.asarray(actions - self.start, np.float32).reshape(-1, 1)
 
 
 class Bounded:

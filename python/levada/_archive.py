@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -61,9 +62,13 @@ def checking(place: Place) -> Iterator[None]:
     import zipfile
     import zlib
 
+    of_zip = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError, OSError)
+    of_record = (LookupError, TypeError, AttributeError, AssertionError, OverflowError)
     try:
         yield
-    except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, AttributeError, AssertionError) as error:
+    except (*of_zip, *of_record) as error:
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):  # A seek before its start.
+            raise
         raise ValueError(f"{name_of(place)} is damaged: {type(error).__name__}: {error}") from error
 
 
@@ -77,10 +82,11 @@ def read(place: Place, suffix: str, kind: str) -> tuple[dict[str, Any], Arrays]:
     if isinstance(place, str | os.PathLike) and not os.path.isfile(place):
         place = os.path.normpath(place) + ("" if os.fspath(place).endswith(suffix) else suffix)
     name = name_of(place)
-    try:
-        archive = zipfile.ZipFile(place)
-    except zipfile.BadZipFile:
-        raise ValueError(f"{name} is cut off, or is no {kind} of Levada's. Levada never reads a pickle") from None
+    with checking(place):
+        try:
+            archive = zipfile.ZipFile(place)
+        except zipfile.BadZipFile:
+            raise ValueError(f"{name} is cut off, or is no {kind} of Levada's. Levada never reads a pickle") from None
     with archive, checking(place):
         if RECORD not in archive.namelist():
             theirs = "policy.pth" in archive.namelist()
@@ -90,7 +96,7 @@ def read(place: Place, suffix: str, kind: str) -> tuple[dict[str, Any], Arrays]:
             raise ValueError(f"{name} has a {RECORD} of over {MOST_RECORD_BYTES >> 30} GiB")
         try:
             record = json.loads(archive.read(RECORD))
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             raise ValueError(f"{name} is damaged: {error}") from None
         if record["levada"] != VERSION:
             raise ValueError(f"{name} has the format {record['levada']!r}, and this Levada reads {VERSION}: upgrade it")

@@ -1,4 +1,4 @@
-"""What the library is asked to build for a model: its settings, its sizes, and the job that the planner should expect."""
+"""What the library is asked to build for a model: its settings, its sizes, and the job to plan for."""
 
 from __future__ import annotations
 

@@ -228,7 +228,7 @@ class VectorEnv(Adapter):
         self._steps += ~self.resetting
         for info in infos:
             info["TimeLimit.truncated"] = False
-        for index in np.flatnonzero(dones):
+        for index in np.flatnonzero(dones).tolist():
             info = infos[index]
             info.update(info.pop("final_info", {}))
             last = info.pop("final_obs") if self._mode == "SameStep" else pick(observations, index)

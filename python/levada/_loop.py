@@ -49,8 +49,6 @@ class Loop:
     def run(self) -> None:
         model = self.model
         while model.num_timesteps < model._total_timesteps:
-            if model.env is not self.env or model._last_obs is None:
-                self.attach()
             steps = self.collect()
             if steps is None:
                 return
@@ -67,23 +65,24 @@ class Loop:
 
     def collect(self) -> int | None:
         """Gives the number of steps, or None if a callback said to stop."""
-        model, env, callbacks = self.model, self.env, self.callbacks
+        model, callbacks = self.model, self.callbacks
         frequency, unit = train_freq = model._read_train_freq()
         steps = episodes = 0
         if self.calls_back:
             callbacks.tell("on_rollout_start")
         while (steps if unit == "step" else episodes) < frequency:
+            if model._env is not self.env or model._last_obs is None:  # A callback may have set another.
+                self.attach()
+            env, normalizer = self.env, model._vec_normalize_env
             actions, buffer_actions = self.choose()
-            model._last_obs = None  # Should the step not come through, the next `learn` starts from a reset.
             new_obs, rewards, dones, infos = env.step(actions)
             model.num_timesteps += model.n_envs
             steps += 1
             if self.bar:
                 self.bar.update(model.n_envs)
-            normalizer = model._vec_normalize_env
             raw_obs = new_obs if normalizer is None else normalizer.get_original_obs()
             raw_rewards = rewards if normalizer is None else normalizer.get_original_reward()
-            if self.calls_back and not callbacks.step(
+            goes_on = not self.calls_back or callbacks.step(
                 {
                     "env": env,
                     "train_freq": train_freq,
@@ -100,18 +99,19 @@ class Loop:
                     "dones": dones,
                     "infos": infos,
                 }
-            ):
+            )
+            if model._last_obs is not None:
+                model._last_obs, model._last_original_obs, model._last_episode_starts = new_obs, raw_obs, dones
+            if not goes_on:
                 model._cut_episodes()  # As in SB3, this step is not kept.
-                if model.env is env:
-                    model._last_obs, model._last_original_obs = new_obs, raw_obs
                 return None
             ended = dones.nonzero()[0].tolist()
-            self.store(buffer_actions, raw_obs, raw_rewards, dones, infos, ended)
-            model._last_obs, model._last_original_obs, model._last_episode_starts = new_obs, raw_obs, dones
-            if model.env is not env:  # A callback set another.
-                model._last_obs = None
-                self.attach()
-                env = self.env
+            self.note(buffer_actions, raw_obs, raw_rewards)
+            for index in ended:
+                if (last := infos[index].get("terminal_observation")) is not None:
+                    last = last if normalizer is None else normalizer.unnormalize_obs(last)
+                    self.codec.encode(last, self.after[index, None])
+            self.store(dones, infos)
             model._current_progress_remaining = 1.0 - model.num_timesteps / model._total_timesteps
             model._after_step()
             for info in infos:
@@ -154,7 +154,7 @@ class Loop:
             scaled = np.minimum(np.maximum(scaled, -1, dtype=np.float32), 1)
         return mapping.outward(scaled), scaled
 
-    def store(self, actions: Any, new_obs: Any, rewards: Any, dones: Any, infos: Any, ended: list[int]) -> None:
+    def note(self, actions: Any, new_obs: Any, rewards: Any) -> None:
         model, codec = self.model, self.codec
         if model._actions.choices:
             self.action[:, 0] = actions - model._actions.start if model._actions.start else actions
@@ -165,10 +165,9 @@ class Loop:
             self.after[...] = new_obs
         else:
             codec.encode(new_obs, self.after)
-        for index in ended:
-            if (last := infos[index].get("terminal_observation")) is not None:
-                normalizer = model._vec_normalize_env
-                codec.encode(last if normalizer is None else normalizer.unnormalize_obs(last), self.after[index, None])
+
+    def store(self, dones: Any, infos: Any) -> None:
+        model = self.model
         if not math.isfinite(np.vdot(self.checked, self.checked)):  # Quicker than a test of each, but may overflow.
             self.check_finite()
         if self.vector is None:

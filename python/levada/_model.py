@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import numbers
 import operator
@@ -271,6 +272,8 @@ class Model:
             raise ValueError("this model has no environment: give load() one, or call set_env()")
         if not isinstance(self.replay_buffer, ReplayBuffer):
             raise _arguments.refuse("replay_buffer", type(self.replay_buffer), "use the model's own, and its add()")
+        if self.replay_buffer.observation_space != self.observation_space or self.replay_buffer.n_envs != self.n_envs:
+            raise ValueError("the replay_buffer is for other observations, or another number of environments")
         if not isinstance(total_timesteps, numbers.Real) or not total_timesteps >= 0:
             raise ValueError(f"total_timesteps is {total_timesteps!r}: expected a number from 0")
         if self._learning:
@@ -287,6 +290,9 @@ class Model:
             Loop(self, callbacks, log_interval, bar).run()
             self._learner.finish()
             self._record_training(0)
+        except BaseException:
+            self._last_obs = None  # A step may be half done, so the next call starts from a reset.
+            raise
         finally:
             self._learning = False
             if bar:
@@ -391,6 +397,12 @@ class Model:
             raise _arguments.refuse("print_system_info", True, "a file holds nothing about the machine")
         return _saving.load(cls, path, env, {**(custom_objects or {}), **arguments, "device": device}, force_reset)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is what saving and loading would give: it has no environment, and an empty buffer."""
+        stream = io.BytesIO()
+        self.save(stream)
+        return _saving.load_bytes, (type(self), stream.getvalue(), self._device)
+
     def save_replay_buffer(self, path: Place) -> None:
         """Without a suffix the file is named .pkl, as scripts expect. It is a zip, and holds no pickle."""
         _saving.save_buffer(self, path)
@@ -400,7 +412,7 @@ class Model:
 
     @classmethod
     def from_sb3(cls: type[AnyModel], model: Any, **arguments: Any) -> AnyModel:
-        """Takes over the networks, optimiser, arguments, counts and environment of one of Stable-Baselines3's models."""
+        """Takes over the networks, optimiser, arguments, counts and environment of one of SB3's models."""
         return _sb3.take(cls, model, arguments)
 
     def to_sb3(self, device: Any = "auto") -> Any:

@@ -22,6 +22,8 @@ class NormalActionNoise:
 
 
 class OrnsteinUhlenbeckActionNoise:
+    _value: NDArray[Any]
+
     def __init__(self, mean: Any, sigma: Any, theta: float, dt: float, initial_noise: Any) -> None:
         self._mu, self._sigma, self._theta, self._dt = np.array(mean), np.array(sigma), theta, dt
         self.initial_noise = None if initial_noise is None else np.array(initial_noise)
@@ -33,7 +35,7 @@ class OrnsteinUhlenbeckActionNoise:
         return np.asarray(self._value, np.float32)
 
     def reset(self) -> None:
-        self._value: NDArray[Any] = np.zeros(self._mu.shape) if self.initial_noise is None else self.initial_noise
+        self._value = np.zeros(self._mu.shape) if self.initial_noise is None else self.initial_noise
 
 
 class VectorizedActionNoise:

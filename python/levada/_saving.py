@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import os
 from collections.abc import Callable, Mapping
@@ -143,6 +144,11 @@ def load(kind: type[AnyModel], place: Place, env: Any, changes: Mapping[str, Any
         model._last_obs, model._last_original_obs = map(model._codec.decode, arrays["last"])
         model._last_episode_starts = np.zeros(n_envs, bool)
     return model
+
+
+def load_bytes(kind: type[AnyModel], data: bytes, device: str) -> AnyModel:
+    """Unlike `load`, it leaves the global random numbers alone."""
+    return load(kind, io.BytesIO(data), None, {"device": device, "seed": None}, True)
 
 
 def save_buffer(model: Model, place: Place) -> None:

@@ -87,7 +87,7 @@ def sb3_arguments(model: Model) -> dict[str, Any]:
     record = _noise.describe(model.action_noise)
     if record and "class" in record:
         values = {key: np.array(value) if isinstance(value, list) else value for key, value in record.items()}
-        arguments["action_noise"] = getattr(noise, values.pop("class"))(**values)
+        arguments["action_noise"] = getattr(noise, str(values.pop("class")))(**values)
     elif isinstance(model.action_noise, _noise.VectorizedActionNoise):
         arguments["action_noise"] = model.action_noise.base_noise
     return arguments

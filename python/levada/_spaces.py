@@ -45,12 +45,13 @@ def describe(space: Any) -> dict[str, Any]:
         return {"kind": kind, "spaces": {key: describe(part) for key, part in space.spaces.items()}}
     if kind == "MultiBinary":
         return {"kind": kind, "n": np.asarray(space.n).tolist()}
+    dtype = {"dtype": np.dtype(space.dtype).name}
     if kind != "Box":
         counts = space.n if kind == "Discrete" else space.nvec
-        return {"kind": kind, "n": np.asarray(counts).tolist(), "start": np.asarray(space.start).tolist()}
+        return {"kind": kind, "n": np.asarray(counts).tolist(), "start": np.asarray(space.start).tolist()} | dtype
     bounds = {name: getattr(space, name).ravel() for name in ("low", "high")}
     texts = {name: [repr(v) for v in (b[:1] if (b == b[:1]).all() else b).tolist()] for name, b in bounds.items()}
-    return {"kind": kind, "shape": list(space.shape), "dtype": np.dtype(space.dtype).name} | texts
+    return {"kind": kind, "shape": list(space.shape)} | dtype | texts
 
 
 def restore(record: Mapping[str, Any]) -> Any:
@@ -61,11 +62,12 @@ def restore(record: Mapping[str, Any]) -> Any:
         return spaces.Dict([(key, restore(part)) for key, part in record["spaces"].items()])
     if kind == "MultiBinary":
         return spaces.MultiBinary(record["n"])
-    if kind != "Box":
-        return {"Discrete": spaces.Discrete, "MultiDiscrete": spaces.MultiDiscrete}[kind](
-            record["n"], start=record["start"]
-        )
-    dtype, shape = np.dtype(record["dtype"]), tuple(record["shape"])
+    dtype = np.dtype(record["dtype"])
+    if kind == "MultiDiscrete":
+        return spaces.MultiDiscrete(record["n"], dtype, start=record["start"])
+    if kind == "Discrete":  # Older Gymnasiums have only int64.
+        return spaces.Discrete(record["n"], start=record["start"], **({} if dtype == np.int64 else {"dtype": dtype}))
+    shape = tuple(record["shape"])
     parse = {"f": float, "b": "True".__eq__}.get(dtype.kind, int)
     low, high = (np.resize(np.array([*map(parse, record[name])], dtype), shape) for name in ("low", "high"))
     return spaces.Box(low, high, shape, dtype)
