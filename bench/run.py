@@ -17,6 +17,8 @@ MODULES = {
     "coordinator": "coordinator",
     "workers": "workers",
     "sb3": "versus_sb3",
+    "python": "versus_sb3_python",
+    "scripts": "scripts",
     "rltools": "versus_rltools",
     "jax": "versus_jax",
     "rllib": "versus_rllib",
