@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from os import PathLike
 from typing import Any
 
@@ -18,7 +19,7 @@ class DQN(Model):
     _SETTINGS = (*Model._SETTINGS, "max_grad_norm")
     _CHECKED = (
         *Model._CHECKED,
-        *("target_update_interval", "exploration_fraction", "exploration_initial_eps", "exploration_final_eps"),
+        *("target_update_interval", "exploration_initial_eps", "exploration_final_eps"),
     )
     _COUNTS = (*Model._COUNTS, "_n_calls", "exploration_rate")
 
@@ -61,13 +62,15 @@ class DQN(Model):
         threads: int | None = None,
     ) -> None:
         self._start(locals())
+        if not isinstance(exploration_fraction, numbers.Real) or not exploration_fraction >= 0:
+            raise ValueError(f"exploration_fraction is {exploration_fraction!r}: expected a number from 0")
 
     def exploration_schedule(self, progress_remaining: float) -> float:
         first, last, done = self.exploration_initial_eps, self.exploration_final_eps, 1 - progress_remaining
         return last if done >= self.exploration_fraction else first + done * (last - first) / self.exploration_fraction
 
-    def _acts_at_random(self) -> bool:
-        return self.num_timesteps < self.learning_starts or self._random.random() < self.exploration_rate
+    def _explores(self) -> bool:
+        return self._random.random() < self.exploration_rate
 
     def _after_step(self) -> None:
         self._n_calls += 1
@@ -80,7 +83,7 @@ class DQN(Model):
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
     ) -> tuple[NDArray[Any], Any]:
         actions, state = Model.predict(self, observation, state, episode_start, True)
-        if deterministic or self._random.random() >= self.exploration_rate:
+        if deterministic or not self._explores():
             return actions, state
         if actions.ndim == 0:
             return np.array(self.action_space.sample()), state

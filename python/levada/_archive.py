@@ -40,12 +40,23 @@ def replacing(path: str) -> Iterator[IO[bytes]]:
             os.unlink(unfinished)
 
 
+@contextlib.contextmanager
+def interruptible() -> Iterator[None]:
+    """A zip that Ctrl-C has left with a member open fails to close, which must not hide the Ctrl-C."""
+    try:
+        yield
+    except ValueError as error:
+        if isinstance(error.__context__, KeyboardInterrupt):
+            raise error.__context__ from None
+        raise
+
+
 def write(place: Place, suffix: str, kind: str, record: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> None:
     """As in SB3, a path without a suffix gets one."""
     import zipfile
 
     text = json.dumps({"levada": VERSION, "holds": kind, "arrays": [*arrays], **record}, allow_nan=False)
-    with contextlib.ExitStack() as stack:
+    with interruptible(), contextlib.ExitStack() as stack:
         if isinstance(place, str | os.PathLike):
             path = os.path.normpath(place)
             place = stack.enter_context(replacing(path if os.path.splitext(path)[1] else path + suffix))

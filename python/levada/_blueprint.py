@@ -44,6 +44,8 @@ def draw_up(model: Model, device: str, steps: float = 0, updates: float = 0) -> 
     codec, lag = model._codec, whole("lag", model.lag)
     whole("gradient_steps", model.gradient_steps)
     settings = {name: as_text(getattr(model, name)) for name in model._SETTINGS + model._CHECKED}
+    if settings.get("max_grad_norm") == "inf":
+        settings["max_grad_norm"] = "1e30"
     settings |= network_settings(model._network, model.use_sde)
     # The seed moves on with the training, so that a rebuilt learner does not repeat its first draws.
     seed = zlib.crc32(f"{model._first_seed} {model._n_updates}".encode())

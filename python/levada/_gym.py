@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import time
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 Info = dict[str, Any]
 Step = tuple[Any, NDArray[np.float32], NDArray[np.bool_], list[Info]]
 Indices = int | Iterable[int] | None
+SCALARS = (float, int, str, np.generic)  # An environment may change anything else in place.
 
 
 def wrappers_of(env: Any) -> Iterable[Any]:
@@ -112,7 +115,21 @@ class Adapter:
         return self.step(self._actions)
 
     def render(self, mode: str | None = None) -> Any:
-        return self._env.render()
+        if mode in (None, self.render_mode):
+            return self._env.render()
+        if (mode, self.render_mode) != ("human", "rgb_array"):
+            warnings.warn(f"cannot render as {mode}: the environment's render_mode is {self.render_mode}", stacklevel=2)
+            return None
+        import cv2  # As in SB3, a window needs OpenCV.
+
+        pictures = self._env.render()
+        cv2.imshow("vecenv", (np.hstack(pictures) if isinstance(pictures, tuple | list) else pictures)[:, :, ::-1])
+        cv2.waitKey(1)
+        return None
+
+    def getattr_depth_check(self, name: str, already_found: bool) -> str | None:
+        """SB3's wrappers ask this before they forward an attribute."""
+        return type(self).__name__ if already_found and hasattr(self, name) else None
 
     def close(self) -> None:
         self._env.close()
@@ -166,7 +183,8 @@ class SingleEnv(Adapter):
     def step(self, actions: NDArray[Any]) -> Step:
         observation, reward, terminated, truncated, info = self._env.step(actions[0])
         batch, done = self._batch(observation), bool(terminated or truncated)
-        info = {**info, "TimeLimit.truncated": bool(truncated and not terminated)}
+        info = {key: value if isinstance(value, SCALARS) else copy.deepcopy(value) for key, value in info.items()}
+        info["TimeLimit.truncated"] = bool(truncated and not terminated)
         if done:
             info["terminal_observation"] = pick(batch, 0)
             observation, self.reset_infos[0] = self._env.reset()

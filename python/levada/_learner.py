@@ -123,6 +123,9 @@ class Learner:
     def rebuild(self, blueprint: Blueprint) -> None:
         """Moves the same networks under other settings or another plan."""
         with self._lock:
+            sizes = (int(blueprint.settings["n_envs"]), blueprint.task["observation"] + 1), blueprint.task["action"]
+            if sizes != (self.observations.shape, self._action):
+                raise ValueError("a model's n_envs and spaces cannot change: save it, and give load() the environment")
             self._adopt(blueprint, self.state())
 
     def state(self) -> State:

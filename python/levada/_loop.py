@@ -45,6 +45,8 @@ class Loop:
         self.rewards, self.after = self.rows[:, self.reward], self.rows[:, self.reward + 2 :]
         self.checked = self.rewards if self.codec.packed else self.rows.ravel()
         self.env: Any = None
+        # A subclass may choose the actions, as with a mask. SB3 trains through `predict` too.
+        self.own_predict = not getattr(model.predict, "__module__", "").startswith(f"{__package__}.")
 
     def run(self) -> None:
         model = self.model
@@ -52,6 +54,8 @@ class Loop:
             steps = self.collect()
             if steps is None:
                 return
+            if self.calls_back:
+                model._follow_attributes()
             count = model.gradient_steps if model.gradient_steps >= 0 else steps * model.n_envs
             if model.num_timesteps > model.learning_starts and count > 0:
                 self.train(int(count))
@@ -115,7 +119,7 @@ class Loop:
             model._current_progress_remaining = 1.0 - model.num_timesteps / model._total_timesteps
             model._after_step()
             for info in infos:
-                if "episode" in info:
+                if info.get("episode") is not None:
                     model.ep_info_buffer.append(info["episode"])
             for index in ended:
                 episodes += 1
@@ -131,8 +135,10 @@ class Loop:
             self.before[...] = model._last_original_obs
         else:
             self.codec.encode(model._last_original_obs, self.before)
-        at_random = model._acts_at_random()
-        if not at_random or model.use_sde:  # gSDE counts every step.
+        at_random = model._warms_up() or (not self.own_predict and model._explores())
+        if self.own_predict and not at_random:
+            scaled = mapping.inward(np.asarray(model.predict(model._last_obs, deterministic=False)[0]))
+        elif not at_random or model.use_sde:  # gSDE counts every step.
             if model._vec_normalize_env is None:
                 learner.observations[:, :-1] = self.before
             else:
@@ -197,9 +203,14 @@ class Loop:
 
     def train(self, count: int) -> None:
         model = self.model
-        if self.calls_back:
-            model._follow_attributes()
-        rate = model._learning_rate_used = float(model.lr_schedule(model._current_progress_remaining))
+        rate = float(model.lr_schedule(model._current_progress_remaining))
+        if rate < 0 and model._current_progress_remaining < 0:  # The last round has passed the total.
+            rate = 0.0
+        model._learning_rate_used = rate
+        if count % model._learner.blueprint.task["burst"]:  # A callback changed train_freq within this round.
+            model._learner.rebuild(
+                model._learner.blueprint._replace(task={**model._learner.blueprint.task, "burst": 1})
+            )
         for first in range(0, count, model._call_updates):
             updates = min(model._call_updates, count - first)
             rows = model.replay_buffer.draw(updates * int(model.batch_size), model._vec_normalize_env)

@@ -32,8 +32,14 @@ Schedule = Callable[[float], float]
 AnyModel = TypeVar("AnyModel", bound="Model")
 
 REPLAN_GROWTH = 4  # Under `auto`, a model is planned again once it is to make this many times the planned updates.
+# Scripts give these to get round pickle. SB3 too makes the schedules anew, and has no clip_range in these algorithms.
+IDLE_OBJECTS = ("lr_schedule", "exploration_schedule", "clip_range")
 TORCH_PARTS = ("policy", "actor", "critic", "actor_target", "critic_target", "q_net", "q_net_target", "log_ent_coef")
-SB3_STEPS = ("train", "collect_rollouts", "_setup_model", "_on_step", "_sample_action", "_store_transition")
+SB3_STEPS = (
+    *("train", "collect_rollouts", "_setup_model", "_setup_learn", "_on_step", "_sample_action", "_store_transition"),
+    *("_update_learning_rate", "_update_current_progress_remaining", "_update_info_buffer", "_init_callback"),
+    *("_wrap_env", "_create_aliases", "_dump_logs"),
+)
 
 
 class Model:
@@ -71,7 +77,7 @@ class Model:
 
     def __init_subclass__(cls) -> None:
         for name in SB3_STEPS:
-            if name in vars(cls):
+            if hasattr(cls, name):
                 raise NotImplementedError(f"{cls.__name__} overrides {name}, which Levada would never call")
 
     if not TYPE_CHECKING:
@@ -108,6 +114,8 @@ class Model:
             )
         vars(self).update(arguments)
         self._adopt_spaces(*spaces)
+        if arguments.get("target_entropy") == "auto":
+            vars(self)["target_entropy"] = -float(self._actions.floats)
         self._network = _arguments.read_policy_kwargs(
             self._ALGORITHM, self._policy, self._codec, self.use_sde, self.policy_kwargs
         )
@@ -325,8 +333,12 @@ class Model:
             self._logger.close()
             self._logger = _logger.configure(self.verbose, self.tensorboard_log, tb_log_name, reset, self.num_timesteps)
 
-    def _acts_at_random(self) -> bool:
+    def _warms_up(self) -> bool:
         return self.num_timesteps < self.learning_starts and not (self.use_sde and self.use_sde_at_warmup)
+
+    def _explores(self) -> bool:
+        """Whether to take a random action in place of the policy's."""
+        return False
 
     def _after_step(self) -> None:
         """For what an algorithm counts in steps."""
@@ -395,7 +407,8 @@ class Model:
         """`custom_objects` and `arguments` replace arguments that the model was saved with."""
         if print_system_info:
             raise _arguments.refuse("print_system_info", True, "a file holds nothing about the machine")
-        return _saving.load(cls, path, env, {**(custom_objects or {}), **arguments, "device": device}, force_reset)
+        objects = {name: value for name, value in (custom_objects or {}).items() if name not in IDLE_OBJECTS}
+        return _saving.load(cls, path, env, {**objects, **arguments, "device": device}, force_reset)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy is what saving and loading would give: it has no environment, and an empty buffer."""

@@ -162,12 +162,12 @@ class ReplayBuffer:
         self._dones[row], self._timeouts[row], self._rows[row, self._terminated] = 1.0, timeout, 1.0 - timeout
 
     def cut(self) -> None:
-        """Ends the episodes under way as a time limit does, for when the environments are reset."""
+        """Ends the episodes under way, but not as terminal, for when the environments are reset."""
         if self.size():
             newest = (self.pos - 1) % self.buffer_size * self.n_envs
             for row in range(newest, newest + self.n_envs):
                 if not self._dones[row]:
-                    self._end(row, True)
+                    self._dones[row] = self._timeouts[row] = 1.0
 
     def add(self, obs: Any, next_obs: Any, action: Any, reward: Any, done: Any, infos: Infos) -> None:
         """Adds one step of every environment. As in SB3, continuous actions are already scaled to [-1, 1]."""

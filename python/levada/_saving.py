@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import io
 import math
 import os
@@ -45,8 +47,10 @@ class SampledSchedule:
         return float(np.interp(progress_remaining, self.places, self.values))
 
 
-def sample_schedule(schedule: Callable[[float], float]) -> list[float]:
+def sample_schedule(schedule: Callable[[float], float], model: Model) -> list[float]:
     """Where it has no value, as a logarithm has none at 0, the one before holds. Saving must not fail for that."""
+    with contextlib.suppress(Exception):  # It may count its calls, or hold what cannot be copied.
+        schedule = copy.deepcopy(schedule, {id(model): model, id(model.env): model.env})
     values = [0.0]
     for progress_remaining in np.linspace(1, 0, SCHEDULE_POINTS).tolist():
         try:
@@ -67,7 +71,7 @@ def save(model: Model, place: Place) -> None:
     arguments = arguments_of(model) | {"policy_kwargs": model._network}
     arguments["replay_buffer_class"] = "HerReplayBuffer" if isinstance(model.replay_buffer, HerReplayBuffer) else None
     if callable(model.learning_rate):
-        arguments["learning_rate"] = sample_schedule(model.learning_rate)
+        arguments["learning_rate"] = sample_schedule(model.learning_rate, model)
     if "action_noise" in arguments:
         arguments["action_noise"] = _noise.describe(model.action_noise)
     if model.tensorboard_log is not None:
@@ -103,7 +107,8 @@ def assemble(
 ) -> AnyModel:
     """A model that has already learned. `counts` are named without a leading underscore."""
     changes = dict(changes)
-    schedules = {name: changes.pop(name) for name in ("lr_schedule", "exploration_schedule") if name in changes}
+    counts = {**counts, **{name.lstrip("_"): changes.pop(name) for name in kind._COUNTS if name in changes}}
+    spaces = changes.pop("observation_space", spaces[0]), changes.pop("action_space", spaces[1])
     for name, value in changes.items():
         if name not in arguments and name != "device":
             raise refuse(name, value, f"{kind._ALGORITHM} has no such argument")
@@ -115,7 +120,7 @@ def assemble(
     model._build({"device": "auto"} | arguments | changes, env, spaces, n_envs, state, updates)
     if left := sorted(state.keys() - model._learner.state().keys()):
         raise ValueError(f"these arguments have no use for the saved {left[0]}: keep the networks as they were")
-    vars(model).update({name: counts[name.lstrip("_")] for name in (*kind._COUNTS, "_target_moves")}, **schedules)
+    vars(model).update({name: counts[name.lstrip("_")] for name in (*kind._COUNTS, "_target_moves")})
     return model
 
 

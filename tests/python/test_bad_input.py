@@ -45,7 +45,7 @@ UNBOUNDED = spaces.Box(-np.inf, 1, (2,))
         ("DQN", {"train_freq": (1, "epoch")}, "train_freq"),
         ("DQN", {"train_freq": 0}, "train_freq"),
         ("DQN", {"gradient_steps": None}, "gradient_steps"),
-        ("DQN", {"exploration_fraction": 2}, "exploration_fraction"),
+        ("DQN", {"exploration_fraction": -1}, "exploration_fraction"),
         ("DQN", {"lag": 2}, "lag"),
         ("DQN", {"threads": 0}, "threads"),
         ("DQN", {"device": "mps"}, "mps"),
@@ -75,6 +75,15 @@ def test_what_levada_lacks_says_where_to_find_it():
         _ = small("DQN").q_net
     with pytest.raises(NotImplementedError, match="overrides train"):
         type("Double", (levada.DQN,), {"train": lambda *_: None})
+    with pytest.raises(NotImplementedError, match="overrides _update_learning_rate"):
+        type("Mixed", (type("Mixin", (), {"_update_learning_rate": print}), levada.DQN), {})
+
+
+def test_the_number_of_environments_cannot_be_changed_under_the_library():
+    model = small("DQN")
+    model.n_envs, model.gamma, model.replay_buffer.n_envs = 4096, 0.9, 4096
+    with pytest.raises(ValueError, match="n_envs"):
+        model.learn(20)
 
 
 def test_cuda_without_a_gpu_warns_and_uses_the_cpu():

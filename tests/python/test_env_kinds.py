@@ -70,11 +70,28 @@ def test_sb3s_helpers_take_the_models_environment(kind):
     np.testing.assert_array_equal(stacked.replay_buffer.observations[1, 0][[2, 5]], [0, 1])
 
 
-def test_a_reset_in_mid_episode_ends_it_in_the_buffer():
-    model = small("DQN", Counter(length=100), train_freq=1).learn(5)
+def test_an_info_is_not_changed_by_later_steps():
+    class Moving(gymnasium.Wrapper):
+        place = np.zeros(1)
+
+        def step(self, action):
+            self.place += 1
+            return *self.env.step(action)[:4], {"place": self.place, "episode": None}
+
+    infos = []
+    model = small("DQN", Moving(Counter())).learn(4, lambda names, _: not infos.extend(names["infos"]), 1)
+    assert [info["place"][0] for info in infos] == [1, 2, 3, 4]
+    assert VecNormalize(model.get_env()).envs == model.get_env().envs
+
+
+@pytest.mark.parametrize("handled", [True, False])
+def test_a_reset_in_mid_episode_ends_it_in_the_buffer(handled):
+    keywords = {"handle_timeout_termination": handled}
+    model = small("DQN", Counter(length=100), train_freq=1, replay_buffer_kwargs=keywords).learn(5)
     model.set_env(Counter(1, 100))
     model.learn(5, reset_num_timesteps=False).learn(5)
     assert model.replay_buffer.timeouts[:15, 0].nonzero()[0].tolist() == [4, 9]
+    assert not model.replay_buffer.sample(200).dones.any()
     with pytest.raises(ValueError, match="action spaces do not match"):
         model.set_env(Counter(actions=spaces.Discrete(5)))
     with pytest.raises(ValueError, match="has 1 environments and this has 3"):

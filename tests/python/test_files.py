@@ -93,7 +93,7 @@ def test_load_changes_arguments_that_fit_and_refuses_others():
     before = loaded.predict(np.ones(3), deterministic=True)
     assert loaded.learn(20).predict(np.ones(3), deterministic=True) == before
     for message, arguments in {
-        "clip_range": {"custom_objects": {"clip_range": 0}},
+        "clip_range": {"clip_range": 0},
         "latent_pi.0.weight": {"policy_kwargs": {"net_arch": [17]}},
         "no use for the saved critic.qf1": {"policy_kwargs": {"net_arch": [16], "n_critics": 1}},
         "observation spaces do not match": {"env": "MountainCarContinuous-v0"},
@@ -102,6 +102,27 @@ def test_load_changes_arguments_that_fit_and_refuses_others():
             levada.SAC.load(io.BytesIO(data), **arguments)
     with pytest.raises(ValueError, match="holds a SAC"):
         levada.TD3.load(io.BytesIO(data))
+
+
+def test_load_takes_what_the_zoo_gives_it():
+    model = small("DQN").learn(20)
+    objects = {"learning_rate": 1e-5, "lr_schedule": lambda _: 0.0, "clip_range": lambda _: 0.0}
+    objects["observation_space"] = model.observation_space
+    loaded = levada.DQN.load(io.BytesIO(saved(model)), custom_objects=objects, exploration_rate=0.25)
+    assert (loaded.lr_schedule(1), loaded.exploration_rate) == (1e-5, 0.25)
+
+
+def test_saving_leaves_a_schedule_with_state_alone():
+    class Decay:
+        rate = 1e-3
+
+        def __call__(self, _):
+            self.rate *= 0.9
+            return self.rate
+
+    model = small("DQN", learning_rate=Decay())
+    saved(model)
+    assert model.learning_rate.rate == 1e-3
 
 
 def test_a_damaged_file_is_refused_or_unharmed(tmp_path):

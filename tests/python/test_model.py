@@ -97,6 +97,29 @@ def test_a_changed_attribute_takes_effect():
     assert np.array_equal(weights(frozen.learn(30, freeze))["critic_target.qf0.0.weight"], before)
 
 
+def test_a_callback_may_change_the_length_of_a_round():
+    def shorten(names, _):
+        names["self"].train_freq = 4 if names["self"].num_timesteps < 6 else 3
+        return True
+
+    assert small("DQN", learning_starts=0, gradient_steps=-1).learn(14, shorten)._n_updates == 14
+
+
+def test_a_linear_schedule_lasts_through_a_round_that_passes_the_total():
+    model = small("DQN", learning_rate=lambda left: 1e-3 * left, train_freq=16, max_grad_norm=np.inf).learn(40)
+    assert (model._n_updates, model.logger.name_to_value["train/learning_rate"]) == (3, 0)
+
+
+def test_a_subclasss_predict_chooses_the_actions_of_training():
+    class Masked(levada.DQN):
+        def predict(self, observation, state=None, episode_start=None, deterministic=False):
+            return super().predict(observation, deterministic=deterministic)[0] % 2 + 3, state
+
+    env = Counter(actions=spaces.Discrete(5))
+    Masked("MlpPolicy", env, learning_starts=20, seed=0).learn(200)
+    assert set(env.taken[20:]) == {3, 4}
+
+
 def test_actions_keep_to_their_space():
     low, high = np.float32([[0.1, -7.3], [5, 1e-3]]), np.float32([[0.7, 0.9], [5, 0.3]])
     for name, space in [("SAC", spaces.Box(low, high)), ("DQN", spaces.Discrete(3, start=-5))]:

@@ -199,7 +199,8 @@ def test_a_cut_is_a_time_limit(steps, handle):
     ours.add(*step, [True, False], [{}, {}])
     ours.cut()
     ours.cut()
-    oracle.add(*step, [True, True], [{}, LIMIT])
+    oracle.add(*step, [True, True], [{}, {}])
+    oracle.timeouts[oracle.pos - 1, 1] = 1
     feed(2, ours, oracle, seed=5)
     assert_draws_as(ours, oracle)
 
