@@ -27,8 +27,9 @@ def best_setting(algorithm: str) -> tuple[str, int]:
         model.learn(steps)
         return time.perf_counter() - start
 
-    times = in_turns(3, *[partial(seconds, *setting) for setting in settings])
-    return settings[times.index(min(times))]
+    times = in_turns(5, *[partial(seconds, *setting) for setting in settings])
+    # A near tie goes to the plainer setting: threads that gain little lose much when a core is disturbed.
+    return next(setting for setting, taken in zip(settings, times, strict=True) if taken <= 1.05 * min(times))
 
 
 if __name__ == "__main__":

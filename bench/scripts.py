@@ -1,5 +1,6 @@
 """Whole scripts written for Stable-Baselines3, from start to exit, under it and with the import changed to Levada."""
 
+import compileall
 import importlib.metadata
 import importlib.util
 import json
@@ -87,6 +88,7 @@ def compare(name: str, expected: Report, settings: Report, repeats: int, quick: 
 
 
 def main(repeats: int, quick: bool) -> None:
+    compileall.compile_dir(BUILD / "python", quiet=1)  # An installed package has its bytecode.
     settings = run_json([sys.executable, Path(__file__).with_name("sb3_settings.py")])
     print_table(
         f"Whole scripts beside SB3 {importlib.metadata.version('stable_baselines3')}, in seconds",

@@ -1,5 +1,6 @@
 """The Python package beside Stable-Baselines3: `learn`, `predict` and the import."""
 
+import compileall
 import importlib
 import statistics
 import sys
@@ -82,6 +83,7 @@ def time_import(processes: int) -> None:
 
 
 def main(repeats: int, quick: bool) -> None:
+    compileall.compile_dir(PACKAGE, quiet=1)  # An installed package has its bytecode.
     sys.path.insert(0, PACKAGE)
     levada = importlib.import_module("levada")
     compare_learning(levada, repeats, 3_000 if quick else 20_000)
