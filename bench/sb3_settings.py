@@ -1,4 +1,4 @@
-"""Finds by a short trial the device and the number of threads that suit SB3's small networks, and prints them."""
+"""Finds by a short trial the device and the number of threads that suit SB3, and prints them."""
 
 import json
 import os
@@ -12,13 +12,12 @@ from harness import in_turns
 TRIALS = {"DQN": ("CartPole-v1", 64, 60), "SAC": ("Pendulum-v1", 128, 15)}  # The environment, batch and steps.
 
 
-def best_setting(algorithm: str) -> tuple[str, int]:
+def best_setting(algorithm: str, default_sizes: bool = False) -> tuple[str, int]:
     env, batch, steps = TRIALS[algorithm]
     settings = [("cpu", threads) for threads in sorted({1, 2, len(os.sched_getaffinity(0))})]
     settings += [("cuda", 1)] if torch.cuda.is_available() else []
-    create = partial(
-        getattr(sb3, algorithm), batch_size=batch, learning_starts=0, train_freq=1, policy_kwargs={"net_arch": [64, 64]}
-    )
+    sizes = {} if default_sizes else {"batch_size": batch, "policy_kwargs": {"net_arch": [64, 64]}}
+    create = partial(getattr(sb3, algorithm), learning_starts=0, train_freq=1, **sizes)
 
     def seconds(device: str, threads: int, seed: int) -> float:
         torch.set_num_threads(threads)

@@ -13,8 +13,8 @@ import gymnasium
 import numpy as np
 import stable_baselines3 as sb3
 import torch
-from harness import BUILD, in_turns, print_row, print_table, require, run_json
-from sb3_settings import best_setting
+from harness import BUILD, cuda_name, in_turns, print_row, print_table, require, run_json
+from sb3_settings import TRIALS, best_setting
 
 PACKAGE = str(BUILD / "python")
 TIME_IMPORT = """
@@ -27,24 +27,25 @@ print(json.dumps({"seconds": time.perf_counter() - start, "torch": "torch" in sy
 """
 
 
-def compare_learning(levada: ModuleType, repeats: int, steps: int) -> None:
-    device, threads = best_setting("DQN")
+def compare_learning(levada: ModuleType, algorithm: str, repeats: int, steps: int, peer_steps: int) -> None:
+    device, threads = best_setting(algorithm, default_sizes=True)
     torch.set_num_threads(threads)
+    used: dict[ModuleType, str] = {}
 
-    def seconds(library: ModuleType, options: dict[str, str], seed: int) -> float:
-        model = library.DQN("MlpPolicy", gymnasium.make("CartPole-v1"), train_freq=1, seed=seed, **options)
+    def seconds(library: ModuleType, count: int, options: dict[str, str], seed: int) -> float:
+        env = gymnasium.make(TRIALS[algorithm][0])
+        model = getattr(library, algorithm)("MlpPolicy", env, train_freq=1, seed=seed, **options)
         start = time.perf_counter()
-        model.learn(steps)
-        taken = time.perf_counter() - start
+        model.learn(count)
+        taken, used[library] = time.perf_counter() - start, str(model.device)
         counts = model.num_timesteps, model._n_updates
-        require(counts == (steps, steps - model.learning_starts), f"{library.__name__}'s steps and updates: {counts}")
-        return taken
+        require(counts == (count, count - model.learning_starts), f"{library.__name__}'s steps and updates: {counts}")
+        return taken / int(model._n_updates)
 
-    ours, theirs = in_turns(repeats, partial(seconds, levada, {}), partial(seconds, sb3, {"device": device}))
-    title = f"DQN's learn beside SB3 {sb3.__version__} on Gymnasium's CartPole, an update a step, in µs a step"
-    print_table(title, "Steps", "Levada", "SB3 (device, threads)", "Times faster")
-    cells = [f"{ours / steps * 1e6:.1f}", f"{theirs / steps * 1e6:,.0f} ({device}, {threads})"]
-    print_row(f"{steps:,}", *cells, f"{theirs / ours:.1f}")
+    contenders = partial(seconds, levada, steps, {}), partial(seconds, sb3, peer_steps, {"device": device})
+    ours, theirs = in_turns(repeats, *contenders)
+    cells = [f"{ours * 1e6:,.1f} ({used[levada]})", f"{theirs * 1e6:,.0f} ({used[sb3]}, {threads})"]
+    print_row(f"{algorithm}, {TRIALS[algorithm][0]}", f"{steps:,} / {peer_steps:,}", *cells, f"{theirs / ours:.1f}")
 
 
 def time_predict(model: Any, observations: list[Any], deterministic: bool, _turn: int) -> float:
@@ -86,6 +87,9 @@ def main(repeats: int, quick: bool) -> None:
     compileall.compile_dir(PACKAGE, quiet=1)  # An installed package has its bytecode.
     sys.path.insert(0, PACKAGE)
     levada = importlib.import_module("levada")
-    compare_learning(levada, repeats, 3_000 if quick else 20_000)
+    title = f"learn beside SB3 {sb3.__version__}, with default networks and an update a step, in µs an update"
+    print_table(title, "Job", "Steps (Levada / SB3)", "Levada (device)", "SB3 (device, threads)", "Times faster")
+    compare_learning(levada, "DQN", repeats, 20_000, 3_000 if quick else 20_000)
+    compare_learning(levada, "SAC", repeats, 50_000 if cuda_name() else 2_000, 400 if quick else 1_000)
     compare_predict(levada, repeats, 1_000 if quick else 10_000)
     time_import(2 * repeats + 3)

@@ -45,6 +45,7 @@ class Loop:
         self.rewards, self.after = self.rows[:, self.reward], self.rows[:, self.reward + 2 :]
         self.checked = self.rewards if self.codec.packed else self.rows.ravel()
         self.env: Any = None
+        self.noted: Any = None  # The observations that `after` holds, which need no second encoding.
         # A subclass may choose the actions, as with a mask. SB3 trains through `predict` too.
         self.own_predict = not getattr(model.predict, "__module__", "").startswith(f"{__package__}.")
 
@@ -61,7 +62,7 @@ class Loop:
                 self.train(int(count))
 
     def attach(self) -> None:
-        self.env = self.model.env
+        self.env, self.noted = self.model.env, None
         *_, innermost = layers(self.env)
         self.vector = innermost if getattr(innermost, "skips_steps", False) else None
         if self.model._last_obs is None:
@@ -115,6 +116,7 @@ class Loop:
                 if (last := infos[index].get("terminal_observation")) is not None:
                     last = last if normalizer is None else normalizer.unnormalize_obs(last)
                     self.codec.encode(last, self.after[index, None])
+            self.noted = None if ended else raw_obs
             self.store(dones, infos)
             model._current_progress_remaining = 1.0 - model.num_timesteps / model._total_timesteps
             model._after_step()
@@ -133,6 +135,8 @@ class Loop:
         model, learner, mapping = self.model, self.model._learner, self.model._actions
         if self.codec.plain:
             self.before[...] = model._last_original_obs
+        elif model._last_original_obs is self.noted:
+            self.before[...] = self.after
         else:
             self.codec.encode(model._last_original_obs, self.before)
         at_random = model._warms_up() or (not self.own_predict and model._explores())

@@ -87,6 +87,7 @@ class Part:
         if self.one_hot:
             self.counts = np.ravel(space.n if self.kind == "Discrete" else space.nvec).astype(np.int64)
             self.starts, self.offsets = np.ravel(space.start), np.cumsum(self.counts) - self.counts
+            self.runs = np.column_stack([self.starts.astype(np.int64), self.counts, self.offsets]).tolist()
             floats = int(self.counts.sum())
         self.columns = slice(start, start + (-(-floats // 4) if packed else floats))
 
@@ -116,11 +117,12 @@ class Part:
         if self.packed:
             out.view(np.uint8)[:, : self.values] = values
         elif self.one_hot:
-            places = values.astype(np.int64) - self.starts
-            if (places < 0).any() or (places >= self.counts).any():
-                raise ValueError(f"{self._name()} is {values.tolist()}, which is outside {self.space}")
             out[:] = 0
-            np.put_along_axis(out, places + self.offsets, 1, axis=1)
+            for row, chosen in enumerate(values.tolist()):  # For the few values of a step, quicker than NumPy.
+                for value, (start, count, offset) in zip(chosen, self.runs, strict=True):
+                    if not 0 <= value - start < count:
+                        raise ValueError(f"{self._name()} has the value {value}, which is outside {self.space}")
+                    out[row, offset + int(value) - start] = 1
         else:
             out[:] = values / np.float32(255) if self.picture else values
 

@@ -12,7 +12,7 @@ import levada
 import numpy as np
 import pytest
 from gymnasium import spaces
-from toys import TASKS, Counter, same_weights, small, weights
+from toys import TASKS, Counter, Faulty, same_weights, small, weights
 
 
 def test_importing_loads_no_large_library():
@@ -141,6 +141,25 @@ def test_predict_explores_unless_told_not_to():
     for model in [small("SAC"), small("SAC", use_sde=True)]:
         assert len(np.unique(model.predict(observations[:, :3] + 1)[0])) > 390
         assert np.ptp(model.predict(observations[:, :3] + 1, deterministic=True)[0]) < 1e-6
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lag", [0, 1])
+def test_an_accelerator_learns_as_the_cpu_does_and_survives_an_overflow(accelerator, lag):
+    def run(device):
+        env = Faulty(gymnasium.make("Pendulum-v1"), 31, lambda o, _, *rest: (o, 3e38, *rest))
+        return small("SAC", env, device=device, lag=lag, train_freq=3, gradient_steps=2).learn(30)
+
+    there, here = run(accelerator["id"]), run("cpu")
+    for name, expected in weights(here).items():
+        np.testing.assert_allclose(weights(there)[name], expected, atol=1e-5, rtol=1e-3, err_msg=name)
+    actions = [model.predict(np.ones(3), deterministic=True)[0] for model in (there, here)]
+    np.testing.assert_allclose(*actions, atol=1e-4)
+    with pytest.raises(FloatingPointError, match="loss"):
+        there.learn(300)
+    there.replay_buffer.reset()
+    assert there.learn(30).predict(np.ones(3), deterministic=True)[0] != actions[0]
+    assert there.device == accelerator["id"]
 
 
 def test_threads_may_share_a_model():
