@@ -1,4 +1,7 @@
-"""Whole scripts written for Stable-Baselines3, from start to exit, under it and with the import changed to Levada."""
+"""Whole scripts written for Stable-Baselines3, from start to exit, under it and with the import changed to Levada.
+
+Alone: scripts.py NAME..., for one run of only those.
+"""
 
 import compileall
 import importlib.metadata
@@ -12,6 +15,7 @@ import sys
 import tempfile
 import time
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -87,7 +91,7 @@ def compare(name: str, expected: Report, settings: Report, repeats: int, quick: 
     print_row(name, " / ".join(dict.fromkeys(updates)), *cells)
 
 
-def main(repeats: int, quick: bool) -> None:
+def main(repeats: int, quick: bool, names: Sequence[str] = ()) -> None:
     compileall.compile_dir(BUILD / "python", quiet=1)  # An installed package has its bytecode.
     settings = run_json([sys.executable, Path(__file__).with_name("sb3_settings.py")])
     print_table(
@@ -100,5 +104,11 @@ def main(repeats: int, quick: bool) -> None:
         "SB3's device, threads",
         "Times faster",
     )
-    for name, expected in tomllib.loads((SCRIPTS / "expected.toml").read_text()).items():
-        compare(name, expected, settings, repeats, quick)
+    expected = tomllib.loads((SCRIPTS / "expected.toml").read_text())
+    for name in names or expected:
+        require(name in expected, f"no script is named {name}")
+        compare(name, expected[name], settings, repeats, quick)
+
+
+if __name__ == "__main__":
+    main(1, False, sys.argv[1:])

@@ -38,17 +38,20 @@ class Bounded:
         if not (np.isfinite(self.low).all() and np.isfinite(self.high).all()):
             raise ValueError(f"the action space {space} has an infinite bound: give it finite ones")
         self.middle, self.half = self.low / 2 + self.high / 2, self.high / 2 - self.low / 2
+        self.centred, self.flat = not self.middle.any(), len(self.shape) == 1
         self.overshoots = (self.middle + self.half > self.high).any() or (self.middle - self.half < self.low).any()
 
     def _stretch(self, rows: Rows) -> NDArray[Any]:
-        actions: NDArray[Any] = rows * self.half + self.middle
+        actions: NDArray[Any] = rows * self.half
+        if not self.centred:
+            actions += self.middle
         return np.minimum(np.maximum(actions, self.low), self.high) if self.overshoots else actions
 
     def outward(self, rows: Rows) -> NDArray[Any]:
         return self._stretch(rows).reshape(len(rows), *self.shape)
 
     def outward_one(self, row: Rows) -> NDArray[Any]:
-        return self._stretch(row).reshape(self.shape)
+        return self._stretch(row) if self.flat else self._stretch(row).reshape(self.shape)
 
     def inward(self, actions: NDArray[Any]) -> Rows:
         scaled = (actions.reshape(-1, self.floats) - self.middle) / np.where(self.half, self.half, 1)
