@@ -7,3 +7,6 @@ from pathlib import Path
 PACKAGE = str(Path(__file__).resolve().parents[2] / os.environ.get("LEVADA_BUILD", "build") / "python")
 sys.path.insert(0, PACKAGE)
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [PACKAGE, os.environ.get("PYTHONPATH")]))
+
+# SB3 looks for the old Gym when it saves, and would take the folder tests/workloads/rl/gym for it.
+sys.modules["gym"] = None

@@ -51,7 +51,7 @@ UNBOUNDED = spaces.Box(-np.inf, 1, (2,))
         ("DQN", {"device": "mps"}, "mps"),
         ("DQN", {"seed": -1}, "(?i)seed"),
         ("DQN", {"env": "Pendulum-v1"}, "needs a Discrete action space"),
-        ("DQN", {"env": "Absent-v0"}, "Absent"),
+        ("DQN", {"env": "Unheard-v0"}, "Unheard"),
         ("DQN", {"env": Counter}, "expected an id"),
         ("DQN", {"env": Sampled(spaces.Tuple([spaces.Discrete(2)]))}, "Tuple"),
         ("DQN", {"env": Sampled(spaces.Dict(a=PICTURE)), "policy": "MultiInputPolicy"}, "'a' is a picture"),
