@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._hindsight import HerReplayBuffer
+from ._replay import whole_number
 from ._spaces import Codec, is_picture, kind_of
 
 POLICIES = ("MlpPolicy", "CnnPolicy", "MultiInputPolicy")
@@ -32,12 +32,6 @@ def stock_name(thing: object, library: str) -> str | None:
     return thing.__name__ if own and isinstance(thing, type) else None
 
 
-def whole(name: str, value: Any) -> int:
-    if not isinstance(value, numbers.Real) or not float(value).is_integer():
-        raise ValueError(f"{name} is {value!r}: expected a whole number")
-    return int(value)  # type: ignore[call-overload,no-any-return]
-
-
 def as_text(value: Any) -> str:
     if isinstance(value, Mapping):
         return f"dict({', '.join(f'{key}={as_text(item)}' for key, item in value.items())})"
@@ -51,7 +45,7 @@ def read_train_freq(value: Any) -> TrainFreq:
     unit = getattr(unit, "value", unit)
     if unit not in ("step", "episode"):
         raise ValueError(f"the unit of train_freq is {unit!r}: expected 'step' or 'episode'")
-    return TrainFreq(whole("train_freq", frequency), unit)
+    return TrainFreq(whole_number("train_freq", frequency, 1), unit)
 
 
 def read_policy(algorithm: str, policy: Any) -> str:

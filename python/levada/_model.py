@@ -25,7 +25,7 @@ from ._hindsight import HerReplayBuffer
 from ._learner import Learner, State
 from ._loop import Aligner, Loop
 from ._progress import ProgressBar
-from ._replay import ReplayBuffer
+from ._replay import ReplayBuffer, whole_number
 from ._spaces import kind_of
 
 Schedule = Callable[[float], float]
@@ -107,7 +107,7 @@ class Model:
     ) -> None:
         self._policy = _arguments.read_policy(self._ALGORITHM, arguments.pop("policy"))
         self._device = str(arguments.pop("device"))
-        self._stats_window_size = _arguments.whole("stats_window_size", arguments.pop("stats_window_size"))
+        self._stats_window_size = whole_number("stats_window_size", arguments.pop("stats_window_size"), 0)
         if arguments.pop("optimize_memory_usage"):
             raise _arguments.refuse(
                 "optimize_memory_usage", True, "leave it out, and the buffer takes twice the memory"
@@ -216,7 +216,7 @@ class Model:
         """As in SB3, this also seeds `random`, `numpy.random`, the action space and the environment's next reset."""
         if seed is None:
             return
-        seed = _arguments.whole("seed", seed)
+        seed = whole_number("seed", seed, 0, 2**32 - 1)
         np.random.seed(seed)
         random.seed(seed)
         self._random.seed(f"Levada {seed}")

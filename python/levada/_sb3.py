@@ -103,9 +103,9 @@ def give(model: Model, device: Any) -> Any:
     theirs = getattr(stable_baselines3, model._ALGORITHM)(env=sb3_env(model), device=device, **sb3_arguments(model))
     if model.env is None:
         theirs.env = None
-    state = {name: torch.from_numpy(values) for name, values in model._learner.state().items() if values.ndim}
+    arrays = model._learner.state()
+    steps, state = int(arrays[UPDATES]), {name: torch.from_numpy(each) for name, each in arrays.items() if each.ndim}
     theirs.policy.load_state_dict({name: state[name] for name in theirs.policy.state_dict()})
-    steps = int(model._learner.state()[UPDATES])
     for name, parameter, optimizer in optimized(theirs):
         parameter.data.copy_(state[name])
         own_steps = steps // getattr(model, "policy_delay", 1) if name.startswith("actor.") else steps
