@@ -7,7 +7,7 @@ job=${1:-}
 venv=${VENV:-.venv}
 
 packages=(gcc libc6-dev cmake ninja-build pkgconf libyaml-dev libjansson-dev libxxhash-dev opencl-c-headers)
-packages+=(libprotobuf-c-dev protobuf-c-compiler libonnx-dev)
+packages+=(libprotobuf-c-dev protobuf-c-compiler libonnx-dev zlib1g-dev libtiff-dev libcfitsio-dev)
 case $job in
 build) ;;
 test)

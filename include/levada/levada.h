@@ -7,6 +7,7 @@
 #include <levada/catalogue.h>
 #include <levada/device.h>
 #include <levada/env.h>
+#include <levada/flow.h>
 #include <levada/graph.h>
 #include <levada/random.h>
 #include <levada/settings.h>

@@ -18,7 +18,10 @@
   for (levada_u64 i = (levada_u64)blockIdx.x * blockDim.x + threadIdx.x; i < (count);                                  \
        i += (levada_u64)gridDim.x * blockDim.x)
 
+typedef unsigned char levada_u8;
+typedef unsigned short levada_u16;
 typedef unsigned int levada_u32;
 typedef unsigned long long levada_u64;
+typedef long long levada_i64;
 
 #define levada_multiply_high __umul64hi

@@ -15,8 +15,11 @@
 #define LEVADA_FLOAT4(x, y, z, w) ((float4)(x, y, z, w))
 #define LEVADA_FOR_EACH(i, count) for (levada_u64 i = get_global_id(0); i < (count); i += get_global_size(0))
 
+typedef uchar levada_u8;
+typedef ushort levada_u16;
 typedef uint levada_u32;
 typedef ulong levada_u64;
+typedef long levada_i64;
 
 #define levada_multiply_high mul_hi
 #define cosf cos

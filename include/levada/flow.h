@@ -1,0 +1,32 @@
+// Jobs from files to files: a conversion (docs/convert.md), or a graph from a file (docs/graphs.md).
+#ifndef LEVADA_FLOW_H
+#define LEVADA_FLOW_H
+
+#include <levada/catalogue.h>
+
+// Not thread-safe, apart from levada_flow_stop and levada_flow_progress. The catalogue must outlive it.
+typedef struct levada_flow levada_flow;
+
+// Prepares to convert the file `in` to `out`; "-" is standard input or output. `settings` may be null, or hold `from`,
+// `to` and the settings of that conversion. Nothing is written yet.
+LEVADA_API levada_status levada_flow_convert(const char *in, const char *out, const levada_settings *settings,
+                                             levada_flow **out_flow, levada_error *error);
+
+LEVADA_API void levada_flow_destroy(levada_flow *flow);
+
+// Plans the job and does not run it. The options and the report are those of levada_training_plan.
+LEVADA_API levada_status levada_flow_plan(levada_flow *flow, const levada_settings *options, char **out_json,
+                                          levada_error *error);
+
+// Runs it, once. `options` are those of levada_job_create. A file appears whole, and only if the run succeeds. Unless
+// `out_json` is null, it then gets a report, which the caller frees.
+LEVADA_API levada_status levada_flow_run(levada_flow *flow, const levada_settings *options, char **out_json,
+                                         levada_error *error);
+
+// Makes levada_flow_run return LEVADA_INTERRUPTED soon. Safe in a signal handler and from any thread.
+LEVADA_API void levada_flow_stop(levada_flow *flow);
+
+// Roughly the bytes of input that were read, and those in all, which are 0 when unknown. Safe from any thread.
+LEVADA_API void levada_flow_progress(const levada_flow *flow, uint64_t *out_done_bytes, uint64_t *out_total_bytes);
+
+#endif

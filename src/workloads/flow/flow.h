@@ -1,0 +1,43 @@
+// Building a flow: a graph whose readers and writers are those of actors.h.
+#ifndef LEVADA_FLOW_FLOW_H
+#define LEVADA_FLOW_FLOW_H
+
+#include "engine/base/text.h"
+#include "workloads/flow/actors.h"
+
+#include <levada/flow.h>
+#include <levada/graph.h>
+
+#include <stdatomic.h>
+
+struct levada_flow {
+  levada_graph *graph;
+  levada_settings *identity; // Tells its plans from others'. When null, the channels' sizes do.
+  levada_settings *labels;   // Each becomes a key of the report. May be null.
+  bool unnamed;              // Messages do not name the actors, since the user never did.
+  double iterations;         // How many a graph with no reader is to run; 0 for until its streams end.
+  input *opened;             // A pipe that was opened for a look at its start. The reader of that path takes it over.
+  void *owned;               // Whatever the graph's actors point to. It is released after the graph.
+  void (*release)(void *owned);
+
+  // The rest belongs to the run.
+  _Atomic(levada_job *) job;
+  atomic_bool stop;
+  _Atomic uint64_t done_bytes, total_bytes;
+  bool ran;
+};
+
+// With an empty graph of one mode.
+levada_status flow_create(levada_flow **out_flow, levada_error *error);
+
+// As levada_graph_add. Readers, transforms and writers get the flow as their context, and others none. If the type has
+// the setting `room` and `settings` do not, it is that of the chunks of `source`, an "ACTOR.PORT" that may be null.
+// Nothing is connected.
+levada_status flow_add(levada_flow *flow, const char *name, const levada_actor_type *type,
+                       const levada_settings *settings, const char *source, levada_error *error);
+
+// Refuses a graph that is incomplete, joins ports of different content, or would write over a file that it reads or
+// writes. It opens no file. Planning and running call it.
+levada_status flow_check(const levada_flow *flow, levada_error *error);
+
+#endif
