@@ -64,7 +64,7 @@ file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 if(cli_sources)
   add_executable(levada_cli ${cli_sources} ${sanitizer_defaults})
   target_include_directories(levada_cli PRIVATE src)
-  target_link_libraries(levada_cli PRIVATE levada PkgConfig::DEPENDENCIES m)
+  target_link_libraries(levada_cli PRIVATE levada PkgConfig::DEPENDENCIES Threads::Threads m)
   set_target_properties(levada_cli PROPERTIES OUTPUT_NAME levada)
 endif()
 

@@ -101,6 +101,10 @@ typedef struct levada_variant {
   // Every variant of a type saves the same tensors, so state moves between devices.
   levada_status (*save)(void *state, levada_tensors *tensors, levada_error *error);
   levada_status (*load)(void *state, const levada_tensors *tensors, levada_error *error);
+  // For an actor that makes a file or the like; see levada_job_commit. `flush` does the work that is left, and may call
+  // levada_actor_parallel. `commit` makes the result appear. The planner's rehearsals call neither.
+  levada_status (*flush)(void *state, levada_error *error);
+  levada_status (*commit)(void *state, levada_error *error);
 } levada_variant;
 
 // A type and all that it points to must outlive every graph that uses it.

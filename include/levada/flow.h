@@ -23,6 +23,9 @@ LEVADA_API levada_status levada_flow_plan(levada_flow *flow, const levada_settin
 LEVADA_API levada_status levada_flow_run(levada_flow *flow, const levada_settings *options, char **out_json,
                                          levada_error *error);
 
+// After a run that failed: whether it had begun to read, and so was not refused for its options.
+LEVADA_API bool levada_flow_started(const levada_flow *flow);
+
 // Makes levada_flow_run return LEVADA_INTERRUPTED soon. Safe in a signal handler and from any thread.
 LEVADA_API void levada_flow_stop(levada_flow *flow);
 

@@ -46,6 +46,9 @@ LEVADA_API levada_status levada_job_run(levada_job *job, size_t mode, uint64_t i
 // Makes the current run, or else the next, return LEVADA_INTERRUPTED between iterations. Safe in a signal handler.
 LEVADA_API void levada_job_stop(levada_job *job);
 
+// Follows the last run, once: flushes every actor, and then commits every actor. Without it, writers leave no file.
+LEVADA_API levada_status levada_job_commit(levada_job *job, levada_error *error);
+
 // Writes the trace, if one was asked for. It may follow a failed run.
 LEVADA_API levada_status levada_job_finish(levada_job *job, levada_error *error);
 

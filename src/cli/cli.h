@@ -19,7 +19,7 @@ typedef struct cli {
   levada_catalogue *catalogue;
   levada_settings *settings; // Of the workload.
   levada_settings *options;  // Of the job.
-  const char *words[3];      // The arguments that are not flags.
+  const char *words[4];      // The arguments that are not flags.
   const char *resumed;       // The folder of --resume.
 } cli;
 
@@ -28,6 +28,7 @@ int command_train(cli *app, int argc, char **argv);
 int command_plan(cli *app, int argc, char **argv);
 int command_eval(cli *app, int argc, char **argv);
 int command_export(cli *app, int argc, char **argv);
+int command_convert(cli *app, int argc, char **argv);
 int command_devices(cli *app, int argc, char **argv);
 int command_actors(cli *app, int argc, char **argv);
 
@@ -35,6 +36,35 @@ int command_actors(cli *app, int argc, char **argv);
 
 // The flags that say what to train.
 extern const struct argp training_argp;
+
+// convert.c
+
+// The flags that name formats.
+extern const struct argp conversion_argp;
+
+// Converts, or only `plans` to, and returns the exit status.
+int convert_files(cli *app, const char *in, const char *out, bool plans);
+
+// flows.c
+
+// Runs the flow, or only `plans` it; prints the outcome, destroys the flow, and returns the exit status.
+int flows_finish(cli *app, levada_flow *flow, bool plans);
+
+// plan.c
+
+// Prints and frees a planner's report, with rates as multiples of `scale`, and returns the exit status.
+int plan_print(const cli *app, char *text, const char *unit, double scale);
+
+// terminal.c
+
+// From the first until the second, SIGINT, SIGTERM and SIGHUP call `stop`. All that may follow is to print.
+void terminal_catch_signals(void (*stop)(void *job), void *job);
+void terminal_ignore_signals(void);
+
+// Whether to draw a bar. Its `total` is NaN when unknown.
+bool terminal_is_live(const cli *app);
+void terminal_draw_bar(double done, double total, double rate, const char *speed, const char *more);
+void terminal_clear_bar(void);
 
 // flags.c
 

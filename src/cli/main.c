@@ -9,14 +9,16 @@ typedef struct command {
   int (*run)(cli *app, int argc, char **argv);
 } command;
 
-static const command commands[] = {{"train", command_train},     {"plan", command_plan},
-                                   {"eval", command_eval},       {"export", command_export},
-                                   {"devices", command_devices}, {"actors", command_actors}};
+static const command commands[] = {
+    {"train", command_train},     {"plan", command_plan},       {"eval", command_eval},    {"export", command_export},
+    {"convert", command_convert}, {"devices", command_devices}, {"actors", command_actors}};
 
-static const char help[] = "Trains reinforcement-learning agents as Stable-Baselines3 does, on CPU cores and GPUs.\v"
+static const char help[] = "Trains reinforcement-learning agents as Stable-Baselines3 does, converts data and runs "
+                           "graphs, on CPU cores and GPUs.\v"
                            "Commands:\n"
                            "  train ALGO ENV   train an agent, and write a run folder\n"
-                           "  plan train ...   show where a job would run, and why\n"
+                           "  convert IN OUT   convert a file to another format\n"
+                           "  plan COMMAND ... show where a job would run, and why\n"
                            "  eval DIR         score the policy in a run folder\n"
                            "  export ... DIR   write that policy as C or ONNX\n"
                            "  devices          list this machine's devices\n"
@@ -36,8 +38,7 @@ static error_t parse(int key, char *word, struct argp_state *state) {
   if (key != ARGP_KEY_ARG) return ARGP_ERR_UNKNOWN;
   for (size_t i = 0; i < sizeof commands / sizeof *commands; i++)
     if (strcmp(commands[i].name, word) == 0) *chosen = (choice){&commands[i], state->next - 1};
-  if (!chosen->command)
-    argp_error(state, "unknown command '%s': choose train, plan, eval, export, devices or actors", word);
+  if (!chosen->command) argp_error(state, "unknown command '%s': see 'levada --help'", word);
   state->next = state->argc;
   return 0;
 }

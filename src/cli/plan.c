@@ -15,9 +15,10 @@ static const struct argp_option options[] = {
     {0},
 };
 
-static const char help[] = "Plans the job that 'levada train ALGO ENV' would run, says why, and does not run it.\v"
+static const char help[] = "Plans the job that 'levada COMMAND ...' would run, says why, and does not run it.\v"
                            "Examples:\n"
                            "  levada plan train dqn CartPole-v1\n"
+                           "  levada plan convert genome.fa genome.2bit\n"
                            "  levada plan --verify --picture plan.svg train ddpg Pendulum-v1 --lag 1\n"
                            "  levada plan --platform server.yaml --save plan.json train ddpg Pendulum-v1";
 
@@ -29,8 +30,8 @@ static error_t parse(int key, char *value, struct argp_state *state) {
   case KEY_SAVE: return flags_set(state, app->options, "save", value);
   case KEY_PICTURE: return flags_set(state, app->options, "picture", value);
   default:
-    if (key == ARGP_KEY_ARG && state->arg_num == 0 && strcmp(value, "train") != 0)
-      argp_error(state, "expected the command train, not '%s': no other has anything to plan", value);
+    if (key == ARGP_KEY_ARG && state->arg_num == 0 && strcmp(value, "train") != 0 && strcmp(value, "convert") != 0)
+      argp_error(state, "expected the command train or convert, not '%s': no other has anything to plan", value);
     return flags_take_words(key, value, state, 3, 3);
   }
 }
@@ -78,18 +79,17 @@ static void print_best(const json_t *plan) {
   printf("Bottleneck: %s, %s\n\n", text_at(plan, "bottleneck"), where);
 }
 
-static void print_report(const json_t *report) {
+static void print_report(const json_t *report, const char *unit, double scale) {
   print_best(json_object_get(report, "plan"));
   size_t index = 0;
   json_t *plan = NULL, *candidates = json_object_get(report, "candidates");
   bool verified = false;
   json_array_foreach(candidates, index, plan) verified |= json_object_get(plan, "measured_per_second") != NULL;
-  printf("%10s %10s%s  Candidates, best first; | parts the workers\n", "Seconds", "Updates/s",
-         verified ? "   Measured" : "");
+  printf("%10s %10s%s  Candidates, best first; | parts the workers\n", "Seconds", unit, verified ? "   Measured" : "");
   json_array_foreach(candidates, index, plan) {
-    printf("%10.3f %10.1f", number_at(plan, "predicted_seconds"), number_at(plan, "predicted_per_second"));
+    printf("%10.3f %10.1f", number_at(plan, "predicted_seconds"), number_at(plan, "predicted_per_second") / scale);
     if (json_object_get(plan, "measured_per_second"))
-      printf(" %10.1f", number_at(plan, "measured_per_second"));
+      printf(" %10.1f", number_at(plan, "measured_per_second") / scale);
     else if (verified)
       printf(" %10s", "-");
     printf("%s ", json_is_true(json_object_get(plan, "modelled")) ? "*" : " ");
@@ -100,21 +100,27 @@ static void print_report(const json_t *report) {
          "timed");
 }
 
-int command_plan(cli *app, int argc, char **argv) {
-  const struct argp_child children[] = {{&training_argp, 0, "Training:", 1}, job_flags[0], job_flags[1], {0}};
-  const struct argp command = {options, parse, "train ALGO ENV", help, children};
-  flags_parse(app, &command, argc, argv);
-  levada_error error = {0};
-  char *text = NULL;
-  levada_status status =
-      levada_training_plan(app->catalogue, app->words[1], app->words[2], app->settings, app->options, &text, &error);
-  if (status != LEVADA_OK) return report_failure(app, error.message, refusal_status(status));
+int plan_print(const cli *app, char *text, const char *unit, double scale) {
   json_t *report = json_loads(text, 0, NULL);
   free(text);
   print_warnings(report);
   json_object_set_new(report, "seconds", json_figure(clock_seconds() - app->start_seconds));
   if (app->json || !report) return print_json(report, EXIT_DONE);
-  print_report(report);
+  print_report(report, unit, scale);
   json_decref(report);
   return EXIT_DONE;
+}
+
+int command_plan(cli *app, int argc, char **argv) {
+  const struct argp_child children[] = {
+      {&training_argp, 0, "Training:", 1}, {&conversion_argp, 0, "Converting:", 1}, job_flags[0], job_flags[1], {0}};
+  const struct argp command = {options, parse, "train ALGO ENV\nconvert IN OUT", help, children};
+  flags_parse(app, &command, argc, argv);
+  if (strcmp(app->words[0], "convert") == 0) return convert_files(app, app->words[1], app->words[2], true);
+  levada_error error = {0};
+  char *text = NULL;
+  levada_status status =
+      levada_training_plan(app->catalogue, app->words[1], app->words[2], app->settings, app->options, &text, &error);
+  if (status != LEVADA_OK) return report_failure(app, error.message, refusal_status(status));
+  return plan_print(app, text, "Updates/s", 1);
 }

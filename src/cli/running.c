@@ -2,63 +2,30 @@
 #include "cli/cli.h"
 
 #include <math.h>
-#include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
-enum { BAR_CELLS = 20 };
+static void stop_training(void *training) { levada_training_stop(training); }
 
-static levada_training *running;
-
-// Some launchers, `timeout` among them, deliver one signal twice; so only a later one ends the program unsaved.
-static void stop_running(int number) {
-  static double first_seconds;
-  if (first_seconds == 0) first_seconds = clock_seconds();
-  if (clock_seconds() - first_seconds > 1) _exit(128 + number);
-  levada_training_stop(running);
-}
-
-static void handle_signals(void (*handler)(int)) {
-  struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART}, hangup = {0};
-  sigaction(SIGINT, &action, NULL);
-  sigaction(SIGTERM, &action, NULL);
-  sigaction(SIGHUP, NULL, &hangup);
-  if (hangup.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, NULL); // Under nohup the run goes on.
-}
-
-void running_catch_signals(levada_training *training) {
-  running = training;
-  handle_signals(stop_running);
-}
+void running_catch_signals(levada_training *training) { terminal_catch_signals(stop_training, training); }
 
 static void draw_bar(void *context, const levada_training *training) {
   (void)context;
   double steps = levada_training_result(training, "env_steps"),
          total = levada_training_result(training, "n_timesteps") * fmax(levada_training_result(training, "seeds"), 1);
   double rate = (steps - fmax(levada_training_result(training, "resumed_steps"), 0)) /
-                levada_training_result(training, "train_seconds"),
-         share = fmin(steps / total, 1);
+                levada_training_result(training, "train_seconds");
   double reward = levada_training_result(training, "episode_return");
-  char cells[BAR_CELLS + 1] = {0}, score[40] = "", line[200];
-  for (int i = 0; i < BAR_CELLS; i++) cells[i] = i + 1 <= share * BAR_CELLS ? '#' : '.';
+  char speed[40], score[40] = "";
+  snprintf(speed, sizeof speed, "%.0f steps/s", rate);
   if (!isnan(reward)) snprintf(score, sizeof score, "  return %.5g", reward);
-  long left = rate > 0 ? lround(fmin(fmax(total - steps, 0) / rate, 1e9)) : 0;
-  snprintf(line, sizeof line, "[%s] %3.0f%%  %.0f steps/s  %ld:%02ld left%s", cells, floor(100 * share), rate,
-           left / 60, left % 60, score);
-  struct winsize window = {0}; // A line that wraps could not be drawn over.
-  int columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0 ? window.ws_col : 80;
-  fprintf(stderr, "\r%.*s\033[K", columns - 1, line);
+  terminal_draw_bar(steps, total, rate, speed, score);
 }
 
 int running_to_end(const cli *app, levada_training *training, levada_error *error) {
-  const char *terminal = getenv("TERM");
-  bool live = !app->quiet && isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+  bool live = terminal_is_live(app);
   levada_status status = levada_training_run(training, live ? draw_bar : NULL, NULL, error);
-  handle_signals(SIG_IGN); // All that is left is to print, and `running` is about to be freed.
-  if (live) fputs("\r\033[K", stderr);
+  terminal_ignore_signals();
+  if (live) terminal_clear_bar();
   if (status == LEVADA_OK) return EXIT_DONE;
   fprintf(stderr, "levada: %s\n", error->message);
   return status == LEVADA_INTERRUPTED ? EXIT_INTERRUPTED : EXIT_FAILED;

@@ -72,6 +72,7 @@ void cache_store(cache_key key, const void *data, size_t size_bytes) {
   *slash = '/';
   file_writer writer;
   if (file_writer_open(&writer, path, NULL) != LEVADA_OK) return;
+  writer.casual = true; // The header's checksum catches a damaged entry.
   header first = header_of(key, data, size_bytes);
   fwrite(&first, sizeof first, 1, writer.stream);
   fwrite(data, 1, size_bytes, writer.stream);

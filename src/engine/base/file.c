@@ -12,11 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static levada_status fail_io(levada_error *error, const char *verb, const char *path, int cause) {
-  levada_fail(error, LEVADA_IO, "cannot %s %s: %s", verb, path, strerror(cause));
-  return LEVADA_IO;
-}
-
 static levada_status read_stream(FILE *stream, const char *path, size_t limit_bytes, char **data, size_t *size,
                                  levada_error *error) {
   for (size_t capacity = 4096;; capacity *= 2) {
@@ -47,15 +42,19 @@ levada_status file_read(const char *path, size_t limit_bytes, char **out_data, s
   return status;
 }
 
+char *file_unfinished_name(const char *path) {
+  char *name = NULL;
+  return asprintf(&name, "%s.%x-%" PRIx64 ".part", path, (unsigned)getpid(), clock_ns()) < 0 ? NULL : name;
+}
+
 levada_status file_writer_open(file_writer *writer, const char *path, levada_error *error) {
   *writer = (file_writer){0};
   if (!*path) return levada_fail(error, LEVADA_IO, "cannot write a file whose name is empty");
   struct stat existing;
   if (stat(path, &existing) == 0 && !S_ISREG(existing.st_mode))
     return levada_fail(error, LEVADA_IO, "cannot write %s: it exists and is not a regular file", path);
-  char *temporary = NULL;
-  if (asprintf(&temporary, "%s.%x-%" PRIx64 ".part", path, (unsigned)getpid(), clock_ns()) < 0)
-    return fail_memory(error, path);
+  char *temporary = file_unfinished_name(path);
+  if (!temporary) return fail_memory(error, path);
   char *copy = strdup(path);
   FILE *stream = copy ? fopen(temporary, "wbxe") : NULL;
   if (!stream) {
@@ -70,8 +69,8 @@ levada_status file_writer_open(file_writer *writer, const char *path, levada_err
 
 levada_status file_writer_commit(file_writer *writer, levada_error *error) {
   if (!ferror(writer->stream)) errno = 0; // Or else it still says why a write failed.
-  bool done = fflush(writer->stream) == 0 && !ferror(writer->stream) && fsync(fileno(writer->stream)) == 0 &&
-              rename(writer->temporary, writer->path) == 0;
+  bool done = fflush(writer->stream) == 0 && !ferror(writer->stream) &&
+              (writer->casual || fsync(fileno(writer->stream)) == 0) && rename(writer->temporary, writer->path) == 0;
   levada_status status = done ? LEVADA_OK : fail_io(error, "write", writer->path, errno ? errno : EIO);
   file_writer_discard(writer);
   return status;

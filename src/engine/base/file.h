@@ -5,6 +5,13 @@
 #include "engine/base/text.h"
 
 #include <stdio.h>
+#include <string.h>
+
+// `cause` is an errno.
+static inline levada_status fail_io(levada_error *error, const char *verb, const char *path, int cause) {
+  levada_fail(error, LEVADA_IO, "cannot %s %s: %s", verb, path, strerror(cause));
+  return LEVADA_IO;
+}
 
 // The caller frees `*out_data`, which has a null byte after its `*out_size` bytes. A longer file is refused.
 levada_status file_read(const char *path, size_t limit_bytes, char **out_data, size_t *out_size, levada_error *error);
@@ -13,6 +20,7 @@ levada_status file_read(const char *path, size_t limit_bytes, char **out_data, s
 typedef struct file_writer {
   FILE *stream;
   char *path, *temporary;
+  bool casual; // Set it if a crash may damage the file, to save waiting for the disk.
 } file_writer;
 
 levada_status file_writer_open(file_writer *writer, const char *path, levada_error *error);
@@ -20,6 +28,9 @@ levada_status file_writer_open(file_writer *writer, const char *path, levada_err
 levada_status file_writer_commit(file_writer *writer, levada_error *error);
 // Leaves `path` as it was. Accepts a zeroed or closed writer.
 void file_writer_discard(file_writer *writer);
+
+// A new string: a name for such a temporary file beside `path`. Null when memory runs out.
+char *file_unfinished_name(const char *path);
 
 // Whether `name` is that of such a temporary file, as a killed program leaves behind.
 bool file_is_unfinished(const char *name);

@@ -63,6 +63,7 @@ passage passage_cost(const routing *routes, const graph_port *reader, size_t mod
   if (!moved) return (passage){0};
   flow tokens = {(double)moved * (double)writer->token_bytes, (double)given->traffic.messages[mode][writer->id],
                  (double)given->traffic.messages[mode][reader->id]};
+  if (writer->kind == LEVADA_CHUNK) tokens.bytes *= 1 - given->unused[source];
   bool together = routes->stages[source] == routes->stages[sink];
   if (!(together && from == to) && (lacks_link(machine, from, scheme) || lacks_link(machine, to, scheme)))
     return (passage){INFINITY, INFINITY, INFINITY};

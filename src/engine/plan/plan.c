@@ -60,9 +60,12 @@ static levada_status choose_devices(plan *placed, const levada_graph *graph, con
   return LEVADA_OK;
 }
 
-// Gives every dynamic actor, and every connected set of static ones, a number in the order of the graph.
-static size_t number_units(const levada_graph *graph, size_t *units, size_t *scratch) {
-  size_t components = graph_components(graph, NULL, units), count = 0;
+// Gives every dynamic actor, and every connected set of static ones, a number in the order of the graph. In a stream,
+// only neighbours on accelerators form a set.
+static size_t number_units(const plan *placed, const levada_graph *graph, size_t *units, size_t *scratch) {
+  for (size_t a = 0; a < graph->actor_count; a++)
+    scratch[a] = plan_on_accelerator(placed, graph->actors[a]) ? graph->actor_count : a;
+  size_t components = graph_components(graph, graph_streams(graph) ? scratch : NULL, units), count = 0;
   for (size_t i = 0; i < components; i++) scratch[i] = GRAPH_NONE;
   for (size_t a = 0; a < graph->actor_count; a++) {
     if (units[a] != GRAPH_NONE && scratch[units[a]] == GRAPH_NONE) scratch[units[a]] = count++;
@@ -71,9 +74,10 @@ static size_t number_units(const levada_graph *graph, size_t *units, size_t *scr
   return count;
 }
 
-// Deals runs of neighbouring units to the workers, so that few channels cross between cores. Returns their number.
-static size_t choose_workers(plan *placed, const levada_graph *graph, size_t threads, size_t *units, size_t *workers) {
-  size_t count = number_units(graph, units, workers), most = size_min(size_min(threads, count), PLAN_MAX_WORKERS);
+// Deals runs of neighbouring units to the workers, so that few channels cross between cores.
+static void choose_workers(plan *placed, const levada_graph *graph, size_t threads, size_t *units, size_t *workers) {
+  size_t count = number_units(placed, graph, units, workers);
+  size_t most = size_min(size_min(threads, count), PLAN_MAX_WORKERS);
   for (size_t u = 0; u < count; u++) workers[u] = u * most / count;
   for (size_t a = 0; a < graph->actor_count; a++)
     if (actor_has(graph->actors[a], LEVADA_CALLER_THREAD)) workers[units[a]] = 0;
@@ -83,17 +87,20 @@ static size_t choose_workers(plan *placed, const levada_graph *graph, size_t thr
     if (worker && !renumbered[worker]) renumbered[worker] = used++;
     placed->actors[a].worker = renumbered[worker];
   }
-  return used;
 }
 
 static bool wants_team(const plan *placed, const levada_actor *actor) {
   return !plan_on_accelerator(placed, actor) && plan_may_share(actor);
 }
 
-static void share_cores(plan *placed, const levada_graph *graph, size_t spare) {
+void plan_share_cores(plan *placed, const levada_graph *graph) {
   uint64_t claimants = 0;
-  for (size_t a = 0; a < graph->actor_count; a++)
+  size_t workers = 1;
+  for (size_t a = 0; a < graph->actor_count; a++) {
+    workers = size_max(workers, placed->actors[a].worker + 1);
     if (wants_team(placed, graph->actors[a])) claimants |= (uint64_t)1 << placed->actors[a].worker;
+  }
+  size_t spare = size_max(placed->cores, workers) - workers;
   size_t team = claimants ? size_min(1 + spare / (size_t)__builtin_popcountll(claimants), PLAN_MAX_TEAM) : 1;
   for (size_t a = 0; a < graph->actor_count; a++)
     placed->actors[a].team = wants_team(placed, graph->actors[a]) ? team : 1;
@@ -134,8 +141,8 @@ levada_status plan_init(plan *out_plan, const levada_graph *graph, const levada_
   size_t threads = out_plan->cores = size_min((size_t)asked, cores);
   size_t *scratch = calloc(2 * graph->actor_count, sizeof *scratch);
   if (!scratch) return fail_memory(error, "a plan");
-  share_cores(out_plan, graph,
-              threads - choose_workers(out_plan, graph, threads, scratch, scratch + graph->actor_count));
+  choose_workers(out_plan, graph, threads, scratch, scratch + graph->actor_count);
+  plan_share_cores(out_plan, graph);
   free(scratch);
   return plan_check(out_plan, graph, error);
 }

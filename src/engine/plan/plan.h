@@ -49,6 +49,9 @@ void plan_deinit(plan *placed);
 levada_status plan_repeat(const plan *one, const levada_graph *graph, size_t count, size_t cores,
                           const levada_graph *whole, plan *out_plan, levada_error *error);
 
+// Divides the cores that are not workers among the actors that can use a team.
+void plan_share_cores(plan *placed, const levada_graph *graph);
+
 // Whether `options` name the actor's device, and so leave no choice.
 bool plan_is_pinned(const levada_settings *options, const levada_actor *actor);
 

@@ -37,6 +37,7 @@ typedef struct problem {
   size_t pinned[PROBLEM_MAX_ACTORS];           // The one device that an actor may use, or GRAPH_NONE.
   transfer transfer;                           // The one scheme that channels may use, or TRANSFER_AUTO.
   size_t cores, most_workers;
+  double unused[PROBLEM_MAX_ACTORS]; // The share of the room in its output chunks that an actor leaves empty.
   // When several copies of the graph run as one job: how many, and how many at once. `cores` is then one copy's share.
   size_t copies, lanes;
 } problem;

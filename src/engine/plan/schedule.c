@@ -12,6 +12,10 @@ enum {
   CPU_BUDGET_BYTES = 64 << 10, // A batch stays in a core's cache.
   ACCELERATOR_BUDGET_BYTES = 64 << 20,
   ACCELERATOR_RING_BYTES = 4 << 20,
+  // The chunks of a stream's call are shared among cores, or among an accelerator's multiprocessors.
+  STREAM_CHUNKS_A_CORE = 8,
+  STREAM_MOST_CHUNKS = 128,
+  STREAM_BATCH_BYTES = 24 << 20,
 };
 
 typedef struct builder {
@@ -51,6 +55,18 @@ static levada_status solve_modes(builder *b) {
   return LEVADA_OK;
 }
 
+static void widen_for_stream(builder *b) {
+  size_t batch = STREAM_CHUNKS_A_CORE * size_max(b->built->plan->cores, 1), bytes = 0;
+  for (size_t c = 0; c < b->graph->channel_count; c++) {
+    const graph_channel *channel = b->graph->channels[c];
+    if (schedule_leaves_cpu(b->built, channel)) batch = STREAM_MOST_CHUNKS;
+    bytes += size_min(b->demands[c], STREAM_BATCH_BYTES) * size_min(channel->writer->token_bytes, STREAM_BATCH_BYTES);
+  }
+  batch = size_max(size_min(size_min(batch, STREAM_MOST_CHUNKS), STREAM_BATCH_BYTES / size_max(bytes, 1)), 1);
+  b->built->stream_batch = batch;
+  for (size_t c = 0; c < b->graph->channel_count; c++) b->budgets[c] = size_max(b->budgets[c], batch * b->demands[c]);
+}
+
 static void measure_channels(builder *b) {
   for (size_t c = 0; c < b->graph->channel_count; c++) {
     const graph_channel *channel = b->graph->channels[c];
@@ -58,6 +74,8 @@ static void measure_channels(builder *b) {
     b->budgets[c] = size_max(bytes / channel->writer->token_bytes, 1);
     b->demands[c] = stages_demand(b->graph, channel, b->built->firings);
   }
+  b->built->stream_batch = 1;
+  if (graph_streams(b->graph)) widen_for_stream(b);
 }
 
 static size_t visit_region(builder *b, size_t actor, size_t count) {
@@ -196,7 +214,8 @@ static levada_status size_ring(builder *b, const graph_channel *channel) {
     bytes = schedule_leaves_cpu(b->built, channel) ? ACCELERATOR_RING_BYTES : CPU_BUDGET_BYTES;
   }
   size_t wanted = b->built->plan->ring_tokens[c];
-  if (!wanted) wanted = size_max(ring_depth(b->built, channel) * least, bytes / channel->writer->token_bytes);
+  size_t calls = ring_depth(b->built, channel) * b->built->stream_batch;
+  if (!wanted) wanted = size_max(calls * least, bytes / channel->writer->token_bytes);
   b->built->channels[c].tokens = size_max(least, wanted);
   return schedule_check_size(channel, b->built->channels[c].tokens, b->error);
 }

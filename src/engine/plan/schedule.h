@@ -66,6 +66,7 @@ typedef struct schedule {
   schedule_channel *channels;
   schedule_stage *stages;
   size_t stage_count, region_count;
+  size_t stream_batch; // The iterations that a stream's calls take at once; 1 for any other graph.
 } schedule;
 
 // Refuses a graph that is inconsistent, deadlocks or passes a limit. Call schedule_deinit also after a failure.

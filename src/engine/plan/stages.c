@@ -48,7 +48,7 @@ static bool reaches(const stages_request *request, size_t from, size_t to, bool 
 // their own they work at once, unless a tight loop joins them. That pays for a large stream, and for a loop with slack
 // that is too little for a batch.
 static bool gains_by_split(const stages_request *request, const size_t *stage_of, size_t stage) {
-  bool gains = false;
+  bool gains = false, streams = graph_streams(request->graph);
   for (size_t c = 0; c < request->graph->channel_count; c++) {
     const graph_channel *channel = request->graph->channels[c];
     const levada_actor *writer = channel->writer->actor;
@@ -58,7 +58,7 @@ static bool gains_by_split(const stages_request *request, const size_t *stage_of
       if (stage_of[reader->id] != stage || !crosses) continue;
       bool slack = has_slack(request, channel), loops = reaches(request, reader->id, writer->id, !slack);
       if (loops && !slack) return false;
-      bool large = request->demands[c] >= divide_up(STREAM_BYTES, channel->writer->token_bytes);
+      bool large = streams || request->demands[c] >= divide_up(STREAM_BYTES, channel->writer->token_bytes);
       bool lags = loops && channel->initial / request->demands[c] < STAGES_PASS_GROWTH;
       gains |= (large || lags) && request->placed->transfers[c] != TRANSFER_COPY;
     }

@@ -96,6 +96,10 @@ static void resize(instance *self, size_t size) {
   pthread_mutex_unlock(&job->cores->lock);
 }
 
+void cores_claim(instance *self) {
+  if (self->most > self->granted) resize(self, self->most);
+}
+
 void cores_observe(instance *self, uint64_t begin_ns, size_t firings) {
   const levada_job *job = self->worker->job;
   job_cores *shared = job->cores;

@@ -23,6 +23,9 @@ static inline void cores_resume(worker *self) {
 // Runs a phase of the call in progress on `size` cores.
 void cores_run(instance *self, size_t size, size_t tiles, levada_task *task, void *context);
 
+// Asks for the largest team that the actor may have, for work that is not a firing.
+void cores_claim(instance *self);
+
 // Reports a call of an actor whose team may change. `begin_ns` is 0 if it was not timed.
 void cores_observe(instance *self, uint64_t begin_ns, size_t firings);
 

@@ -8,6 +8,11 @@
 
 // From this size on, a copy holds up the kernels for longer than it takes to hand it to another queue.
 enum { SIDE_BYTES = 128 << 10 };
+// Less empty room than this after a chunk crosses sooner than another copy could start.
+enum { GAP_BYTES = 96 << 10 };
+enum { LANDING_THREADS = 256 };
+
+extern const char embedded_landing_cl[];
 
 static transfer choose_scheme(const crossing *self) {
   const graph_port *port = self->point->port;
@@ -35,6 +40,16 @@ static bool feeds_own_stage(const crossing *self) {
   return false;
 }
 
+// Only the device knows how full its chunks are.
+static levada_status create_lander(crossing *self, levada_error *error) {
+  const graph_port *port = self->point->port;
+  const device_info *info = device_describe(self->owner->queue->device);
+  if (port->input || port->kind != LEVADA_CHUNK || info->reach != REACH_ADOPTED) return LEVADA_OK;
+  TRY(levada_program_create(self->owner->queue->sides[false]->device, (const char *[]){embedded_landing_cl, NULL},
+                            &self->program, error));
+  return levada_program_kernel(self->program, "land", &self->lander, error);
+}
+
 levada_status crossing_create(endpoint *point, levada_error *error) {
   crossing *self = point->crossing = calloc(1, sizeof *self);
   if (!self) return fail_memory(error, "its transfers");
@@ -49,6 +64,7 @@ levada_status crossing_create(endpoint *point, levada_error *error) {
     TRY(levada_buffer_create(lane->device, size_bytes, &self->window, error));
   if (self->scheme != TRANSFER_PINNED || size_bytes < SIDE_BYTES) return LEVADA_OK;
   TRY(queue_open_side(lane, point->port->input, error));
+  TRY(create_lander(self, error));
   return levada_buffer_create(lane->device, size_bytes, &self->dock, error);
 }
 
@@ -59,6 +75,7 @@ void crossings_destroy(crossing *first) {
     if (self->owns_pages) levada_buffer_destroy(self->pages);
     levada_buffer_destroy(self->window);
     levada_buffer_destroy(self->dock);
+    levada_program_destroy(self->program);
     free(self);
   }
 }
@@ -73,14 +90,13 @@ static size_t offset_of(const crossing *self, size_t ahead) {
   return (point->end->offset_bytes + (point->in_flight + ahead) * point->ring->token_bytes) % point->ring->size_bytes;
 }
 
-// Copies `count` tokens, towards the device for an input. `outer` is the side nearer the host; null is the ring itself.
+// Copies tokens, towards the device for an input. `outer` is the side nearer the host; null is the ring itself.
 // A range in the dock wraps.
-static levada_status copy_tokens(const crossing *self, queue *lane, levada_memory outer, levada_memory inner,
-                                 size_t count) {
+static levada_status copy_bytes(const crossing *self, queue *lane, levada_memory outer, levada_memory inner,
+                                size_t size_bytes) {
   const ring *fifo = self->point->ring;
   levada_error *error = &self->owner->worker->error;
   bool input = self->point->port->input;
-  size_t size_bytes = count * fifo->token_bytes;
   if (!outer.buffer) {
     char *host = fifo->data + outer.offset_bytes;
     return input ? levada_memory_write(inner, host, size_bytes, error)
@@ -96,12 +112,50 @@ static levada_status copy_tokens(const crossing *self, queue *lane, levada_memor
   return device_copy(lane->device, input ? inner : outer, input ? outer : inner, size_bytes - piece, error);
 }
 
+static levada_status copy_tokens(const crossing *self, queue *lane, levada_memory outer, levada_memory inner,
+                                 size_t count) {
+  return copy_bytes(self, lane, outer, inner, count * self->point->ring->token_bytes);
+}
+
+// Sends runs of chunks, and leaves out the large gaps between them.
+static levada_status send_chunks(const crossing *self, queue *lane, levada_memory outer, levada_memory inner,
+                                 size_t count) {
+  const ring *fifo = self->point->ring;
+  const char *first = fifo->data + outer.offset_bytes;
+  for (size_t i = 0, begin = 0; i < count; i++) {
+    size_t at = i * fifo->token_bytes, room = fifo->token_bytes - sizeof(levada_chunk);
+    size_t used = size_min(((const levada_chunk *)(first + at))->size_bytes, room);
+    if (room - used < GAP_BYTES && i + 1 < count) continue;
+    levada_memory from = {outer.buffer, (outer.offset_bytes + begin) % fifo->size_bytes};
+    levada_memory to = {inner.buffer, inner.buffer == self->dock ? from.offset_bytes : inner.offset_bytes + begin};
+    TRY(copy_bytes(self, lane, from, to, at + sizeof(levada_chunk) + round_up(used, 8) - begin));
+    begin = at + fifo->token_bytes;
+  }
+  return LEVADA_OK;
+}
+
+static levada_status land_chunks(const crossing *self, uint64_t offset_bytes, size_t count) {
+  uint64_t token_bytes = self->point->ring->token_bytes, ring_bytes = self->point->ring->size_bytes;
+  const levada_argument arguments[] = {{.memory = {self->dock, 0}},
+                                       {.memory = {self->pages, 0}},
+                                       {.value = &offset_bytes, .value_bytes = sizeof offset_bytes},
+                                       {.value = &token_bytes, .value_bytes = sizeof token_bytes},
+                                       {.value = &ring_bytes, .value_bytes = sizeof ring_bytes}};
+  return levada_kernel_launch(self->lander, count, LANDING_THREADS, arguments, COUNT_OF(arguments),
+                              &self->owner->worker->error);
+}
+
 // Copies between the ring, from `ahead` on, and the device, as an event of the trace.
 static levada_status cross(const crossing *self, queue *lane, size_t ahead, levada_memory inner, size_t count) {
   levada_error *error = &self->owner->worker->error;
   levada_buffer *pages = self->scheme == TRANSFER_COPY ? NULL : self->pages;
   TRY(queue_time_begin(lane, error));
-  TRY(copy_tokens(self, lane, (levada_memory){pages, offset_of(self, ahead)}, inner, count));
+  levada_memory outer = {pages, offset_of(self, ahead)};
+  const graph_port *port = self->point->port;
+  if (self->lander && inner.buffer == self->dock)
+    TRY(land_chunks(self, outer.offset_bytes, count));
+  else
+    TRY((port->input && port->kind == LEVADA_CHUNK ? send_chunks : copy_tokens)(self, lane, outer, inner, count));
   return queue_time_end(lane, lane->link_track, self->point->port->channel->writer->name, 0, error);
 }
 

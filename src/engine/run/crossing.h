@@ -22,6 +22,8 @@ struct crossing {
   levada_buffer *pages;  // The ring's memory, adopted. The ends on one device share it.
   levada_buffer *window; // What kernels are given, unless that is the ring or a view. Its address can be recorded.
   levada_buffer *dock;   // The ring's twin on the device. Large copies pass through it, so that the window stays free.
+  levada_program *program;
+  levada_kernel *lander; // Copies the used part of each chunk from the dock to the ring. Null where it cannot.
   bool owns_pages;
   bool awaited; // Its own stage reads the ring, and counts on the tokens at once.
   bool closing;

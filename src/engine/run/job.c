@@ -174,6 +174,7 @@ levada_status job_create_with(levada_graph *graph, plan *placed, job_extras *ext
   *placed = (plan){0};
   graph->in_use = true;
   job->unrecorded = extras->unrecorded || extras->trace_path; // A trace times each call, which a recording would hide.
+  job->rehearsed = extras->rehearsed;
   status = build(job, extras, error);
   if (status == LEVADA_OK)
     *out_job = job;
@@ -253,3 +254,16 @@ const device_info *job_actor_device(const levada_job *job, size_t actor) {
 }
 
 bool job_has_failed(const levada_job *job) { return job->failed; }
+
+bool job_actor_rehearsed(const levada_actor *actor) { return actor->instance->worker->job->rehearsed; }
+
+bool job_actor_halting(const levada_actor *actor) {
+  const levada_job *job = actor->instance->worker->job;
+  return job_stopping(job) || (job->crew && job->worker_count > 1 && crew_halted(job->crew));
+}
+
+bool job_has_ended(const levada_job *job) {
+  for (size_t a = 0; a < job->graph->actor_count; a++)
+    if (instance_finished(&job->instances[a])) return true;
+  return false;
+}

@@ -15,6 +15,14 @@ const struct device_info *job_actor_device(const levada_job *job, size_t actor);
 // Whether a run or a load failed, after which the job as a whole cannot be saved.
 bool job_has_failed(const levada_job *job);
 
+// For an actor's own calls: whether the planner is only timing it, and whether the run is about to end, for a stop or
+// another actor's failure.
+bool job_actor_rehearsed(const levada_actor *actor);
+bool job_actor_halting(const levada_actor *actor);
+
+// Whether a stream has ended, so that further iterations would be cut short.
+bool job_has_ended(const levada_job *job);
+
 // Refuses a graph that is incomplete, or has a job.
 levada_status job_check_graph(const levada_graph *graph, levada_error *error);
 
@@ -27,6 +35,7 @@ typedef struct job_extras {
   const char *trace_path;
   const levada_variant *const *variants; // Null, or [actor_count]: those that are not null replace the actors' own.
   bool unrecorded;                       // Accelerators get their calls one by one.
+  bool rehearsed;                        // It is the planner's, and will not be committed.
   size_t culprit;                        // Set to the actor that could not be created, or else to GRAPH_NONE.
 } job_extras;
 

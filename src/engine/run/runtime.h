@@ -60,6 +60,7 @@ typedef struct worker {
   crossing *in_flight;       // Those of its ring ports that have tokens in flight.
   uint64_t waiting_since_ns; // When it came to have nothing to do but wait for them; else 0.
   size_t track;
+  bool flushed;
   bool resting;       // Its core is on loan to the other workers' teams.
   const char *firing; // The actor that its team is helping.
   levada_error error; // Its status is LEVADA_OK until something fails.
@@ -108,7 +109,9 @@ struct levada_job {
   frontier *frontiers;         // By region.
   struct job_account *account; // Null when it was given its plan.
   bool dynamic, failed, unrecorded;
-  bool joined; // Its graph is one that it made of several copies, and owns.
+  bool rehearsed, committed;
+  atomic_size_t unflushed; // While it commits: the workers that have yet to flush their actors.
+  bool joined;             // Its graph is one that it made of several copies, and owns.
   atomic_bool stop;
   size_t mode; // Of the current or latest run.
   uint64_t iterations;

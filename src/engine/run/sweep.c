@@ -1,6 +1,7 @@
 #include "engine/run/sweep.h"
 
 #include "engine/base/error.h"
+#include "engine/run/commit.h"
 #include "engine/run/dynamic.h"
 #include "engine/run/flight.h"
 #include "engine/run/instance.h"
@@ -11,6 +12,7 @@
 turn sweep_worker(void *context, size_t index) {
   levada_job *job = context;
   worker *self = &job->workers[index];
+  if (job->committed) return commit_turn(self);
   bool moved = false, pending = false;
   for (struct unit *unit = self->units; unit < self->units + self->unit_count; unit++) {
     if (unit->done) continue;
@@ -43,6 +45,7 @@ static levada_status check_request(const levada_job *job, size_t mode, uint64_t 
     return levada_fail(error, LEVADA_INVALID,
                        "a run of %" PRIu64 " iterations: expected LEVADA_UNTIL_END, as the graph has dynamic actors",
                        iterations);
+  if (job->committed) return levada_fail(error, LEVADA_INVALID, "the job was committed, so it cannot run again");
   if (job->failed)
     return levada_fail(error, LEVADA_INVALID,
                        "an earlier run or load failed, so the job cannot run until it is loaded");

@@ -22,8 +22,17 @@ typedef struct convert_task {
   levada_status (*make_sample)(output *out, uint64_t size_bytes, uint64_t seed, levada_error *error);
 } convert_task;
 
-// Up to a null.
-extern const convert_task *const convert_tasks[];
+extern const convert_task task_fasta, task_twobit, task_ebcdic, task_fixed, task_idx, task_optdigits, task_unipen,
+    task_fits, task_plt, task_gotrack, task_taxi, task_edgelist;
+
+// Task number `index`; null past the last.
+const convert_task *convert_task_at(size_t index);
+
+// Refuses an unknown format, with the nearest known one. Letter case does not matter.
+levada_status convert_find_task(const char *from, const convert_task **out_task, levada_error *error);
+
+// Whether `path` ends with one of `endings`, in any letter case.
+bool convert_has_ending(const char *path, const char *endings);
 
 // Adds every task's actors, each once.
 levada_status convert_add_actors(levada_catalogue *catalogue, levada_error *error);

@@ -28,9 +28,11 @@ static inline const uint8_t *chunk_view(const levada_chunk *chunk) { return (con
 // The rows that each kind's table of settings starts with.
 #define FLOW_READER_SETTINGS                                                                                           \
   {"path", NULL, "The file to read; - is standard input"},                                                             \
-      {"chunk_bytes", "65536", "About how much of the input goes into a chunk"},                                       \
-      {"gzip", "true", "Unpack input that starts as gzip does"}
-#define FLOW_TRANSFORM_SETTINGS {"room", NULL, "The bytes that an input chunk can hold; a graph file fills it in"}
+      {"chunk_bytes", "65536", "About how much of the input goes into a chunk"}, {                                     \
+    "gzip", "true", "Unpack input that starts as gzip does"                                                            \
+  }
+#define FLOW_TRANSFORM_SETTINGS                                                                                        \
+  { "room", NULL, "The bytes that an input chunk can hold; a graph file fills it in" }
 #define FLOW_WRITER_SETTINGS {"path", NULL, "The file to write; - is standard output"}, FLOW_TRANSFORM_SETTINGS
 
 // What a reader's functions are given. It lasts as long as their state.
@@ -101,17 +103,25 @@ typedef struct flow_writer {
 } flow_writer;
 
 #define FLOW_READER(name, summary, settings)                                                                           \
-  { sizeof(levada_actor_type), name, summary, flow_reader_ports, settings, LEVADA_STATEFUL, &flow_reader_variant,      \
-    .describe = flow_describe_reader }
+  {                                                                                                                    \
+    sizeof(levada_actor_type), name, summary, flow_reader_ports, settings, LEVADA_STATEFUL, &flow_reader_variant,      \
+        .describe = flow_describe_reader                                                                               \
+  }
 #define FLOW_TRANSFORM(name, summary, settings)                                                                        \
-  { sizeof(levada_actor_type), name, summary, flow_transform_ports, settings, LEVADA_TEAM | LEVADA_DENORMALS,          \
-    &flow_transform_variant, .describe = flow_describe_transform }
+  {                                                                                                                    \
+    sizeof(levada_actor_type), name, summary, flow_transform_ports, settings, LEVADA_TEAM | LEVADA_DENORMALS,          \
+        &flow_transform_variant, .describe = flow_describe_transform                                                   \
+  }
 #define FLOW_GPU_TRANSFORM(name, summary, settings)                                                                    \
-  { sizeof(levada_actor_type), name, summary, flow_transform_ports, settings, LEVADA_TEAM | LEVADA_DENORMALS,          \
-    &flow_transform_variant, &flow_kernel_variant, &flow_kernel_variant, flow_describe_transform }
+  {                                                                                                                    \
+    sizeof(levada_actor_type), name, summary, flow_transform_ports, settings, LEVADA_TEAM | LEVADA_DENORMALS,          \
+        &flow_transform_variant, &flow_kernel_variant, &flow_kernel_variant, flow_describe_transform                   \
+  }
 #define FLOW_WRITER(name, summary, settings)                                                                           \
-  { sizeof(levada_actor_type), name, summary, flow_writer_ports, settings,                                             \
-    LEVADA_STATEFUL | LEVADA_TEAM | LEVADA_DENORMALS, &flow_writer_variant, .describe = flow_describe_writer }
+  {                                                                                                                    \
+    sizeof(levada_actor_type), name, summary, flow_writer_ports, settings,                                             \
+        LEVADA_STATEFUL | LEVADA_TEAM | LEVADA_DENORMALS, &flow_writer_variant, .describe = flow_describe_writer       \
+  }
 
 // The ports are called `in` and `out`.
 extern const levada_port flow_reader_ports[], flow_transform_ports[], flow_writer_ports[];
@@ -120,12 +130,19 @@ levada_status flow_describe_reader(levada_actor *actor, levada_error *error);
 levada_status flow_describe_transform(levada_actor *actor, levada_error *error);
 levada_status flow_describe_writer(levada_actor *actor, levada_error *error);
 
+static inline bool flow_is_reader(const levada_actor_type *type) { return type->cpu == &flow_reader_variant; }
+static inline bool flow_is_transform(const levada_actor_type *type) { return type->cpu == &flow_transform_variant; }
+static inline bool flow_is_writer(const levada_actor_type *type) { return type->cpu == &flow_writer_variant; }
+
+// A `write` for chunks that go out as they are.
+levada_status flow_write_chunk(writing *self, const levada_chunk *chunk, levada_error *error);
+
 // `read` and `write`, for FLOW_BYTES as they are.
 extern const flow_reader flow_read_bytes;
 extern const flow_writer flow_write_bytes;
 
-// For readers and writers, to add to the job's report: a line such as "3 empty records were left out", and a count such
-// as "records".
+// For readers and writers, to add to the job's report: a line such as "3 empty records were left out", and to a count
+// such as "records".
 void flow_warn(levada_actor *actor, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void flow_count(levada_actor *actor, const char *name, uint64_t count);
 

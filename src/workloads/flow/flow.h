@@ -8,6 +8,8 @@
 #include <levada/flow.h>
 #include <levada/graph.h>
 
+#include <jansson.h>
+#include <pthread.h>
 #include <stdatomic.h>
 
 struct levada_flow {
@@ -16,15 +18,19 @@ struct levada_flow {
   levada_settings *labels;   // Each becomes a key of the report. May be null.
   bool unnamed;              // Messages do not name the actors, since the user never did.
   double iterations;         // How many a graph with no reader is to run; 0 for until its streams end.
-  input *opened;             // A pipe that was opened for a look at its start. The reader of that path takes it over.
+  input *opened;             // An input that stands at its start, which a pipe can do only once,
+  size_t opened_for;         // and the id of its reader.
   void *owned;               // Whatever the graph's actors point to. It is released after the graph.
   void (*release)(void *owned);
 
   // The rest belongs to the run.
   _Atomic(levada_job *) job;
   atomic_bool stop;
+  atomic_uint stoppers; // The calls of levada_flow_stop that may be using the job.
+  pthread_mutex_t lock; // Guards the next two.
+  json_t *warnings, *counts;
   _Atomic uint64_t done_bytes, total_bytes;
-  bool ran;
+  bool ran, started;
 };
 
 // With an empty graph of one mode.
@@ -39,5 +45,15 @@ levada_status flow_add(levada_flow *flow, const char *name, const levada_actor_t
 // Refuses a graph that is incomplete, joins ports of different content, or would write over a file that it reads or
 // writes. It opens no file. Planning and running call it.
 levada_status flow_check(const levada_flow *flow, levada_error *error);
+
+bool flow_declares(const levada_actor_type *type, const char *key);
+
+// Returns `status`. For an unnamed flow, takes the actor's name off the message.
+levada_status flow_explain(const levada_flow *flow, levada_status status, levada_error *error);
+
+// Opens a reader's input, or takes the one that was kept. Keeping saves unpacking it again for a format that seeks.
+// `flow` may be null.
+levada_status flow_take_input(levada_flow *flow, const levada_actor *reader, input **out_input, levada_error *error);
+void flow_keep_input(levada_flow *flow, const levada_actor *reader, input *unread);
 
 #endif

@@ -16,6 +16,9 @@ void input_close(input *self);
 // From now on, a wait for a pipe ends with LEVADA_INTERRUPTED once `stopping` says so.
 void input_watch(input *self, bool (*stopping)(const void *context), const void *context);
 
+// Goes back to the start, unless it is a pipe.
+bool input_rewind(input *self);
+
 // For messages: the path, or "standard input".
 const char *input_name(const input *self);
 // Of the next byte.
@@ -25,6 +28,9 @@ uint64_t input_size(const input *self);
 // The size, or for gzip a guess at it; 0 for a pipe, which cannot be opened again.
 uint64_t input_likely_size(const input *self);
 bool input_is_packed(const input *self);
+bool input_is_pipe(const input *self);
+// Roughly the bytes that were read, by any of the calls below.
+uint64_t input_progress(const input *self);
 
 // Shows the next `wanted` bytes, at most INPUT_MOST_PEEK, and leaves them. Fewer are shown only at the end. They last
 // until the next call that peeks or reads; skipping bytes that are shown does not move the rest.
@@ -45,8 +51,8 @@ void input_unread(input *self, const void *data, size_t size_bytes);
 levada_status input_begin_text(input *self, levada_error *error);
 
 // Reads as many whole lines as fit in `wanted` bytes, or else one line, into `to`, which has `room` bytes, more than
-// `wanted`. The last of them ends with LF even if the file's does not. `*out_size` is 0 at the end. A line that does not
-// fit, or is over INPUT_MOST_PEEK, is refused with its offset.
+// `wanted`. The last of them ends with LF even if the file's does not. `*out_size` is 0 at the end. A line that does
+// not fit, or is over INPUT_MOST_PEEK, is refused with its offset.
 levada_status input_lines(input *self, uint8_t *to, size_t wanted, size_t room, size_t *out_size, levada_error *error);
 
 // For a format that must seek, before anything is read: gives a descriptor of the unpacked bytes, which `self` owns.

@@ -19,6 +19,12 @@ levada_status output_open_scratch(const output *beside, output **out_output, lev
 // Whether `path` names something that is written in place, and cannot be taken back.
 bool output_is_pipe(const char *path);
 
+// Words for what the cost of writing to `path` depends on.
+typedef struct output_words {
+  char text[64];
+} output_words;
+output_words output_kind(const char *path);
+
 // For messages: the path, or "standard output".
 const char *output_name(const output *self);
 // The bytes appended so far.

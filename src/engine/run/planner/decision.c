@@ -12,6 +12,7 @@
 #include <string.h>
 
 #define SHORT_SECONDS 0.25  // No GPU starts sooner, and measuring would be a large part of such a job.
+#define STREAM_SECONDS 2    // A stream is pipelined from its pilot alone, so more measuring gains it less.
 #define PILOTS_A_JOB 10     // Nor is a job measured further that is over within so many pilots.
 #define OPEN_SECONDS 0.5    // For an accelerator that was never opened.
 #define COMPILE_SECONDS 0.5 // For one that has never run the graph.
@@ -134,7 +135,9 @@ static void try_accelerators_here(decision *self, double gain_seconds) {
 static levada_status cost_this_machine(decision *self, bool brief, levada_error *error) {
   problem *given = &self->problem;
   if (!brief && given->cores > 1) TRY(survey_cores(&given->platform, error));
-  if (!brief) given->most_workers = given->cores;
+  bool streams = graph_streams(given->graph);
+  if (brief && streams) survey_cores_roughly(&given->platform);
+  if (!brief || streams) given->most_workers = given->cores;
   TRY(rehearsal_time_host(&self->rehearsal, given->cores, brief, error));
   for (size_t d = 1; d < given->platform.count; d++) TRY(time_accelerator(self, d, false, brief ? 0 : INFINITY, error));
   if (brief) return LEVADA_OK;
@@ -206,8 +209,9 @@ levada_status decision_init(decision *self, const decision_request *request, lev
   TRY(pose(&self->problem, request, error));
   TRY(rehearsal_begin(&self->rehearsal, request->brief, &self->problem, request->acts, error));
   double seconds = model_serial_seconds(&self->problem) * (double)self->problem.copies;
+  double short_seconds = graph_streams(self->problem.graph) ? STREAM_SECONDS : SHORT_SECONDS;
   bool brief = !request->thorough && !self->rehearsal.unknown &&
-               (seconds < SHORT_SECONDS || seconds < PILOTS_A_JOB * self->rehearsal.pilot.run_ns / 1e9);
+               (seconds < short_seconds || seconds < PILOTS_A_JOB * self->rehearsal.pilot.run_ns / 1e9);
   TRY(request->platform ? cost_other_machine(self, error) : cost_this_machine(self, brief, error));
   choose(self);
   if (request->platform || !self->list.count || check_room(self, NULL) == LEVADA_OK) return LEVADA_OK;

@@ -29,7 +29,8 @@ static void describe_graph(const levada_graph *graph, text *out) {
     const char *key = NULL, *value = NULL;
     text_append(out, "\n%s %s %u", actor->name, actor->type->name, actor->type->traits);
     survey_stamp_code(actor->type, out);
-    for (size_t i = 0; settings_entry(actor->settings, i, &key, &value); i++) text_append(out, " %s=%s", key, value);
+    for (size_t i = 0; settings_entry(actor->settings, i, &key, &value); i++)
+      if (strcmp(key, "path") != 0) text_append(out, " %s=%s", key, value); // One file costs as another does.
     for (const graph_port *port = actor->ports; port < actor->ports + actor->port_count; port++) {
       text_append(out, " %s %zu %zu", port->channel->writer->name, port->token_bytes, port->channel->initial);
       for (const levada_rate *rate = port->rates; rate < port->rates + graph->modes; rate++)
@@ -139,6 +140,7 @@ levada_status rehearsal_begin(rehearsal *self, const job_brief *brief, problem *
   take_request request = {brief, 0, 0, self->absent, .team = 1, .budget_ns = PILOT_NS};
   TRY(obtain(&request, take_key(self, "pilot", 1), false, &self->pilot, error));
   adopt(self, &self->pilot, UINT64_MAX, given->teams);
+  memcpy(given->unused, self->pilot.unused, sizeof given->unused);
   return LEVADA_OK;
 }
 

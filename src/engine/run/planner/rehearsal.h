@@ -8,6 +8,7 @@
 typedef struct take {
   cost_row costs;
   double token_bytes[PROBLEM_MAX_ACTORS]; // Summed over the actor's ports.
+  double unused[PROBLEM_MAX_ACTORS];      // As a problem's.
   double run_ns;
   uint64_t divisible; // The actors that had work for several cores.
   char refusal[256];  // Why the first actor that did not fit its accelerator was left out.

@@ -38,6 +38,17 @@ static levada_outcome invent_outputs(uint64_t *position, const levada_firing *fi
   return LEVADA_FIRED;
 }
 
+static void weigh_chunks(stopwatch *watch, const levada_firing *firing) {
+  for (size_t p = 0; p < firing->actor->port_count; p++) {
+    const graph_port *port = &firing->actor->ports[p];
+    for (size_t i = 0; !port->input && port->kind == LEVADA_CHUNK && i < firing->ports[p].count; i++) {
+      const levada_chunk *chunk = (const levada_chunk *)((const char *)firing->ports[p].data + i * port->token_bytes);
+      watch->used_bytes += size_min(sizeof *chunk + chunk->size_bytes, port->token_bytes);
+      watch->room_bytes += port->token_bytes;
+    }
+  }
+}
+
 static levada_outcome fire_on_cpu(levada_firing *firing) {
   stopwatch *watch = watch_of(firing);
   if (watch->muted) return invent_outputs(&watch->position, firing);
@@ -45,7 +56,8 @@ static levada_outcome fire_on_cpu(levada_firing *firing) {
   uint64_t begin_ns = clock_ns();
   levada_outcome outcome = watch->inner->fire(firing);
   watch->time_ns += clock_ns() - begin_ns;
-  watch->firings += firing->count;
+  watch->firings += outcome == LEVADA_FINISHED ? firing->fired : firing->count;
+  if (outcome == LEVADA_FIRED && firing->slices == 1) weigh_chunks(watch, firing);
   return outcome;
 }
 

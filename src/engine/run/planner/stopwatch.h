@@ -9,7 +9,8 @@
 typedef struct stopwatch {
   levada_variant variant; // The first member, by which a firing finds its stopwatch.
   const levada_variant *inner;
-  uint64_t time_ns, firings; // On the CPU, since the latest lap.
+  uint64_t time_ns, firings;       // On the CPU, since the latest lap.
+  uint64_t room_bytes, used_bytes; // In the chunks that it gave there.
   bool warm;
   bool stopped;                      // It times nothing.
   bool muted;                        // On the CPU, it makes up the actor's tokens as a stand-in does,

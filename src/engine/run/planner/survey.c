@@ -86,6 +86,19 @@ void survey_host(platform *out_machine) {
   survey_name((device_address){DEVICE_CPU}, &out_machine->devices[PLATFORM_HOST], NULL);
 }
 
+static void adopt_speeds(platform *machine, const host_speeds *speeds) {
+  machine->devices[PLATFORM_HOST].gflops = speeds->gflops;
+  machine->between_cores = speeds->between_cores;
+  machine->wake_ns = speeds->wake_ns;
+  machine->copy_bytes_per_ns = speeds->copy_bytes_per_ns;
+}
+
+void survey_cores_roughly(platform *machine) {
+  host_speeds speeds = {.copy_bytes_per_ns = 20, .wake_ns = 50e3, .between_cores = {300, 100, 15}};
+  ledger_load(key_of("cores", &(text){0}), &speeds, sizeof speeds);
+  adopt_speeds(machine, &speeds);
+}
+
 levada_status survey_cores(platform *machine, levada_error *error) {
   cache_key key = key_of("cores", &(text){0});
   host_speeds speeds;
@@ -94,10 +107,7 @@ levada_status survey_cores(platform *machine, levada_error *error) {
     TRY(probe_host(cpu_cores() > 1, &speeds, error));
     ledger_store(key, &speeds, sizeof speeds, &since);
   }
-  machine->devices[PLATFORM_HOST].gflops = speeds.gflops;
-  machine->between_cores = speeds.between_cores;
-  machine->wake_ns = speeds.wake_ns;
-  machine->copy_bytes_per_ns = speeds.copy_bytes_per_ns;
+  adopt_speeds(machine, &speeds);
   return LEVADA_OK;
 }
 

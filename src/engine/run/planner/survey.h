@@ -10,6 +10,9 @@ void survey_host(platform *out_machine);
 // Adds the host's speeds and the link between its cores.
 levada_status survey_cores(platform *machine, levada_error *error);
 
+// As survey_cores if it has run before, and otherwise adds a link between cores that is typical.
+void survey_cores_roughly(platform *machine);
+
 // Lists every accelerator, without links; or with `cached_only`, perhaps none. `out_broken` says why a driver that is
 // installed does not work, and otherwise has the status LEVADA_OK.
 void survey_accelerators(platform *out_machine, bool cached_only, levada_error *out_broken);

@@ -2,6 +2,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/error.h"
+#include "engine/plan/stages.h"
 #include "engine/run/job.h"
 #include "engine/run/planner/stopwatch.h"
 #include "engine/run/runtime.h"
@@ -44,7 +45,7 @@ static levada_status create_job(stand *self, levada_graph *graph, size_t *out_cu
     self->variants[a] = absent ? &stand_in_variant : &self->watches[a].variant;
     if (!absent && (moved || !request->moved)) self->timed |= actor_bit(a);
   }
-  job_extras extras = {.variants = self->variants, .unrecorded = true, .culprit = GRAPH_NONE};
+  job_extras extras = {.variants = self->variants, .unrecorded = true, .rehearsed = true, .culprit = GRAPH_NONE};
   if (status == LEVADA_OK) status = job_create_with(graph, &placed, &extras, &self->job, error);
   plan_deinit(&placed);
   *out_culprit = extras.culprit;
@@ -81,16 +82,42 @@ static levada_status time_mode(stand *self, size_t mode, uint64_t budget_ns, cos
   return LEVADA_OK;
 }
 
+// A stream is timed in whole batches. It may end at any point, so even the first, cold samples are kept.
+static levada_status time_stream(stand *self, uint64_t budget_ns, cost_row *costs, levada_error *error) {
+  size_t actors = self->job->graph->actor_count, batch = self->job->schedule.stream_batch, laps = 0;
+  uint64_t lap_ns = 0, spent_ns = 0;
+  for (size_t iterations = 1; !job_has_ended(self->job) && laps < STOPWATCH_SAMPLES;) {
+    TRY(run_lap(self, 0, iterations, &lap_ns, error));
+    spent_ns += lap_ns;
+    if (iterations == batch || (lap_ns > LONG_NS && !self->request->moved)) {
+      if (++laps >= (lap_ns > LONG_NS ? 1 : LEAST_SAMPLES) && spent_ns >= budget_ns) break;
+      continue;
+    }
+    iterations = size_min(iterations * STAGES_PASS_GROWTH, batch);
+    for (size_t a = 0; a < actors; a++) costs->firing_ns[0][a] = stopwatch_read(&self->watches[a]);
+  }
+  for (size_t a = 0; a < actors; a++) {
+    double firing_ns = stopwatch_read(&self->watches[a]);
+    if (firing_ns > 0) costs->firing_ns[0][a] = firing_ns;
+    if (!(self->timed & actor_bit(a))) costs->firing_ns[0][a] = 0;
+  }
+  return LEVADA_OK;
+}
+
 static levada_status time_job(stand *self, take *out_take, levada_error *error) {
   const levada_graph *graph = self->job->graph;
   const outlook *expected = &self->request->brief->outlook;
   size_t last = 0;
   for (size_t mode = 0; mode < graph->modes; mode++) last = expected->iterations[mode] > 0 ? mode : last;
-  for (size_t mode = 0; mode <= last; mode++) // The earlier ones only lead up to the last.
+  bool streams = graph_streams(graph);
+  if (streams) TRY(time_stream(self, self->request->budget_ns, &out_take->costs, error));
+  for (size_t mode = 0; !streams && mode <= last; mode++) // The earlier ones only lead up to the last.
     if (expected->iterations[mode] > 0)
       TRY(time_mode(self, mode, self->request->budget_ns / (mode == last ? 1 : 8), &out_take->costs, error));
   for (size_t a = 0; a < graph->actor_count; a++) {
     out_take->token_bytes[a] = take_token_bytes(graph->actors[a]);
+    const stopwatch *watch = &self->watches[a];
+    out_take->unused[a] = watch->room_bytes ? 1 - (double)watch->used_bytes / (double)watch->room_bytes : 0;
     out_take->divisible |= self->job->instances[a].tiles ? actor_bit(a) : 0;
   }
   out_take->costs.team = self->request->team;

@@ -45,8 +45,20 @@ static double lengthening(const problem *given, const candidate *trial, const tr
   return shortened > 0 ? real / shortened : 1;
 }
 
+// A stream cannot be run again and again, so one run covers its start, or all of it.
+static levada_status time_stream(levada_job *job, const problem *given, const candidate *trial, double *out_seconds,
+                                 levada_error *error) {
+  double total = given->outlook.iterations[0],
+         iterations = ceil(total * fmin(TURN_SECONDS / trial->estimate.seconds, 1));
+  uint64_t begin_ns = clock_ns();
+  TRY(levada_job_run(job, 0, (uint64_t)iterations, error));
+  *out_seconds = (double)(clock_ns() - begin_ns) / 1e9 * total / iterations;
+  return LEVADA_OK;
+}
+
 static levada_status time_job(levada_job *job, const problem *given, const candidate *trial, const traffic *flow,
                               double *out_seconds, levada_error *error) {
+  if (graph_streams(given->graph)) return time_stream(job, given, trial, out_seconds, error);
   const outlook *expected = &given->outlook;
   size_t last = 0;
   for (size_t mode = 0; mode < given->graph->modes; mode++) last = expected->iterations[mode] > 0 ? mode : last;
@@ -74,7 +86,8 @@ static levada_status start_job(const problem *given, const candidate *trial, con
   plan placed;
   levada_status status = search_make_plan(given, &trial->placement, &placed, error);
   if (status == LEVADA_OK)
-    status = job_create_with(scratch->graph, &placed, &(job_extras){.variants = variants}, out_job, error);
+    status = job_create_with(scratch->graph, &placed, &(job_extras){.variants = variants, .rehearsed = true}, out_job,
+                             error);
   plan_deinit(&placed);
   return status == LEVADA_OK ? stopwatch_lead_in(watches, *out_job, scratch, error) : status;
 }

@@ -1,0 +1,116 @@
+// What `convert` and `run` share: planning or running a flow, with its signals, its live bar and its report.
+#include "cli/cli.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { REDRAW_NS = 200000000 };
+
+typedef struct bar {
+  const levada_flow *flow;
+  pthread_t thread;
+  pthread_mutex_t lock;
+  pthread_cond_t ended;
+  bool done;
+} bar;
+
+static void stop_flow(void *flow) { levada_flow_stop(flow); }
+
+static void *keep_drawing(void *context) {
+  bar *self = context;
+  double begin_seconds = clock_seconds();
+  pthread_mutex_lock(&self->lock);
+  while (!self->done) {
+    struct timespec next;
+    clock_gettime(CLOCK_REALTIME, &next);
+    next.tv_sec += (next.tv_nsec + REDRAW_NS) / 1000000000;
+    next.tv_nsec = (next.tv_nsec + REDRAW_NS) % 1000000000;
+    if (pthread_cond_timedwait(&self->ended, &self->lock, &next) == 0) continue;
+    uint64_t done = 0, total = 0;
+    levada_flow_progress(self->flow, &done, &total);
+    double rate = (double)done / (clock_seconds() - begin_seconds);
+    char speed[40], read[40];
+    snprintf(speed, sizeof speed, "%.0f MB/s", rate / 1e6);
+    snprintf(read, sizeof read, "  %.0f MB read", (double)done / 1e6);
+    terminal_draw_bar((double)done, total ? (double)total : NAN, rate, speed, total ? "" : read);
+  }
+  pthread_mutex_unlock(&self->lock);
+  return NULL;
+}
+
+static levada_status run_watched(const cli *app, levada_flow *flow, char **out_json, levada_error *error) {
+  bar shown = {flow, .lock = PTHREAD_MUTEX_INITIALIZER, .ended = PTHREAD_COND_INITIALIZER};
+  bool live = terminal_is_live(app) && pthread_create(&shown.thread, NULL, keep_drawing, &shown) == 0;
+  signal(SIGPIPE, SIG_IGN); // A closed pipe is then a failure like any other.
+  terminal_catch_signals(stop_flow, flow);
+  levada_status status = levada_flow_run(flow, app->options, out_json, error);
+  terminal_ignore_signals();
+  if (!live) return status;
+  pthread_mutex_lock(&shown.lock);
+  shown.done = true;
+  pthread_cond_signal(&shown.ended);
+  pthread_mutex_unlock(&shown.lock);
+  pthread_join(shown.thread, NULL);
+  terminal_clear_bar();
+  return status;
+}
+
+static void print_summary(json_t *report) {
+  const char *from = json_string_value(json_object_get(report, "from")), *name = NULL;
+  double bytes = json_number_value(json_object_get(report, "input_bytes"));
+  double seconds = json_number_value(json_object_get(report, "seconds"));
+  json_t *count = NULL;
+  if (from)
+    fprintf(stderr, "Converted %s to %s: ", from, json_string_value(json_object_get(report, "to")));
+  else
+    fputs("Done: ", stderr);
+  json_object_foreach(json_object_get(report, "counts"), name, count)
+      fprintf(stderr, "%s %" JSON_INTEGER_FORMAT ", ", name, json_integer_value(count));
+  if (bytes < 1e6)
+    fprintf(stderr, "%.0f bytes read in %.3f s\n", bytes, seconds);
+  else
+    fprintf(stderr, "%.1f MB read in %.3f s (%.0f MB/s)\n", bytes / 1e6, seconds, bytes / 1e6 / seconds);
+}
+
+static int run(const cli *app, levada_flow *flow) {
+  levada_error error = {0};
+  char *text = NULL;
+  double before_seconds = clock_seconds() - app->start_seconds;
+  levada_status status = run_watched(app, flow, &text, &error);
+  if (status != LEVADA_OK)
+    return report_failure(app, error.message,
+                          status == LEVADA_INTERRUPTED ? EXIT_INTERRUPTED
+                          : levada_flow_started(flow)  ? EXIT_FAILED
+                                                       : refusal_status(status));
+  json_t *report = json_loads(text, 0, NULL);
+  free(text);
+  print_warnings(report);
+  json_object_set_new(report, "startup_seconds",
+                      json_figure(before_seconds + json_number_value(json_object_get(report, "startup_seconds"))));
+  json_object_set_new(report, "seconds", json_figure(clock_seconds() - app->start_seconds));
+  if (app->json || !report) return print_json(report, EXIT_DONE);
+  if (!app->quiet) print_summary(report);
+  json_decref(report);
+  return EXIT_DONE;
+}
+
+int flows_finish(cli *app, levada_flow *flow, bool plans) {
+  levada_error error = {0};
+  char *text = NULL;
+  int status = EXIT_DONE;
+  if (plans) {
+    levada_status planned = levada_flow_plan(flow, app->options, &text, &error);
+    status = planned == LEVADA_OK ? plan_print(app, text, "MB/s", 1e6)
+                                  : report_failure(app, error.message, refusal_status(planned));
+  } else {
+    status = run(app, flow);
+  }
+  levada_flow_destroy(flow);
+  return status;
+}

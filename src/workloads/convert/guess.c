@@ -1,0 +1,140 @@
+#include "workloads/convert/guess.h"
+
+#include "engine/base/error.h"
+#include "engine/base/settings.h"
+#include "engine/base/sizes.h"
+#include "workloads/flow/flow.h"
+#include "workloads/flow/unicode.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+static const char packed_endings[] = ".gz|.bz2|.xz|.zst|.zip";
+static const char foreign_endings[] =
+    ".png|.jpg|.jpeg|.bmp|.gif|.pdf|.json|.xml|.xlsx|.parquet|.gpx|.kml|.wav|.h5|.mtx|"
+    ".mat|.fastq|.fq|.fits";
+
+// A bit for each task.
+typedef unsigned task_set;
+
+static const convert_task *first_of(task_set tasks) { return convert_task_at((size_t)__builtin_ctz(tasks)); }
+static bool is_one(task_set tasks) { return __builtin_popcount(tasks) == 1; }
+
+static bool takes_all(const convert_task *task, const levada_settings *settings) {
+  const char *key = NULL, *value = NULL;
+  for (size_t i = 0; settings_entry(settings, i, &key, &value); i++)
+    if (strcmp(key, "to") != 0 && !flow_declares(&task->reader->type, key) &&
+        !flow_declares(&task->transform->type, key) && !flow_declares(&task->writer->type, key))
+      return false;
+  return true;
+}
+
+// The tasks that `to`, or else the output's name, allows.
+static levada_status find_wanted(const char *out, const char *to, task_set *out_tasks, levada_error *error) {
+  const convert_task *task = NULL;
+  task_set all = *out_tasks = 0;
+  text_match match = {.word = to ? to : ""};
+  for (size_t i = 0; (task = convert_task_at(i)); i++) {
+    bool folder = task->writer->commit_folder && convert_has_ending(out, "/");
+    all |= 1U << i;
+    if (to ? strcasecmp(to, task->to) == 0 : folder || convert_has_ending(out, task->to_endings)) *out_tasks |= 1U << i;
+    text_match_offer(&match, task->to);
+  }
+  if (*out_tasks) return LEVADA_OK;
+  if (to && match.best)
+    return levada_fail(error, LEVADA_INVALID, "nothing converts to '%.60s'; did you mean '%s'?", to, match.best);
+  if (to)
+    return levada_fail(error, LEVADA_INVALID,
+                       "nothing converts to '%.60s': expected 2bit, fasta, text, float, tiff, csv or csr", to);
+  if (convert_has_ending(out, foreign_endings))
+    return levada_fail(error, LEVADA_INVALID,
+                       "%s names a format that nothing converts to: give another ending, or --to", out);
+  *out_tasks = all;
+  return LEVADA_OK;
+}
+
+static levada_status find_recognised(input *in, task_set *out_tasks, levada_error *error) {
+  const uint8_t *start = NULL;
+  uint8_t narrow[CONVERT_START_BYTES];
+  size_t size = 0;
+  unicode_form form;
+  *out_tasks = 0;
+  TRY(input_peek(in, CONVERT_START_BYTES, &start, &size, error));
+  const uint8_t *end = start + size;
+  start += unicode_mark(start, size, &form);
+  size = form == UNICODE_UTF8 ? (size_t)(end - start) : unicode_to_utf8(form, &start, end, narrow, sizeof narrow);
+  if (form != UNICODE_UTF8) start = narrow;
+  const convert_task *task = NULL;
+  for (size_t i = 0; size && (task = convert_task_at(i)); i++)
+    if (task->recognise && task->recognise(start, size)) *out_tasks |= 1U << i;
+  return LEVADA_OK;
+}
+
+static task_set find_named(const input *in) {
+  char name[256];
+  const char *path = input_name(in);
+  size_t length = strlen(path) - (convert_has_ending(path, ".gz") ? strlen(".gz") : 0);
+  size_t kept = size_min(length, sizeof name - 1);
+  snprintf(name, sizeof name, "%.*s", (int)kept, path + length - kept);
+  task_set tasks = 0;
+  const convert_task *task = NULL;
+  for (size_t i = 0; (task = convert_task_at(i)); i++)
+    if (convert_has_ending(name, task->from_endings)) tasks |= 1U << i;
+  return tasks;
+}
+
+static levada_status refuse_target(const convert_task *task, const char *subject, const char *out, const char *to,
+                                   levada_error *error) {
+  if (to) return levada_fail(error, LEVADA_INVALID, "%s converts only to %s, not to %s", subject, task->to, to);
+  return levada_fail(error, LEVADA_INVALID,
+                     "%s converts only to %s, and %s names another format: end it with %.*s, or give --to %s", subject,
+                     task->to, out, (int)strcspn(task->to_endings, "|"), task->to_endings, task->to);
+}
+
+static levada_status refuse_doubt(const input *in, task_set tasks, levada_error *error) {
+  text names = {0};
+  for (; tasks; tasks &= tasks - 1) text_append(&names, "%s%s", names.length ? ", " : "", first_of(tasks)->from);
+  levada_fail(error, LEVADA_INVALID, "cannot tell the format of %s: give --from (%s)", input_name(in),
+              names.data ? names.data : "");
+  text_deinit(&names);
+  return LEVADA_INVALID;
+}
+
+static levada_status guess_source(input *in, const char *out, const levada_settings *settings, task_set wanted,
+                                  const convert_task **out_task, levada_error *error) {
+  task_set recognised = 0, named = find_named(in), settled = 0;
+  TRY(find_recognised(in, &recognised, error));
+  const convert_task *task = NULL;
+  for (size_t i = 0; (task = convert_task_at(i)); i++) settled |= takes_all(task, settings) ? 1U << i : 0;
+  // Any bytes are EBCDIC, so an output that is named as text says too little.
+  task_set last = is_one(wanted) && first_of(wanted) != &task_ebcdic ? wanted : 0;
+  task_set sure = recognised & wanted, best = sure & named ? sure & named : sure;
+  if (!best && is_one(settled & wanted) && !is_one(wanted)) best = settled & wanted;
+  if (!best && is_one(settled)) best = settled & wanted;
+  if (!best && is_one(named & wanted) && (!recognised || !first_of(named & wanted)->recognise)) best = named & wanted;
+  if (!best && !recognised) best = last;
+  if (best) {
+    *out_task = first_of(best);
+    return LEVADA_OK;
+  }
+  if (!recognised) return refuse_doubt(in, wanted, error);
+  char subject[400];
+  snprintf(subject, sizeof subject, "%.300s looks like %s, which", input_name(in), first_of(recognised)->from);
+  return refuse_target(first_of(recognised), subject, out, levada_settings_get(settings, "to"), error);
+}
+
+levada_status convert_guess(input *in, const char *out, const levada_settings *settings, const convert_task **out_task,
+                            levada_error *error) {
+  const char *from = levada_settings_get(settings, "from"), *to = levada_settings_get(settings, "to");
+  if (convert_has_ending(out, packed_endings))
+    return levada_fail(error, LEVADA_INVALID,
+                       "%s names a packed file, and no output is packed: write to - and pipe that", out);
+  task_set wanted = 0;
+  TRY(find_wanted(out, to, &wanted, error));
+  if (!from) return guess_source(in, out, settings, wanted, out_task, error);
+  TRY(convert_find_task(from, out_task, error));
+  for (; wanted; wanted &= wanted - 1)
+    if (first_of(wanted) == *out_task) return LEVADA_OK;
+  return refuse_target(*out_task, (*out_task)->from, out, to, error);
+}
