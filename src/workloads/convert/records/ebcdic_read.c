@@ -149,17 +149,18 @@ static levada_status read_chunk(reading *self, levada_chunk *chunk, bool *out_en
   return LEVADA_OK;
 }
 
-// Its letters, digits and spaces are far commoner than in ASCII, in UTF-8 or in noise. Zeros say nothing.
+// Letters, digits and spaces are a quarter of noise, and fewer in ASCII; zeros say nothing. Other alphabets in UTF-8
+// come close, but never have a letter or digit from 0xC0 up twice in a row.
 static bool recognise(const uint8_t *start, size_t size_bytes) {
-  size_t plain = 0, counted = 0, high = 0;
+  size_t plain = 0, counted = 0, pairs = 0;
   for (size_t i = 0; i < size_bytes; i++) {
     uint8_t point = codepage_037_point(start[i]), letter = point | 0x20;
     bool word = (letter >= 'a' && letter <= 'z') || (point >= '0' && point <= '9');
     counted += start[i] != 0;
     plain += word || (point && strchr(" .,\n\x85", point));
-    high += word;
+    pairs += word && i && start[i] >= 0xC0 && start[i - 1] >= 0xC0;
   }
-  return 10 * plain > 7 * counted && high >= 3 && 50 * high > counted;
+  return counted >= 4 && (100 * plain > 80 * counted || (100 * plain > 50 * counted && 20 * pairs > counted));
 }
 
 // Lines of words, with an accent in about one letter of a hundred.
