@@ -4,6 +4,7 @@
 
 #include <levada/actor.h>
 #include <levada/algorithm.h>
+#include <levada/bench.h>
 #include <levada/catalogue.h>
 #include <levada/device.h>
 #include <levada/env.h>

@@ -21,6 +21,9 @@ typedef struct cli {
   levada_settings *options;  // Of the job.
   const char *words[4];      // The arguments that are not flags.
   const char *resumed;       // The folder of --resume.
+  const char *report;        // The file of --report.
+  char **names;              // The arguments of a command that takes any number.
+  size_t name_count;
 } cli;
 
 // Each takes its own name as `argv[0]`, and returns the exit status.
@@ -29,6 +32,7 @@ int command_plan(cli *app, int argc, char **argv);
 int command_eval(cli *app, int argc, char **argv);
 int command_export(cli *app, int argc, char **argv);
 int command_convert(cli *app, int argc, char **argv);
+int command_bench(cli *app, int argc, char **argv);
 int command_devices(cli *app, int argc, char **argv);
 int command_actors(cli *app, int argc, char **argv);
 

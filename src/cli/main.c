@@ -9,9 +9,9 @@ typedef struct command {
   int (*run)(cli *app, int argc, char **argv);
 } command;
 
-static const command commands[] = {
-    {"train", command_train},     {"plan", command_plan},       {"eval", command_eval},    {"export", command_export},
-    {"convert", command_convert}, {"devices", command_devices}, {"actors", command_actors}};
+static const command commands[] = {{"train", command_train},     {"plan", command_plan},       {"eval", command_eval},
+                                   {"export", command_export},   {"convert", command_convert}, {"bench", command_bench},
+                                   {"devices", command_devices}, {"actors", command_actors}};
 
 static const char help[] = "Trains reinforcement-learning agents as Stable-Baselines3 does, converts data and runs "
                            "graphs, on CPU cores and GPUs.\v"
@@ -21,6 +21,7 @@ static const char help[] = "Trains reinforcement-learning agents as Stable-Basel
                            "  plan COMMAND ... show where a job would run, and why\n"
                            "  eval DIR         score the policy in a run folder\n"
                            "  export ... DIR   write that policy as C or ONNX\n"
+                           "  bench [NAME]...  time each conversion on each device\n"
                            "  devices          list this machine's devices\n"
                            "  actors [NAME]    list the actors and environments, or describe one\n\n"
                            "Examples:\n"

@@ -1,0 +1,37 @@
+// What every benchmark is given.
+#ifndef LEVADA_BENCH_BENCH_H
+#define LEVADA_BENCH_BENCH_H
+
+#include "engine/device/bus.h"
+#include "workloads/convert/task.h"
+
+#include <levada/bench.h>
+
+#include <jansson.h>
+
+enum { BENCH_MOST_DEVICES = 32, BENCH_MOST_REPEATS = 99 };
+
+typedef struct bench_device {
+  levada_device *open; // Held, so that it starts only once.
+  double open_seconds;
+  bus_rates bus; // Zeros for the CPU.
+} bench_device;
+
+typedef struct bench {
+  uint64_t size_bytes;
+  size_t repeats;
+  const levada_settings *options;
+  bench_device devices[BENCH_MOST_DEVICES];
+  size_t device_count;
+  bool narrowed;      // The options name a device.
+  const char *folder; // For its files, which it must remove.
+  levada_bench_visitor *visit;
+  void *context;
+} bench;
+
+// Passes a row on and frees it. LEVADA_INTERRUPTED if the visitor has had enough.
+levada_status bench_report(const bench *self, json_t *row, levada_error *error);
+
+levada_status bench_conversion(const bench *self, const convert_task *task, levada_error *error);
+
+#endif

@@ -1,0 +1,201 @@
+"""`levada convert` around any format: files, pipes, gzip, guessing, stopping, planning, and `levada bench`."""
+
+import bz2
+import gzip
+import lzma
+import os
+import pty
+import random
+import resource
+import signal
+import stat
+import subprocess
+import time
+
+import pytest
+
+TEXT = "".join(f"Line {number}: déjà vu\n" for number in range(20_000))
+EBCDIC = TEXT.encode("cp037")
+
+
+@pytest.fixture
+def source(levada):
+    (levada.folder / "in.dat").write_bytes(EBCDIC)
+    return "in.dat"
+
+
+def piped(levada, data, *words):
+    result = subprocess.run([levada.path, *words], cwd=levada.folder, input=data, capture_output=True, check=False)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_the_report(levada, source):
+    report = levada.json("convert", source, "out.txt")
+    assert (levada.folder / "out.txt").read_text() == TEXT
+    assert (report["from"], report["to"], report["unit"]) == ("ebcdic", "text", "input bytes")
+    assert report["input_bytes"] == len(EBCDIC)
+    assert 0 < report["startup_seconds"] < report["seconds"]
+    assert report["per_second"] > len(EBCDIC) / report["seconds"]
+    assert report["plan"]["placement"] == {"read": "cpu", "transform": "cpu", "write": "cpu"}
+    assert report["plan"]["predicted_per_second"] > 0
+    assert report["plan"]["bottleneck"]
+
+
+def test_only_messages_are_printed(levada, source):
+    result = levada.run("convert", source, "out.txt")
+    assert (result.stdout, result.stderr[:25]) == ("", "Converted ebcdic to text:")
+    assert levada.run("convert", source, "out.txt", "--quiet").stderr == ""
+
+
+def test_pipes_and_gzip(levada, source):
+    members = gzip.compress(EBCDIC[:1001]) + gzip.compress(b"") + gzip.compress(EBCDIC[1001:]) + bytes(300)
+    (levada.folder / "in.gz").write_bytes(members)
+    for data, name in [(EBCDIC, "-"), (members, "-"), (EBCDIC, "/dev/stdin"), (b"", "in.gz"), (b"", source)]:
+        assert piped(levada, data, "convert", name, "-").decode() == TEXT
+    npy = piped(levada, b"\0\x40", "convert", "-", "-", "--from", "fixed", "--set", "npy=true")
+    assert (npy[:6], npy[128:]) == (b"\x93NUMPY", b"\0\0\0\x3f")
+
+
+def test_standard_output_is_appended_to(levada, source):
+    log = levada.folder / "log"
+    for name in ["-", "/dev/stdout"]:
+        log.write_text("before\n")
+        with log.open("a") as file:
+            levada.run("convert", source, name, stdout=file)
+        assert log.read_text() == "before\n" + TEXT
+
+
+def test_damaged_gzip_leaves_the_old_output(levada):
+    packed = gzip.compress(EBCDIC)
+    (levada.folder / "out.txt").write_text("old")
+    flipped = bytearray(packed)
+    flipped[-6] ^= 1
+    cuts = [packed[:size] for size in [3, 12, len(packed) - 1, *random.Random(0).sample(range(len(packed)), 3)]]
+    for data, words in [*[(cut, "cut off at byte") for cut in cuts], (flipped, "damaged"), (packed + b"xyz", "damaged")]:
+        (levada.folder / "in.gz").write_bytes(data)
+        assert words in levada.run("convert", "in.gz", "out.txt", "--from", "ebcdic", status=1).stderr
+        assert levada.everything() == {"in.gz": data, "out.txt": b"old"}
+
+
+@pytest.mark.parametrize(("packer", "name"), [(bz2, "bzip2"), (lzma, "xz")])
+def test_other_packers_are_named(levada, packer, name):
+    (levada.folder / "in").write_bytes(packer.compress(EBCDIC))
+    assert f"packed with {name}" in levada.run("convert", "in", "out.txt", status=2).stderr
+    levada.run("convert", "in", "out.txt", "--from", "ebcdic", "--set", "gzip=false")
+    assert (levada.folder / "out.txt").read_bytes() == packer.compress(EBCDIC).decode("cp037").encode()
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        (["in.dat"], 2, "expected IN OUT"),
+        (["missing", "out.txt"], 2, "cannot read missing"),
+        ([".", "out.txt"], 2, "it is a folder"),
+        (["in.dat", "in.dat"], 2, "are one file"),
+        (["in.dat", "link"], 2, "are one file"),
+        (["in.dat", "no/out.txt"], 1, "cannot write no/out.txt"),
+        (["in.dat", "."], 1, "it is a folder"),
+        (["in.dat", "/dev/full"], 1, "No space left"),
+        (["in.dat", "out.txt.gz"], 2, "no output is packed"),
+        (["in.dat", "out.png"], 2, "nothing converts to"),
+        (["in.dat", "out.npy"], 2, "looks like ebcdic, which converts only to text"),
+        (["in.dat", "out", "--from", "ebcdik"], 2, "did you mean 'ebcdic'"),
+        (["in.dat", "out", "--from", "EBCDIC", "--to", "csv"], 2, "only to text, not to csv"),
+        (["in.dat", "out.txt", "--set", "path=x"], 2, "no setting 'path'"),
+        (["in.dat", "out.txt", "--set", "chunk_bytes=0"], 2, "chunk_bytes is '0'"),
+        (["in.dat", "out.txt", "--threads", "0"], 2, "threads"),
+        (["in.dat", "out.txt", "--device", "opencl:99"], 1, "opencl:99"),
+        (["in.dat", "-", "--json"], 2, "share standard output"),
+        (["prose", "out.txt"], 2, "cannot tell the format of prose"),
+    ],
+)
+def test_refusals(levada, source, words, status, message):
+    (levada.folder / "link").symlink_to(source)
+    (levada.folder / "prose").write_text("Plain words, и русские слова тоже.\n" * 30)
+    before = levada.everything()
+    assert message in levada.run("convert", *words, status=status).stderr
+    assert levada.everything() == before
+
+
+def test_a_replaced_file_keeps_its_links_and_mode(levada, source):
+    target = levada.folder / "$(a) b;.txt"
+    target.write_text("old")
+    target.chmod(0o600)
+    (levada.folder / "link.txt").symlink_to(target)
+    levada.run("convert", source, "link.txt")
+    assert (target.read_text(), stat.S_IMODE(target.stat().st_mode)) == (TEXT, 0o600)
+    assert (levada.folder / "link.txt").is_symlink()
+
+
+def test_a_full_disk_leaves_the_old_output(levada, source):
+    def limit():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+
+    (levada.folder / "out.txt").write_text("old")
+    words = ["convert", source, "out.txt", "--threads", "1"]
+    assert "cannot write out.txt" in levada.run(*words, status=1, preexec_fn=limit).stderr
+    assert levada.everything() == {source: EBCDIC, "out.txt": b"old"}
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
+def test_stopping_leaves_the_old_output(levada, number, status):
+    (levada.folder / "out.txt").write_text("old")
+    terminal, screen = pty.openpty()
+    command = [levada.path, "convert", "-", "out.txt"]
+    with subprocess.Popen(
+        command, cwd=levada.folder, stdin=subprocess.PIPE, stderr=screen, env=os.environ | {"TERM": "xterm"}
+    ) as process:
+        os.close(screen)
+        process.stdin.write(EBCDIC * 8)
+        process.stdin.flush()
+        shown, deadline = b"", time.monotonic() + 30
+        while b"MB read" not in shown and time.monotonic() < deadline:
+            shown += os.read(terminal, 1000)
+        process.send_signal(number)
+        assert process.wait(30) == status
+    os.close(terminal)
+    assert b"MB/s" in shown
+    assert levada.everything() == {"out.txt": b"old"}
+
+
+def test_a_plan_writes_nothing_and_can_be_run(levada, source):
+    report = levada.json("plan", "--verify", "--save", "plan.json", "convert", source, "out.txt", "--threads", "2")
+    assert all(plan["measured_per_second"] > 0 for plan in report["candidates"])
+    assert set(levada.everything()) == {source, "plan.json"}
+    assert levada.run("plan", "convert", source, "-").stdout.startswith("Actor")
+    ran = levada.json("convert", source, "out.txt", "--plan", "plan.json", "--trace", "trace.json")
+    assert ran["plan"]["workers"] == report["plan"]["workers"]
+    assert (levada.folder / "out.txt").read_text() == TEXT
+    assert '"transform"' in (levada.folder / "trace.json").read_text()
+    words = ["convert", source, "out.f32", "--from", "fixed", "--plan", "plan.json"]
+    assert "ebcdic" in levada.run(*words, status=2).stderr
+
+
+def test_bench_checks_every_task(levada):
+    small = ["--set", "size=200000", "--set", "repeats=1", "--device", "cpu", "--report", "page.html"]
+    rows = levada.json("bench", *small, env=os.environ | {"TMPDIR": str(levada.folder)})["results"]
+    assert len({row["name"] for row in rows}) == len(rows) == 12
+    assert all(row["per_second"] > 0 and row["kernel_per_second"] > 0 for row in rows)
+    assert [path.name for path in levada.folder.iterdir()] == ["page.html"]
+    assert (levada.folder / "page.html").read_text().count("<tr>") == 13
+
+
+@pytest.mark.slow
+def test_bench_covers_every_route(levada):
+    devices = [device["id"] for device in levada.json("devices")["devices"]]
+    rows = levada.json("bench", "fixed", "--set", "size=300000", "--set", "repeats=1")["results"]
+    routes = [(device, scheme) for device in devices[1:] for scheme in ["copy", "pinned", "shared"]]
+    assert [(row["device"], row["transfer"]) for row in rows] == [("cpu", None), *routes, ("auto", None)]
+    assert all(row["ran_on"] == row["device"] and row["bus_share"] > 0 for row in rows[1:-1])
+    assert rows[-1]["ran_on"] == "cpu"
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [(["fixed", "nothing"], "no benchmark is named"), (["--set", "sise=1"], "'size'"), (["--report", "."], "regular")],
+)
+def test_bench_refuses_before_it_starts(levada, words, message):
+    result = levada.run("bench", *words, status=2)
+    assert (message in result.stderr, result.stdout) == (True, "")
