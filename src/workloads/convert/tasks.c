@@ -15,7 +15,6 @@
 #pragma weak task_plt
 #pragma weak task_gotrack
 #pragma weak task_taxi
-#pragma weak task_edgelist
 
 static const convert_task *const tasks[] = {&task_fasta, &task_twobit,    &task_ebcdic, &task_fixed,
                                             &task_idx,   &task_optdigits, &task_unipen, &task_fits,
