@@ -81,9 +81,7 @@ static turn conclude(stage *self, const op *call, levada_outcome outcome) {
   }
   drain_begin(self);
   self->next++;
-  size_t fired = call->firing->fired;
-  call->firing->fired = 0;
-  return drain_account(call, fired, true) == LEVADA_OK ? TURN_MOVED : TURN_HALT;
+  return drain_account(call, call->firing->fired, true) == LEVADA_OK ? TURN_MOVED : TURN_HALT;
 }
 
 static turn pause_at(stage *self, const op *work, bool ended) {
@@ -100,6 +98,7 @@ static turn resume(stage *self) {
   for (const op *work = self->running->ops + self->next; work < end; work++) {
     levada_status status = LEVADA_OK;
     if (work->kind <= OP_FIRE) {
+      work->firing->fired = 0;
       levada_outcome outcome =
           work->kind == OP_CALL ? work->fire(work->firing) : instance_fire(work->instance, work->firing);
       if (outcome != LEVADA_FIRED) return conclude(self, work, outcome);
