@@ -12,10 +12,10 @@ typedef enum literal_kind { LITERAL_WORD, LITERAL_LIST, LITERAL_MAP } literal_ki
 typedef struct literal literal;
 struct literal {
   literal_kind kind;
-  char *key;   // Of an item of a map.
-  char *word;  // Empty for a list or a map.
-  bool quoted; // The word stood in quotes.
-  size_t line; // In its file, from 1; 0 when it has none.
+  char *key;           // Of an item of a map.
+  char *word;          // Empty for a list or a map.
+  bool quoted;         // The word stood in quotes.
+  size_t line, column; // In its file, from 1; 0 when it has none. An item of a map stands where its key does.
   literal *first, *next;
 };
 

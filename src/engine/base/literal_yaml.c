@@ -108,6 +108,7 @@ static levada_status add_pair(reader *in, const yaml_node_t *key, const yaml_nod
   TRY(append_slot(in, key, map, &slot));
   TRY(convert(in, value, depth, slot));
   (*slot)->line = key->start_mark.line + 1;
+  (*slot)->column = key->start_mark.column + 1;
   (*slot)->key = strdup((const char *)key->data.scalar.value);
   return (*slot)->key ? LEVADA_OK : fail_memory(in->error, in->name);
 }
@@ -140,6 +141,7 @@ static levada_status convert(reader *in, const yaml_node_t *node, size_t depth, 
   else
     *out_value = literal_create(node->type == YAML_MAPPING_NODE ? LITERAL_MAP : LITERAL_LIST, "", 0, line);
   if (!*out_value) return fail_memory(in->error, in->name);
+  (*out_value)->column = node->start_mark.column + 1;
   if (node->type == YAML_MAPPING_NODE) return add_pairs(in, node, depth + 1, false, *out_value);
   (*out_value)->quoted = node->type == YAML_SCALAR_NODE && node->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
   if (node->type == YAML_SCALAR_NODE) return LEVADA_OK;

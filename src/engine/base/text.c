@@ -92,7 +92,9 @@ void text_match_offer(text_match *match, const char *name) {
   if (word_length > LONGEST_NAME || name_length > LONGEST_NAME) return;
   size_t distance = edit_distance(match->word, word_length, name, name_length);
   bool close = 2 * distance <= size_max(word_length, name_length);
-  if (close && (!match->best || distance < match->distance)) {
+  bool as_long = name_length == word_length; // Wins a tie, as for two swapped letters.
+  if (close && (!match->best || distance < match->distance ||
+                (distance == match->distance && as_long && strlen(match->best) != word_length))) {
     match->best = name;
     match->distance = distance;
   }
