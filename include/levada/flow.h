@@ -12,6 +12,22 @@ typedef struct levada_flow levada_flow;
 LEVADA_API levada_status levada_flow_convert(const char *in, const char *out, const levada_settings *settings,
                                              levada_flow **out_flow, levada_error *error);
 
+// Prepares to run the graph file at `path`. `values` may be null, or hold its parameters.
+LEVADA_API levada_status levada_flow_load(const levada_catalogue *catalogue, const char *path,
+                                          const levada_settings *values, levada_flow **out_flow, levada_error *error);
+
+// Refuses what levada_flow_load would, and a kernel that does not compile, but not a parameter that has no value.
+LEVADA_API levada_status levada_flow_check_file(const levada_catalogue *catalogue, const char *path,
+                                                const levada_settings *values, levada_error *error);
+
+// Prepares to run one actor of the catalogue between the files `in` and `out`. `settings` may be null.
+LEVADA_API levada_status levada_flow_apply(const levada_catalogue *catalogue, const char *actor, const char *in,
+                                           const char *out, const levada_settings *settings, levada_flow **out_flow,
+                                           levada_error *error);
+
+// Whether it would write to standard output.
+LEVADA_API bool levada_flow_takes_standard_output(const levada_flow *flow);
+
 LEVADA_API void levada_flow_destroy(levada_flow *flow);
 
 // Plans the job and does not run it. The options and the report are those of levada_training_plan.

@@ -33,6 +33,8 @@ int command_eval(cli *app, int argc, char **argv);
 int command_export(cli *app, int argc, char **argv);
 int command_convert(cli *app, int argc, char **argv);
 int command_bench(cli *app, int argc, char **argv);
+int command_run(cli *app, int argc, char **argv);
+int command_check(cli *app, int argc, char **argv);
 int command_devices(cli *app, int argc, char **argv);
 int command_actors(cli *app, int argc, char **argv);
 
@@ -48,6 +50,14 @@ extern const struct argp conversion_argp;
 
 // Converts, or only `plans` to, and returns the exit status.
 int convert_files(cli *app, const char *in, const char *out, bool plans);
+
+// run.c
+
+// As flags_take_words, for the words of `run`, which follow `before` others.
+error_t run_take_words(int key, char *word, struct argp_state *state, size_t before);
+
+// Runs, or only `plans`, what three words name; the last two may be null. Returns the exit status.
+int run_words(cli *app, const char *const *words, bool plans);
 
 // flows.c
 
@@ -83,6 +93,9 @@ error_t flags_take_words(int key, char *word, struct argp_state *state, size_t l
 
 // For a command's parser. Ends the program when it fails.
 error_t flags_set(struct argp_state *state, levada_settings *settings, const char *key, const char *value);
+// The same for a `pair` KEY=VALUE, with `prefix` before the key. `usage` is for messages.
+error_t flags_set_pair(struct argp_state *state, levada_settings *settings, const char *prefix, const char *pair,
+                       const char *usage);
 
 // output.c
 

@@ -1,7 +1,5 @@
 #include "cli/cli.h"
 
-#include <string.h>
-
 enum { KEY_FROM = FIRST_COMMAND_KEY + 0x80, KEY_TO };
 
 static const struct argp_option options[] = {
@@ -40,8 +38,6 @@ static error_t parse(int key, char *value, struct argp_state *state) {
 int convert_files(cli *app, const char *in, const char *out, bool plans) {
   levada_error error = {0};
   levada_flow *flow = NULL;
-  if (app->json && !plans && strcmp(out, "-") == 0)
-    return report_failure(app, "--json and the output cannot share standard output: name a file", EXIT_USAGE);
   levada_status status = levada_flow_convert(in, out, app->settings, &flow, &error);
   return status == LEVADA_OK ? flows_finish(app, flow, plans)
                              : report_failure(app, error.message, refusal_status(status));

@@ -12,8 +12,8 @@ error_t flags_set(struct argp_state *state, levada_settings *settings, const cha
   return 0;
 }
 
-static error_t set_pair(struct argp_state *state, levada_settings *settings, const char *prefix, const char *pair,
-                        const char *usage) {
+error_t flags_set_pair(struct argp_state *state, levada_settings *settings, const char *prefix, const char *pair,
+                       const char *usage) {
   size_t length = strcspn(pair, "=");
   if (length == 0 || pair[length] == '\0') argp_error(state, "expected %s, not '%s'", usage, pair);
   char key[256];
@@ -30,8 +30,8 @@ static error_t parse_job_flag(int key, char *value, struct argp_state *state) {
   case KEY_TRANSFER: return flags_set(state, app->options, "transfer", value);
   case KEY_PLAN: return flags_set(state, app->options, "plan", value);
   case KEY_TRACE: return flags_set(state, app->options, "trace", value);
-  case KEY_PLACE: return set_pair(state, app->options, "place.", value, "--place ACTOR=DEVICE");
-  case KEY_SET: return set_pair(state, app->settings, "", value, "--set KEY=VALUE");
+  case KEY_PLACE: return flags_set_pair(state, app->options, "place.", value, "--place ACTOR=DEVICE");
+  case KEY_SET: return flags_set_pair(state, app->settings, "", value, "--set KEY=VALUE");
   default: return ARGP_ERR_UNKNOWN;
   }
 }

@@ -81,6 +81,8 @@ static void print_summary(json_t *report) {
 static int run(const cli *app, levada_flow *flow) {
   levada_error error = {0};
   char *text = NULL;
+  if (app->json && levada_flow_takes_standard_output(flow))
+    return report_failure(app, "--json and the output cannot share standard output: name a file", EXIT_USAGE);
   double before_seconds = clock_seconds() - app->start_seconds;
   levada_status status = run_watched(app, flow, &text, &error);
   if (status != LEVADA_OK)

@@ -9,15 +9,18 @@ typedef struct command {
   int (*run)(cli *app, int argc, char **argv);
 } command;
 
-static const command commands[] = {{"train", command_train},     {"plan", command_plan},       {"eval", command_eval},
-                                   {"export", command_export},   {"convert", command_convert}, {"bench", command_bench},
-                                   {"devices", command_devices}, {"actors", command_actors}};
+static const command commands[] = {
+    {"train", command_train},     {"plan", command_plan},    {"eval", command_eval},   {"export", command_export},
+    {"convert", command_convert}, {"run", command_run},      {"check", command_check}, {"bench", command_bench},
+    {"devices", command_devices}, {"actors", command_actors}};
 
 static const char help[] = "Trains reinforcement-learning agents as Stable-Baselines3 does, converts data and runs "
                            "graphs, on CPU cores and GPUs.\v"
                            "Commands:\n"
                            "  train ALGO ENV   train an agent, and write a run folder\n"
                            "  convert IN OUT   convert a file to another format\n"
+                           "  run GRAPH.yaml   run a graph of actors and kernels, or one actor\n"
+                           "  check FILE...    find the faults of graph files\n"
                            "  plan COMMAND ... show where a job would run, and why\n"
                            "  eval DIR         score the policy in a run folder\n"
                            "  export ... DIR   write that policy as C or ONNX\n"

@@ -100,7 +100,7 @@ void flow_keep_input(levada_flow *flow, const levada_actor *reader, input *unrea
   flow->opened_for = reader->id;
 }
 
-static const char *content_of(const graph_port *port) {
+const char *flow_content_of(const graph_port *port) {
   const levada_actor_type *type = port->actor->type;
   if (flow_is_reader(type)) return ((const flow_reader *)type)->gives;
   if (flow_is_writer(type)) return ((const flow_writer *)type)->takes;
@@ -155,9 +155,9 @@ levada_status flow_check(const levada_flow *flow, levada_error *error) {
   for (size_t c = 0; c < graph->channel_count; c++)
     for (size_t r = 0; r < graph->channels[c]->reader_count; r++) {
       const graph_port *from = graph->channels[c]->writer, *to = graph->channels[c]->readers[r];
-      if (strcmp(content_of(from), content_of(to)) != 0)
-        return levada_fail(error, LEVADA_INVALID, "'%s' gives %s, but '%s' takes %s", from->name, content_of(from),
-                           to->name, content_of(to));
+      if (strcmp(flow_content_of(from), flow_content_of(to)) != 0)
+        return levada_fail(error, LEVADA_INVALID, "'%s' gives %s, but '%s' takes %s", from->name, flow_content_of(from),
+                           to->name, flow_content_of(to));
     }
   for (size_t a = 0; a < graph->actor_count; a++)
     for (size_t b = a + 1; has_path(graph->actors[a]) && b < graph->actor_count; b++)

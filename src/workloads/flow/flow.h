@@ -17,6 +17,7 @@ struct levada_flow {
   levada_settings *identity; // Tells its plans from others'. When null, the channels' sizes do.
   levada_settings *labels;   // Each becomes a key of the report. May be null.
   bool unnamed;              // Messages do not name the actors, since the user never did.
+  bool marks_ends;           // Each reader ends with an empty chunk.
   double iterations;         // How many a graph with no reader is to run; 0 for until its streams end.
   input *opened;             // An input that stands at its start, which a pipe can do only once,
   size_t opened_for;         // and the id of its reader.
@@ -45,6 +46,10 @@ levada_status flow_add(levada_flow *flow, const char *name, const levada_actor_t
 // Refuses a graph that is incomplete, joins ports of different content, or would write over a file that it reads or
 // writes. It opens no file. Planning and running call it.
 levada_status flow_check(const levada_flow *flow, levada_error *error);
+
+// The word for what a port's chunks hold.
+struct graph_port;
+const char *flow_content_of(const struct graph_port *port);
 
 bool flow_declares(const levada_actor_type *type, const char *key);
 

@@ -72,11 +72,12 @@ static levada_outcome fire(levada_firing *firing) {
   reader_state *self = firing->state;
   bool ended = false;
   size_t count = 0;
-  for (; count < firing->count; count++) {
+  for (; !ended && count < firing->count; count++) {
     levada_chunk *chunk = port_chunk(firing, 0, count);
     chunk->size_bytes = 0;
     if (self->kind->read(&self->reading, chunk, &ended, firing->error) != LEVADA_OK) return LEVADA_ERROR;
-    if (ended) break;
+    if (ended && !(self->flow && self->flow->marks_ends)) break;
+    if (ended) chunk->size_bytes = 0;
   }
   uint64_t done = input_progress(self->reading.input), total = input_size(self->reading.input);
   done = ended && total != INPUT_UNKNOWN ? total : size_min(done, total);
