@@ -16,6 +16,7 @@ def declarations(header: Path) -> str:
 def main() -> None:
     out, *headers = sys.argv[1:]
     builder = cffi.FFI()
+    builder.cdef("typedef struct levada_catalogue levada_catalogue; void free(void *);")  # All that flow.h needs.
     builder.cdef("\n".join(declarations(Path(header)) for header in headers))
     builder.set_source("levada._ffi", None)
     builder.emit_python_code(out)

@@ -1,13 +1,14 @@
-"""DQN, DDPG, TD3 and SAC, in place of Stable-Baselines3's: change one import."""
+"""DQN, DDPG, TD3 and SAC, in place of Stable-Baselines3's: change one import. Also `convert`, for files."""
 
 from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._algorithms import DDPG, DQN, SAC, TD3
+    from ._convert import convert
     from ._hindsight import HerReplayBuffer
 
-__all__ = ["DDPG", "DQN", "SAC", "TD3", "HerReplayBuffer"]
+__all__ = ["DDPG", "DQN", "SAC", "TD3", "HerReplayBuffer", "convert"]
 
 if not TYPE_CHECKING:
     # On first use, so that the command, which starts through this package, does not wait for NumPy.
@@ -15,9 +16,8 @@ if not TYPE_CHECKING:
         from importlib import import_module
 
         if name in __all__:
-            return getattr(
-                import_module("._hindsight" if name == "HerReplayBuffer" else "._algorithms", __name__), name
-            )
+            module = {"HerReplayBuffer": "._hindsight", "convert": "._convert"}.get(name, "._algorithms")
+            return getattr(import_module(module, __name__), name)
         if name == "__version__":
             library = import_module("._library", __name__)
             return library.ffi.string(library.lib.levada_version()).decode()
