@@ -6,8 +6,6 @@
 #include <string.h>
 #include <strings.h>
 
-#pragma weak task_fasta
-#pragma weak task_twobit
 #pragma weak task_idx
 #pragma weak task_optdigits
 #pragma weak task_unipen
