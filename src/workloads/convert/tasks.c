@@ -6,10 +6,6 @@
 #include <string.h>
 #include <strings.h>
 
-#pragma weak task_idx
-#pragma weak task_optdigits
-#pragma weak task_unipen
-#pragma weak task_fits
 #pragma weak task_plt
 #pragma weak task_gotrack
 #pragma weak task_taxi
