@@ -32,7 +32,8 @@ static levada_status create(levada_actor *actor, void **out_state, levada_error 
   if (read_settings(actor, &settings, error)) return LEVADA_INVALID;
   echo *self = *out_state = calloc(1, sizeof *self + settings.delay * sizeof(float));
   if (!self) return levada_fail(error, LEVADA_NO_MEMORY, "no room for a delay of %zu samples", settings.delay);
-  *self = settings;
+  self->delay = settings.delay;
+  self->decay = settings.decay;
   return LEVADA_OK;
 }
 

@@ -31,7 +31,10 @@ static levada_status read_end(const outline *self, const literal *chain, const c
   start += strspn(start, blanks);
   while (stop > start && strchr(blanks, stop[-1])) stop--;
   end->at = (spot){chain->line, chain->column + chain->quoted + (size_t)(start - chain->word)};
-  if (stop <= start) return outline_refuse(self, end->at, error, "expected an actor on each side of '->'");
+  if (stop <= start) {
+    outline_refuse(self, end->at, error, "expected an actor on each side of '->'");
+    return LEVADA_INVALID;
+  }
   snprintf(end->words, sizeof end->words, "%.*s", (int)(stop - start), start);
   char *dot = strchr(end->words, '.');
   if (dot) *dot = '\0';

@@ -12,9 +12,9 @@ static levada_status refuse_unknown(const parameters *self, spot at, const char 
   text_match match = {name};
   text choices = {0};
   for (const literal *entry = first_of(self); entry; entry = entry->next) outline_offer(&match, &choices, entry->key);
-  levada_status status = outline_refuse_unknown(self->file, at, "parameter", &match, &choices, error);
+  outline_refuse_unknown(self->file, at, "parameter", &match, &choices, error);
   text_deinit(&choices);
-  return status;
+  return LEVADA_INVALID;
 }
 
 static levada_status check_word(const parameters *self, const literal *value, levada_error *error) {
@@ -47,9 +47,11 @@ static levada_status take_reference(parameters *self, const literal *value, cons
   bool braced = (*at)[1] == '{';
   const char *start = *at + 1 + braced;
   size_t length = strspn(start, signature_name_letters), index = 0;
-  if (!length || (braced && start[length] != '}'))
-    return outline_refuse(self->file, spot_of(value), error,
-                          "found '%.40s': expected $NAME, ${NAME}, or $$ for a dollar sign", *at);
+  if (!length || (braced && start[length] != '}')) {
+    outline_refuse(self->file, spot_of(value), error, "found '%.40s': expected $NAME, ${NAME}, or $$ for a dollar sign",
+                   *at);
+    return LEVADA_INVALID;
+  }
   *at = start + length + braced;
   char name[300];
   snprintf(name, sizeof name, "%.*s", (int)length, start);
