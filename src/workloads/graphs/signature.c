@@ -33,15 +33,15 @@ typedef struct scanner {
 
 // word = name | number | any one character
 static bool advance(scanner *at) {
-  const char *next = at->word + at->length;
-  for (const char *before = NULL; next != before;) {
+  const char *next = at->word + at->length, *before = NULL;
+  do {
     before = next;
     next += strspn(next, " \t\r\n\f\v\\");
     if (strncmp(next, "//", 2) == 0) next += strcspn(next, "\n");
     const char *end = strncmp(next, "/*", 2) == 0 ? strstr(next + 2, "*/") : NULL;
     if (end) next = end + 2;
     if (!end && strncmp(next, "/*", 2) == 0) next += strlen(next);
-  }
+  } while (next != before);
   at->word = next;
   at->length = *next ? size_max(strspn(next, signature_name_letters), 1) : 0;
   return at->length > 0;
