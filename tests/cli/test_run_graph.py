@@ -152,6 +152,14 @@ def test_kernels_compile_for_cuda(levada, build, tmp_path, device):
     assert (len(files), result.returncode) == (1, 0), result.stderr
 
 
+def test_least_and_most_pass_over_a_nan(levada, tmp_path):
+    write_chain(tmp_path, kernel={"fminf(fmaxf(gain * in[i], -1.0f), 1.0f)": "fminf(1, in[i]) + fmaxf(in[i], gain)"})
+    values = np.array([np.nan, -3, 0.5, 7] * 9, "<f4")
+    values.tofile(tmp_path / "in.bin")
+    levada.run("run", "g.yaml")
+    assert np.array_equal(np.fromfile(tmp_path / "out.bin", "<f4"), np.fmin(1, values) + np.fmax(values, 2))
+
+
 def test_constants_keep_every_digit(levada, tmp_path):
     kernel = {
         "float, out": "levada_i64, out",

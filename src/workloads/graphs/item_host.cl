@@ -21,6 +21,12 @@ typedef struct {
   float x, y, z, w;
 } float4;
 
+// The library's versions are calls, which would keep a loop from being vectorised. These too pass over a NaN.
+LEVADA_FUNCTION float levada_least(float a, float b) { return (a < b) | isnan(b) ? a : b; }
+LEVADA_FUNCTION float levada_most(float a, float b) { return (a > b) | isnan(b) ? a : b; }
+#define fminf levada_least
+#define fmaxf levada_most
+
 LEVADA_FUNCTION void levada_call(levada_u8 *const *levada_items, levada_u64 levada_count);
 
 void levada_frame(void *const *items, size_t count) { levada_call((levada_u8 *const *)items, count); }
