@@ -6,10 +6,6 @@
 #include <string.h>
 #include <strings.h>
 
-#pragma weak task_plt
-#pragma weak task_gotrack
-#pragma weak task_taxi
-
 static const convert_task *const tasks[] = {&task_fasta, &task_twobit,    &task_ebcdic, &task_fixed,
                                             &task_idx,   &task_optdigits, &task_unipen, &task_fits,
                                             &task_plt,   &task_gotrack,   &task_taxi,   &task_edgelist};
