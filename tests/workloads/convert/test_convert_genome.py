@@ -382,7 +382,7 @@ def test_bad_settings_are_refused(convert, key, value):
     assert key in convert.refusal(source, out, **{key: value})
 
 
-def test_made_up_genomes_are_lifelike_and_pass_through_scratch_files(convert, pack, unpack):
+def test_made_up_genomes_are_lifelike_and_convert_both_ways(convert, pack, unpack):
     text, packed = convert.sample("fasta", 6_000_000, 1), convert.sample("2bit", 1_500_000, 2)
     assert abs(text.stat().st_size - 6_000_000) < 60_000
     assert abs(packed.stat().st_size - 1_500_000) < 75_000

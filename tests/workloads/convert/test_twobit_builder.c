@@ -58,6 +58,7 @@ static void scratch_files_and_a_small_table_change_nothing(void **state) {
   built expected, refused;
   ASSERT_OK(build(options, NAMES, &expected));
   for (options.spool_bytes = 2; options.spool_bytes < 3000; options.spool_bytes *= 11) {
+    options.held_bytes = 40 * options.spool_bytes;
     options.drop_repeats = true;
     assert_builds(options, RECORDS, &expected, RECORDS - NAMES);
     options.drop_repeats = false;

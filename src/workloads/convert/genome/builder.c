@@ -6,9 +6,13 @@
 
 #define RECORD_HEAD_BYTES offsetof(builder_record, name)
 
+// The words of flags that are searched for edges at a time.
+enum { BATCH_WORDS = 64 };
+
 void builder_init(builder *self, output *out, const builder_options *options) {
   const spool empty = {out, options->spool_bytes};
   *self = (builder){*options, out, empty, empty, {{empty, empty}, {empty, empty}}};
+  self->bases.limit_bytes = options->held_bytes;
   repeats_init(&self->names, out, options->spool_bytes);
 }
 
@@ -28,18 +32,21 @@ static void omit(builder_omission *omission, const builder_record *record) {
   if (!omission->count++) omission->first = *record;
 }
 
-// Starts a run at a base of the record, or ends the open one before it.
-static inline levada_status turn_run(builder *self, int kind, uint32_t base, levada_error *error) {
+// At each of these bases of the record, a run starts or the open one has ended.
+static levada_status turn_runs(builder *self, int kind, const uint32_t *edges, size_t count, levada_error *error) {
   builder_runs *runs = &self->runs[kind];
-  runs->open = !runs->open;
-  if (runs->open) {
-    runs->start = base;
-    return LEVADA_OK;
+  for (size_t i = 0; i < count; i++) {
+    runs->open = !runs->open;
+    if (runs->open) {
+      runs->start = edges[i];
+      continue;
+    }
+    uint32_t size = edges[i] - runs->start;
+    self->record.runs[kind]++;
+    TRY(spool_append(&runs->starts, &runs->start, sizeof runs->start, error));
+    TRY(spool_append(&runs->sizes, &size, sizeof size, error));
   }
-  uint32_t size = base - runs->start;
-  self->record.runs[kind]++;
-  TRY(spool_append(&runs->starts, &runs->start, sizeof runs->start, error));
-  return spool_append(&runs->sizes, &size, sizeof size, error);
+  return LEVADA_OK;
 }
 
 static levada_status end_record(builder *self, levada_error *error) {
@@ -49,7 +56,7 @@ static levada_status end_record(builder *self, levada_error *error) {
     return LEVADA_OK;
   }
   for (int kind = 0; kind < RUN_KINDS; kind++)
-    if (self->runs[kind].open) TRY(turn_run(self, kind, record->bases, error));
+    if (self->runs[kind].open) TRY(turn_runs(self, kind, &record->bases, 1, error));
   if (record->bases % 4) TRY(spool_append(&self->bases, &self->last_byte, 1, error));
   self->last_byte = 0;
   self->spooled_records++;
@@ -79,17 +86,39 @@ levada_status builder_begin(builder *self, const uint8_t *name, size_t name_byte
   return LEVADA_OK;
 }
 
+static bool all_equal(const uint64_t *words, size_t count, uint64_t value) {
+  uint64_t differences = 0;
+  for (size_t i = 0; i < count; i++) differences |= words[i] ^ value;
+  return !differences;
+}
+
+// Lists the set bits of a word. The first costs no branch, which could not be predicted.
+static uint32_t *list_bits(uint32_t *to, uint64_t bits, uint32_t first) {
+  *to = first + __builtin_ctzll(bits | 1ULL << 63);
+  to += bits != 0;
+  for (bits &= bits - 1; bits; bits &= bits - 1) *to++ = first + __builtin_ctzll(bits);
+  return to;
+}
+
 static levada_status add_runs(builder *self, int kind, const uint64_t *flags, size_t from, size_t to,
                               levada_error *error) {
   const uint32_t origin = self->record.bases - (uint32_t)from;
-  for (size_t word = from / 64, last = (to - 1) / 64; word <= last; word++) {
+  uint32_t edges[BATCH_WORDS * 64];
+  for (size_t end; from < to; from = end) {
+    size_t word = from / 64;
+    end = size_min(to, (word + BATCH_WORDS) * 64);
+    const size_t last = (end - 1) / 64;
     const uint64_t as_before = self->runs[kind].open ? UINT64_MAX : 0;
-    while (word < last && flags[word] == as_before) word++;
-    uint64_t changed = flags[word] ^ as_before;
-    if (word == from / 64) changed &= UINT64_MAX << from % 64;
-    uint64_t edges = changed ^ changed << 1;
-    if (word == last) edges &= UINT64_MAX >> (63 - (to - 1) % 64);
-    for (; edges; edges &= edges - 1) TRY(turn_run(self, kind, origin + word * 64 + __builtin_ctzll(edges), error));
+    if (all_equal(flags + word, last + 1 - word, as_before)) continue;
+
+    uint32_t *listed = edges;
+    uint64_t changed = (flags[word] ^ as_before) & UINT64_MAX << from % 64, bits = changed ^ changed << 1;
+    for (; word < last; word++) {
+      listed = list_bits(listed, bits, origin + word * 64);
+      bits = flags[word + 1] ^ (flags[word + 1] << 1 | flags[word] >> 63);
+    }
+    listed = list_bits(listed, bits & UINT64_MAX >> (63 - (end - 1) % 64), origin + last * 64);
+    TRY(turn_runs(self, kind, edges, listed - edges, error));
   }
   return LEVADA_OK;
 }

@@ -13,12 +13,16 @@ typedef struct builder_options {
   const char *source; // For messages.
   twobit_version version;
   bool mask, drop_repeats;
-  size_t spool_bytes;        // The memory taken is at most about 100 times this.
+  size_t spool_bytes;        // The memory taken is at most about 100 times this,
+  size_t held_bytes;         // and this, for bases.
   uint64_t most_short_bytes; // How far version 0 reaches.
 } builder_options;
 
 #define BUILDER_DEFAULTS                                                                                               \
-  { .version = TWOBIT_AS_NEEDED, .mask = true, .spool_bytes = 1 << 20, .most_short_bytes = UINT32_MAX }
+  {                                                                                                                    \
+    .version = TWOBIT_AS_NEEDED, .mask = true, .spool_bytes = 512 << 10, .held_bytes = 128 << 20,                      \
+    .most_short_bytes = UINT32_MAX                                                                                     \
+  }
 
 // Only `name_bytes` of the name are spooled.
 typedef struct builder_record {

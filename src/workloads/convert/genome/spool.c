@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { LEAST_CAPACITY = 256 };
+enum { LEAST_CAPACITY = 256, MOST_WINDOW_BYTES = 512 << 10 };
 
 void spool_deinit(spool *self) {
   output_close(self->file);
@@ -55,12 +55,14 @@ levada_status spool_rewind(spool *self, levada_error *error) {
   return LEVADA_OK;
 }
 
+static size_t window_bytes(const spool *self) { return size_min(self->capacity, MOST_WINDOW_BYTES); }
+
 // Takes at least one of the next `wanted` bytes.
 static levada_status take(spool *self, uint64_t wanted, const uint8_t **out_data, size_t *out_size,
                           levada_error *error) {
   if (self->cursor >= self->start + self->used) {
     self->start = self->cursor;
-    self->used = size_min(self->capacity, output_offset(self->file) - self->cursor);
+    self->used = size_min(window_bytes(self), output_offset(self->file) - self->cursor);
     TRY(output_read_at(self->file, self->data, self->used, self->start, error));
   }
   *out_data = self->data + (self->cursor - self->start);
@@ -79,7 +81,7 @@ levada_status spool_read(spool *self, void *to, size_t size_bytes, levada_error 
 }
 
 levada_status spool_copy(spool *self, output *to, uint64_t size_bytes, levada_error *error) {
-  if (self->file && size_bytes >= self->capacity) {
+  if (self->file && size_bytes >= window_bytes(self)) {
     self->cursor += size_bytes;
     return output_copy(to, self->file, self->cursor - size_bytes, size_bytes, error);
   }
