@@ -144,6 +144,9 @@ struct device_ops {
   levada_status (*read)(void *to, levada_memory from, size_t size_bytes, levada_error *error);
   levada_status (*copy)(levada_device *device, levada_memory to, levada_memory from, size_t size_bytes,
                         levada_error *error);
+  // Optional, for when exactly one side is mapped. When null, the core copies row by row, or the gaps too.
+  levada_status (*copy_rows)(levada_device *device, levada_memory to, levada_memory from, device_rows rows,
+                             levada_error *error);
   levada_status (*wait)(levada_device *device, levada_error *error);
 
   const kernel_ops *kernels;       // When null, programs are refused.

@@ -101,3 +101,20 @@ levada_status device_copy(levada_device *device, levada_memory to, levada_memory
   if (recording_is_listed(device)) return recording_add_copy(device->recording, to, from, size_bytes, error);
   return device->ops->copy(device, to, from, size_bytes, error);
 }
+
+levada_status device_copy_rows(levada_device *device, levada_memory to, levada_memory from, device_rows rows,
+                               levada_error *error) {
+  if (!rows.count || !rows.width_bytes) return LEVADA_OK;
+  size_t size_bytes = (rows.count - 1) * rows.pitch_bytes + rows.width_bytes;
+  TRY(device_check_memory(device, to, size_bytes, "a copy's target", error));
+  TRY(device_check_memory(device, from, size_bytes, "a copy's source", error));
+  bool gapped = rows.count > 1 && rows.width_bytes < rows.pitch_bytes && rows.pitch_bytes <= INT32_MAX;
+  if (gapped && device->ops->copy_rows && to.buffer->mapped != from.buffer->mapped)
+    return device->ops->copy_rows(device, to, from, rows, error);
+  if (rows.pitch_bytes - rows.width_bytes < DEVICE_SMALL_GAP_BYTES)
+    return device_copy(device, to, from, size_bytes, error);
+  for (size_t at = 0; at < size_bytes; at += rows.pitch_bytes)
+    TRY(device_copy(device, (levada_memory){to.buffer, to.offset_bytes + at},
+                    (levada_memory){from.buffer, from.offset_bytes + at}, rows.width_bytes, error));
+  return LEVADA_OK;
+}

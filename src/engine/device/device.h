@@ -66,6 +66,17 @@ levada_status device_adopt(levada_device *device, void *pages, size_t size_bytes
 levada_status device_copy(levada_device *device, levada_memory to, levada_memory from, size_t size_bytes,
                           levada_error *error);
 
+typedef struct device_rows {
+  size_t count, width_bytes, pitch_bytes; // The pitch is from one row's start to the next, on both sides.
+} device_rows;
+
+// Less than this between two rows crosses a bus sooner than another copy could start.
+enum { DEVICE_SMALL_GAP_BYTES = 96 << 10 };
+
+// As device_copy, for rows in two buffers. What lies between the rows may be copied too.
+levada_status device_copy_rows(levada_device *device, levada_memory to, levada_memory from, device_rows rows,
+                               levada_error *error);
+
 // As levada_kernel_launch, but where the device can, the kernel starts as soon as every block of the kernel before it
 // has run `griddepcontrol.launch_dependents`. Its threads must run `griddepcontrol.wait` before they touch anything
 // that the earlier kernel does. Other devices than CUDA's sm_90 and later launch it as usual.

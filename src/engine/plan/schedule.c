@@ -15,7 +15,7 @@ enum {
   // The chunks of a stream's call are shared among cores, or among an accelerator's multiprocessors.
   STREAM_CHUNKS_A_CORE = 8,
   STREAM_MOST_CHUNKS = 128,
-  STREAM_BATCH_BYTES = 24 << 20,
+  STREAM_BATCH_BYTES = 28 << 20,
 };
 
 typedef struct builder {

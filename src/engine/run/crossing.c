@@ -8,9 +8,7 @@
 
 // From this size on, a copy holds up the kernels for longer than it takes to hand it to another queue.
 enum { SIDE_BYTES = 128 << 10 };
-// Less empty room than this after a chunk crosses sooner than another copy could start.
-enum { GAP_BYTES = 96 << 10 };
-enum { LANDING_THREADS = 256 };
+enum { LANDING_THREADS = 256, SAMPLED_CHUNKS = 16 };
 
 extern const char embedded_landing_cl[];
 
@@ -45,8 +43,8 @@ static levada_status create_lander(crossing *self, levada_error *error) {
   const graph_port *port = self->point->port;
   const device_info *info = device_describe(self->owner->queue->device);
   if (port->input || port->kind != LEVADA_CHUNK || info->reach != REACH_ADOPTED) return LEVADA_OK;
-  TRY(levada_program_create(self->owner->queue->sides[false]->device, (const char *[]){embedded_landing_cl, NULL},
-                            &self->program, error));
+  TRY(levada_program_create(self->owner->queue->device, (const char *[]){embedded_landing_cl, NULL}, &self->program,
+                            error));
   return levada_program_kernel(self->program, "land", &self->lander, error);
 }
 
@@ -117,30 +115,48 @@ static levada_status copy_tokens(const crossing *self, queue *lane, levada_memor
   return copy_bytes(self, lane, outer, inner, count * self->point->ring->token_bytes);
 }
 
-// Sends runs of chunks, and leaves out the large gaps between them.
-static levada_status send_chunks(const crossing *self, queue *lane, levada_memory outer, levada_memory inner,
-                                 size_t count) {
+// As copy_tokens, for the first `width_bytes` of each.
+static levada_status copy_starts(const crossing *self, queue *lane, levada_memory outer, levada_memory inner,
+                                 size_t count, size_t width_bytes) {
   const ring *fifo = self->point->ring;
-  const char *first = fifo->data + outer.offset_bytes;
-  for (size_t i = 0, begin = 0; i < count; i++) {
-    size_t at = i * fifo->token_bytes, room = fifo->token_bytes - sizeof(levada_chunk);
-    size_t used = size_min(((const levada_chunk *)(first + at))->size_bytes, room);
-    if (room - used < GAP_BYTES && i + 1 < count) continue;
-    levada_memory from = {outer.buffer, (outer.offset_bytes + begin) % fifo->size_bytes};
-    levada_memory to = {inner.buffer, inner.buffer == self->dock ? from.offset_bytes : inner.offset_bytes + begin};
-    TRY(copy_bytes(self, lane, from, to, at + sizeof(levada_chunk) + round_up(used, 8) - begin));
-    begin = at + fifo->token_bytes;
+  if (!outer.buffer && fifo->token_bytes - width_bytes < DEVICE_SMALL_GAP_BYTES)
+    return copy_tokens(self, lane, outer, inner, count);
+  bool input = self->point->port->input;
+  for (size_t done = 0, rows = 0; done < count; done += size_max(rows, 1)) {
+    size_t ahead = done * fifo->token_bytes, at = (outer.offset_bytes + ahead) % fifo->size_bytes;
+    levada_memory near = {outer.buffer, at},
+                  far = {inner.buffer, inner.buffer == self->dock ? at : inner.offset_bytes + ahead};
+    rows = outer.buffer ? size_min(count - done, (fifo->size_bytes - at) / fifo->token_bytes) : 0;
+    TRY(rows ? device_copy_rows(lane->device, input ? far : near, input ? near : far,
+                                (device_rows){rows, width_bytes, fifo->token_bytes}, &self->owner->worker->error)
+             : copy_bytes(self, lane, near, far, width_bytes));
   }
   return LEVADA_OK;
 }
 
-static levada_status land_chunks(const crossing *self, uint64_t offset_bytes, size_t count) {
-  uint64_t token_bytes = self->point->ring->token_bytes, ring_bytes = self->point->ring->size_bytes;
-  const levada_argument arguments[] = {{.memory = {self->dock, 0}},
-                                       {.memory = {self->pages, 0}},
-                                       {.value = &offset_bytes, .value_bytes = sizeof offset_bytes},
-                                       {.value = &token_bytes, .value_bytes = sizeof token_bytes},
-                                       {.value = &ring_bytes, .value_bytes = sizeof ring_bytes}};
+// The bytes of the fullest among every `step`th of some chunks in the ring.
+static size_t widest_chunk(const ring *fifo, const char *first, size_t count, size_t step) {
+  size_t used = 0;
+  for (size_t i = 0; i < count; i += step)
+    used = size_max(used, ((const levada_chunk *)(first + i * fifo->token_bytes))->size_bytes);
+  return sizeof(levada_chunk) + round_up(size_min(used, fifo->token_bytes - sizeof(levada_chunk)), 8);
+}
+
+void crossing_landed(crossing *self, size_t count) {
+  const ring *fifo = self->point->ring;
+  if (!self->lander) return;
+  size_t width_bytes = widest_chunk(fifo, ring_at(fifo, self->point->end), count, divide_up(count, SAMPLED_CHUNKS));
+  self->likely_bytes = size_min(round_up(width_bytes + width_bytes / 128, 256), fifo->token_bytes);
+}
+
+// A kernel's stores share the bus badly with uploads: on an H100 each direction then gets 30 GB/s, against 48 with the
+// copy engine. So that takes the likely bytes of each chunk, and the kernel only the rest.
+static levada_status land_excess(const crossing *self, size_t count) {
+  const uint64_t values[] = {offset_of(self, 0), self->point->ring->token_bytes, self->point->ring->size_bytes,
+                             self->likely_bytes};
+  levada_argument arguments[2 + COUNT_OF(values)] = {{.memory = {self->dock, 0}}, {.memory = {self->pages, 0}}};
+  for (size_t i = 0; i < COUNT_OF(values); i++)
+    arguments[2 + i] = (levada_argument){.value = &values[i], .value_bytes = sizeof *values};
   return levada_kernel_launch(self->lander, count, LANDING_THREADS, arguments, COUNT_OF(arguments),
                               &self->owner->worker->error);
 }
@@ -152,10 +168,13 @@ static levada_status cross(const crossing *self, queue *lane, size_t ahead, leva
   TRY(queue_time_begin(lane, error));
   levada_memory outer = {pages, offset_of(self, ahead)};
   const graph_port *port = self->point->port;
+  const ring *fifo = self->point->ring;
   if (self->lander && inner.buffer == self->dock)
-    TRY(land_chunks(self, outer.offset_bytes, count));
+    TRY(copy_starts(self, lane, outer, inner, count, self->likely_bytes));
+  else if (port->input && port->kind == LEVADA_CHUNK)
+    TRY(copy_starts(self, lane, outer, inner, count, widest_chunk(fifo, fifo->data + outer.offset_bytes, count, 1)));
   else
-    TRY((port->input && port->kind == LEVADA_CHUNK ? send_chunks : copy_tokens)(self, lane, outer, inner, count));
+    TRY(copy_tokens(self, lane, outer, inner, count));
   return queue_time_end(lane, lane->link_track, self->point->port->channel->writer->name, 0, error);
 }
 
@@ -199,6 +218,7 @@ static levada_status download(const crossing *self, size_t count, queue **lane) 
   for (size_t at = 0; at < count; at += piece)
     TRY(aside ? copy_tokens(self, *lane, in_dock(self, at), from, piece) : cross(self, *lane, at, from, piece));
   if (!aside) return LEVADA_OK;
+  if (self->lander) TRY(land_excess(self, count));
   TRY(queue_follow((*lane)->sides[false], *lane, &self->owner->worker->error));
   *lane = (*lane)->sides[false];
   return cross(self, *lane, 0, in_dock(self, 0), count);

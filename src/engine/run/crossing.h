@@ -23,7 +23,8 @@ struct crossing {
   levada_buffer *window; // What kernels are given, unless that is the ring or a view. Its address can be recorded.
   levada_buffer *dock;   // The ring's twin on the device. Large copies pass through it, so that the window stays free.
   levada_program *program;
-  levada_kernel *lander; // Copies the used part of each chunk from the dock to the ring. Null where it cannot.
+  levada_kernel *lander; // Copies what chunks hold beyond `likely_bytes` to the ring. Null where it cannot.
+  size_t likely_bytes;
   bool owns_pages;
   bool awaited; // Its own stage reads the ring, and counts on the tokens at once.
   bool closing;
@@ -44,6 +45,9 @@ void crossings_forget(crossing *first);
 // As endpoint_show and endpoint_move.
 levada_status crossing_show(crossing *self, size_t count, levada_memory *out_memory);
 levada_status crossing_move(crossing *self, size_t count);
+
+// The next `count` tokens have crossed, and are about to move in the ring.
+void crossing_landed(crossing *self, size_t count);
 
 // Whether the port's span is at another address in every call, so that no call can be recorded.
 static inline bool crossing_in_place(const crossing *self) {

@@ -26,6 +26,7 @@ static void land_oldest(crossing *port) {
   port->first_flight = (port->first_flight + 1) % CROSSING_FLIGHTS;
   port->flight_count--;
   point->in_flight -= count;
+  crossing_landed(port, count);
   ring_advance(point->ring, point->end, count);
   if (port->flight_count || !port->closing) return;
   port->closing = false;

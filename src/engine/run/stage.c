@@ -147,9 +147,13 @@ static const endpoint *bottleneck(const stage *self, size_t iterations, bool *ou
 static const program *choose(const stage *self, uint64_t most) {
   const stage_mode *code = &self->modes[self->worker->job->mode];
   bool ending = self->draining;
-  for (const program *option = &code->programs[code->reach]; option > code->programs; option--)
-    if (option->iterations <= most && !(self->has_rings && bottleneck(self, option->iterations, &ending)))
-      return option;
+  // A stream's batch would crumble if it took whatever a ring offers while whole batches are about to land.
+  bool patient = self->worker->in_flight && self->has_accelerators && self->worker->job->schedule.stream_batch > 1;
+  for (const program *option = &code->programs[code->reach]; option > code->programs; option--) {
+    if (option->iterations > most) continue;
+    if (!self->has_rings || !bottleneck(self, option->iterations, &ending)) return option;
+    if (patient && !ending) return NULL;
+  }
   ending = self->draining;
   return self->has_rings && self->atomic && bottleneck(self, 1, &ending) && !ending ? NULL : code->programs;
 }
@@ -163,6 +167,7 @@ static const program *choose_with_others(stage *self, uint64_t most) {
     self->interrupted = (seen & FROZEN) && begun == self->completed;
     if (self->interrupted) return NULL;
     const program *chosen = choose(self, seen & FROZEN ? begun - self->completed : most);
+    if (!chosen) return NULL;
     uint64_t end = self->completed + chosen->iterations;
     if (end <= begun || atomic_compare_exchange_weak(word, &seen, end)) return chosen;
   }

@@ -68,6 +68,12 @@ static void types_match(void **state) {
   assert_int_equal(offsetof(cuda_launch_config, attributes), offsetof(CUlaunchConfig, attrs));
   assert_int_equal(offsetof(cuda_launch_config, attribute_count), offsetof(CUlaunchConfig, numAttrs));
 
+  assert_int_equal(sizeof(cuda_rows), sizeof(CUDA_MEMCPY2D));
+  assert_int_equal(offsetof(cuda_rows, from.type), offsetof(CUDA_MEMCPY2D, srcMemoryType));
+  assert_int_equal(offsetof(cuda_rows, from.address), offsetof(CUDA_MEMCPY2D, srcDevice));
+  assert_int_equal(offsetof(cuda_rows, to.pitch_bytes), offsetof(CUDA_MEMCPY2D, dstPitch));
+  assert_int_equal(offsetof(cuda_rows, height), offsetof(CUDA_MEMCPY2D, Height));
+
   typedef cublasLtMatmulHeuristicResult_t theirs;
   assert_int_equal(sizeof(cublas_choice), sizeof(theirs));
   assert_int_equal(offsetof(cublas_choice, algorithm), offsetof(theirs, algo));

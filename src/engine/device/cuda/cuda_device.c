@@ -135,6 +135,17 @@ static levada_status copy(levada_device *device, levada_memory to, levada_memory
   return LEVADA_OK;
 }
 
+static levada_status copy_rows(levada_device *device, levada_memory to, levada_memory from, device_rows rows,
+                               levada_error *error) {
+  const cuda_rows request = {
+      {.type = CU_MEMORYTYPE_UNIFIED, .address = address_of(from), .pitch_bytes = rows.pitch_bytes},
+      {.type = CU_MEMORYTYPE_UNIFIED, .address = address_of(to), .pitch_bytes = rows.pitch_bytes},
+      rows.width_bytes,
+      rows.count};
+  cuda_queue *queue = cuda_enter(device);
+  return CUDA_CALL(error, Memcpy2DAsync, &request, queue->stream);
+}
+
 const device_ops cuda_device_ops = {
     .count = cuda_count,
     .broken = cuda_is_installed,
@@ -146,6 +157,7 @@ const device_ops cuda_device_ops = {
     .write = write_memory,
     .read = read_memory,
     .copy = copy,
+    .copy_rows = copy_rows,
     .wait = cuda_wait,
     .kernels = &cuda_kernel_ops,
     .events = &cuda_event_ops,

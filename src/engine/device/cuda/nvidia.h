@@ -25,6 +25,7 @@ typedef struct cublas_preference *cublasLtMatmulPreference_t;
 typedef struct cublas_layout *cublasLtMatrixLayout_t;
 typedef uint64_t cublasLtMatmulAlgo_t; // The first word of `cublas_choice.algorithm`.
 typedef cublas_choice cublasLtMatmulHeuristicResult_t;
+typedef cuda_rows CUDA_MEMCPY2D;
 typedef cuda_launch_config CUlaunchConfig;
 
 enum {

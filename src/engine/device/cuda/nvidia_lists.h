@@ -30,6 +30,19 @@ typedef struct cuda_launch_config {
   unsigned attribute_count;
 } cuda_launch_config;
 
+// CUDA_MEMCPY2D
+typedef struct cuda_rows {
+  struct cuda_rows_end {
+    size_t x_bytes, y;
+    unsigned type;
+    void *host;
+    unsigned long long address;
+    void *array;
+    size_t pitch_bytes;
+  } from, to;
+  size_t width_bytes, height;
+} cuda_rows;
+
 // clang-format off
 #define NVIDIA_CONSTANTS(X) \
   X(CUDA_SUCCESS, 0) \
@@ -53,6 +66,7 @@ typedef struct cuda_launch_config {
   X(CU_MEMHOSTALLOC_DEVICEMAP, 2) \
   X(CU_MEMHOSTREGISTER_PORTABLE, 1) \
   X(CU_MEMHOSTREGISTER_DEVICEMAP, 2) \
+  X(CU_MEMORYTYPE_UNIFIED, 4) \
   X(CU_STREAM_NON_BLOCKING, 1) \
   X(CU_STREAM_CAPTURE_MODE_RELAXED, 2) \
   X(NVRTC_SUCCESS, 0) \
@@ -115,6 +129,7 @@ typedef struct cuda_launch_config {
   X(MemHostGetDevicePointer, "_v2", (CUdeviceptr *, void *, unsigned)) \
   X(MemHostRegister, "_v2", (void *, size_t, unsigned)) \
   X(MemHostUnregister, "", (void *)) \
+  X(Memcpy2DAsync, "_v2", (const CUDA_MEMCPY2D *, CUstream)) \
   X(MemcpyAsync, "", (CUdeviceptr, CUdeviceptr, size_t, CUstream)) \
   X(MemcpyDtoHAsync, "_v2", (void *, CUdeviceptr, size_t, CUstream)) \
   X(MemcpyHtoDAsync, "_v2", (CUdeviceptr, const void *, size_t, CUstream)) \
