@@ -72,7 +72,11 @@ def test_damaged_gzip_leaves_the_old_output(levada):
     flipped = bytearray(packed)
     flipped[-6] ^= 1
     cuts = [packed[:size] for size in [3, 12, len(packed) - 1, *random.Random(0).sample(range(len(packed)), 3)]]
-    for data, words in [*[(cut, "cut off at byte") for cut in cuts], (flipped, "damaged"), (packed + b"xyz", "damaged")]:
+    for data, words in [
+        *[(cut, "cut off at byte") for cut in cuts],
+        (flipped, "damaged"),
+        (packed + b"xyz", "damaged"),
+    ]:
         (levada.folder / "in.gz").write_bytes(data)
         assert words in levada.run("convert", "in.gz", "out.txt", "--from", "ebcdic", status=1).stderr
         assert levada.everything() == {"in.gz": data, "out.txt": b"old"}

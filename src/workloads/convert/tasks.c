@@ -10,11 +10,7 @@ static const convert_task *const tasks[] = {&task_fasta, &task_twobit,    &task_
                                             &task_idx,   &task_optdigits, &task_unipen, &task_fits,
                                             &task_plt,   &task_gotrack,   &task_taxi,   &task_edgelist};
 
-const convert_task *convert_task_at(size_t index) {
-  for (size_t i = 0; i < COUNT_OF(tasks); i++)
-    if (tasks[i] && index-- == 0) return tasks[i];
-  return NULL;
-}
+const convert_task *convert_task_at(size_t index) { return index < COUNT_OF(tasks) ? tasks[index] : NULL; }
 
 levada_status convert_find_task(const char *from, const convert_task **out_task, levada_error *error) {
   text_match match = {.word = from};

@@ -68,7 +68,7 @@ class Converter:
         try:
             self.file(source, out, **more)
         except RefusedError as error:
-            assert set(self.folder.rglob("*")) == before  # noqa: PT017
+            assert set(self.folder.rglob("*")) == before
             return str(error)
         raise AssertionError("it was not refused")
 
