@@ -348,7 +348,7 @@ BAD_TIMES = {
     "no day of the calendar": ["2014-02-29 07:24", "1900-02-29 07:24", "2014-13-01 07:24", "0000-01-01 07:24"],
     "no valid time of day": [f"2014-09-13 {clock}" for clock in ["", "24:00:00", "07:60:00", "07:24:60", "13:00 PM"]],
     "bare number": ["41895.3087", "1410593072"],
-    "has no date": ["", "24:32.0", "13 Foo 2014 07:24"],
+    "has no date": ["", "24:32.0", "13 marraskuu 2014 07:24"],
 }
 BAD_ROWS = [
     ("gotrack", GO_ROW.replace("-10.", "90."), "the latitude '90.9393413858164' is outside -90 to 90"),

@@ -190,7 +190,7 @@ static bool read_plt_row(heading *self, track_span line) {
       if (cell.at < cell.end) filled = count;
     } while (track_take(self->text, &rest, *separator));
     if (!timed) continue;
-    self->header.separator = *separator;
+    self->header.separator = (uint8_t)*separator;
     self->header.columns = filled;
     return true;
   }

@@ -207,9 +207,10 @@ static uint32_t convert_quickly(quick *self, uint32_t at, track_sink *sink, trac
 }
 
 static void convert(const void *constants, cpu_isa isa, const levada_chunk *in, levada_chunk *out) {
+  (void)constants;
   const uint8_t *text = chunk_view(in);
   const uint32_t end = ((const track_head *)text)->end;
-  track_sink sink = track_open_sink(out, *(const size_t *)constants);
+  track_sink sink = track_open_sink(out);
   track_tally tally = {0};
   quick rows;
   const bool is_quick = isa != ISA_SCALAR && quick_init(&rows, text);
@@ -231,8 +232,8 @@ static void convert(const void *constants, cpu_isa isa, const levada_chunk *in, 
 // The head's share of the room covers the tally, and what vectors spoil past the last row.
 static levada_status prepare(const levada_settings *settings, size_t in_room, void *constants, size_t *out_room,
                              levada_error *error) {
-  (void)settings, (void)error;
-  *out_room = *(size_t *)constants = TRACK_POINTS_SWELL * in_room;
+  (void)settings, (void)constants, (void)error;
+  *out_room = TRACK_POINTS_SWELL * in_room;
   return LEVADA_OK;
 }
 
@@ -244,7 +245,6 @@ const flow_transform track_points_to_csv = {
     .type = FLOW_GPU_TRANSFORM("points-to-csv", "Turns the rows of a GeoLife or GO!Track file into CSV", settings),
     .takes = TRACK_POINT_ROWS,
     .gives = TRACK_CSV,
-    .constants_bytes = sizeof(size_t),
     .prepare = prepare,
     .convert = convert,
     .sources = sources,

@@ -47,6 +47,15 @@ LEVADA_FUNCTION int track_month_of(levada_u32 word) {
   }
 }
 
+// Takes an English month's name, in full or in three letters, and gives its number or 0.
+LEVADA_FUNCTION int track_take_month(track_text data, track_span *rest) {
+  const levada_u32 start = rest->at;
+  const int month = track_month_of(track_take_word(data, rest));
+  // A digit for each name's length, January's last but one. They keep out the Finnish November, marraskuu.
+  const levada_u32 letters = rest->at - start, full = (levada_u32)(0x8879644355870UL >> 4 * month & 15);
+  return letters == 3 || letters == full || (letters == 4 && month == 9) ? month : 0;
+}
+
 // The order of a date whose parts have these values and counts of digits, which are 0 for a month's name.
 LEVADA_FUNCTION levada_u32 track_order_of(const int *value, const int *digits, levada_u32 given,
                                           levada_u32 *out_proven) {
@@ -73,7 +82,7 @@ LEVADA_FUNCTION levada_u32 track_read_date(track_text data, track_span *rest, le
       while (track_first(data, *rest) == ' ');
     }
     digits[part] = track_take_digits(data, rest, 5, &value[part]);
-    if (digits[part] == 0) value[part] = track_month_of(track_take_word(data, rest));
+    if (digits[part] == 0) value[part] = track_take_month(data, rest);
     if (digits[part] == 3 || digits[part] == 5 || digits[part] + value[part] == 0) return FAULT_DATE;
   }
   const levada_u32 order = track_order_of(value, digits, given, &moment->order);

@@ -45,9 +45,9 @@ typedef struct track_census {
 } track_census;
 track_census track_count(const uint8_t *text, size_t size_bytes);
 
-// A sink for the rows of `out`, the output of `in`. `room` is that of the whole chunk.
-static inline track_sink track_open_sink(levada_chunk *out, size_t room) {
-  return (track_sink){chunk_bytes(out) + sizeof(track_tally), 0, (levada_u32)(room - sizeof(track_tally))};
+// A sink for the rows of `out`. It needs no limit, since a transform's room is enough for any chunk.
+static inline track_sink track_open_sink(levada_chunk *out) {
+  return (track_sink){chunk_bytes(out) + sizeof(track_tally), 0, UINT32_MAX};
 }
 
 // Completes `out`, whose rows are in `sink`.

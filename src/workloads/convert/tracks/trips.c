@@ -173,10 +173,11 @@ static void count_trip(const trip *self, track_tally *tally) {
 }
 
 static void convert(const void *constants, cpu_isa isa, const levada_chunk *in, levada_chunk *out) {
+  (void)constants;
   trip self = {.text = chunk_view(in)};
   const track_head *head = (const track_head *)self.text;
   track_row *row = &self.row;
-  track_sink sink = track_open_sink(out, *(const size_t *)constants);
+  track_sink sink = track_open_sink(out);
   track_tally tally = {0};
   for (uint32_t at = sizeof *head; at < head->end && tally.fault.kind == FAULT_NONE; at = row->next) {
     if (track_read_row(self.text, (track_span){at, head->end}, head, row) &&
@@ -191,8 +192,8 @@ static void convert(const void *constants, cpu_isa isa, const levada_chunk *in, 
 
 static levada_status prepare(const levada_settings *settings, size_t in_room, void *constants, size_t *out_room,
                              levada_error *error) {
-  (void)settings, (void)error;
-  *out_room = *(size_t *)constants = SWELL * in_room;
+  (void)settings, (void)constants, (void)error;
+  *out_room = SWELL * in_room;
   return LEVADA_OK;
 }
 
@@ -202,7 +203,6 @@ const flow_transform track_trips_to_csv = {
     .type = FLOW_TRANSFORM("trips-to-csv", "Turns taxi trips into CSV, one row for each position", settings),
     .takes = TRACK_TRIP_ROWS,
     .gives = TRACK_CSV,
-    .constants_bytes = sizeof(size_t),
     .prepare = prepare,
     .convert = convert,
 };
