@@ -1,5 +1,6 @@
 """FASTA to 2bit and back, against the paired samples and a plain encoder written from the format's description."""
 
+import functools
 import gzip
 import os
 import random
@@ -123,21 +124,26 @@ def test_the_output_is_the_sample_text_itself(unpack, samples):
         assert unpack(samples / "2bit" / name) == (samples / "2bit" / f"{name}.fa").read_bytes()
 
 
-SMALL = [5, 0, 130, 1, 64]
-LARGE = [9000, *range(40), 4096, *[3] * 600, 70_000, 17]
+SMALL = (5, 0, 130, 1, 64)
+LARGE = (9000, *range(40), 4096, *[3] * 600, 70_000, 17)
+
+
+@functools.cache
+def untidy_case(sizes):
+    text = untidy_fasta(len(sizes), sizes)
+    records = parse(text)
+    return text, twobit(records), functools.cache(lambda columns: fasta(records, columns))
 
 
 def check_chunk_sizes(convert, via, cases):
     for sizes, chunk_sizes in cases:
-        text = untidy_fasta(len(sizes), sizes)
-        records = parse(text)
-        packed, told = twobit(records), set()
+        text, packed, spell = untidy_case(sizes)
+        told = set()
         for chunk_bytes in chunk_sizes:
             assert convert(text, "out.2bit", from_="fasta", via=via, chunk_bytes=chunk_bytes) == packed
             told.add(re.sub(r'such as "[^"]*"', "", warnings(convert)))
             for columns in [50, chunk_bytes % 7]:
-                spelled = convert(packed, "out.fa", via=via, chunk_bytes=chunk_bytes, columns=columns)
-                assert spelled == fasta(records, columns)
+                assert convert(packed, "out.fa", via=via, chunk_bytes=chunk_bytes, columns=columns) == spell(columns)
         assert len(told) == 1
 
 
@@ -268,6 +274,11 @@ def test_what_2bit_cannot_keep_is_told(convert, pack):
     for words in ["2 descriptions", '2 records with no bases, starting with "b" on line 4', "3 bases other", "1 U"]:
         assert words in warnings(convert)
     assert re.search(r'2 characters .* "\*" on line 3', warnings(convert))
+
+
+def test_an_empty_file_gives_a_bare_header_and_a_warning(convert, pack):
+    assert pack(b"") == twobit([])
+    assert "has no bases" in warnings(convert)
 
 
 def test_a_repeated_name_is_refused_or_dropped_on_request(convert, pack):

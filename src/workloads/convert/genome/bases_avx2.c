@@ -62,7 +62,7 @@ FLOW_AVX2 static __m256i join_codes(__m256i kinds) {
 
 FLOW_AVX2 static void pack(const base_classes *classes, const uint8_t *letters, size_t groups, planes to,
                            packed_head *tally) {
-  const __m256i table = load(classes->of + '@'), order = _mm256_setr_epi32(0, 4, 1, 5, 0, 0, 0, 0);
+  const __m256i table = load(&classes->of['@']), order = _mm256_setr_epi32(0, 4, 1, 5, 0, 0, 0, 0);
   for (size_t group = 0; group < groups; group++, letters += GROUP_BASES) {
     __m256i first = load(letters), second = load(letters + 32);
     __m256i low = classify(first, table), high = classify(second, table);

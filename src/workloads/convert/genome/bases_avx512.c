@@ -46,7 +46,7 @@ FLOW_AVX512 static size_t compact(const base_classes *classes, const uint8_t *te
 
 FLOW_AVX512 static void pack(const base_classes *classes, const uint8_t *letters, size_t groups, planes to,
                              packed_head *tally) {
-  const __m512i of_letters = _mm512_loadu_si512(classes->of + '@');
+  const __m512i of_letters = _mm512_loadu_si512(&classes->of['@']);
   for (size_t group = 0; group < groups; group++) {
     __m512i kinds = _mm512_permutexvar_epi8(_mm512_loadu_si512(letters + group * GROUP_BASES), of_letters);
     __m512i codes = _mm512_and_si512(kinds, _mm512_set1_epi8(CLASS_CODE));

@@ -86,6 +86,8 @@ static levada_status flush(writing *self, levada_error *error) {
   TRY(builder_finish(&writer->builder, error));
   flow_count(self->actor, "records", writer->builder.written_records);
   flow_count(self->actor, "bases", writer->builder.written_bases);
+  if (!writer->builder.written_records)
+    flow_warn(self->actor, "%s has no bases, so the 2bit file is empty", self->source);
   warn_of_omission(self, &writer->builder.empty, "no bases");
   warn_of_omission(self, &writer->builder.repeated, "a repeated name");
   if (writer->strays)
