@@ -5,16 +5,16 @@
 
 #include <math.h>
 
-enum { COPY_BYTES = 64 << 20, COPIES = 6 };
+enum { COPY_BYTES = 64 << 20, COPIES = 4, LEAST_NS = 100000000 }; // A link takes a while to leave its idle speed.
 
 static levada_status time_copies(levada_device *device, levada_buffer *to, levada_buffer *from, double *out_rate,
                                  levada_error *error) {
   *out_rate = 0;
-  for (size_t i = 0; i < COPIES; i++) {
-    uint64_t begin_ns = clock_ns();
-    TRY(device_copy(device, (levada_memory){to}, (levada_memory){from}, COPY_BYTES, error));
+  for (uint64_t begin_ns = clock_ns(), end_ns = begin_ns + LEAST_NS; begin_ns < end_ns; begin_ns = clock_ns()) {
+    for (size_t i = 0; i < COPIES; i++)
+      TRY(device_copy(device, (levada_memory){to}, (levada_memory){from}, COPY_BYTES, error));
     TRY(device_wait(device, error));
-    *out_rate = fmax(*out_rate, 1e9 * COPY_BYTES / (double)(clock_ns() - begin_ns));
+    *out_rate = fmax(*out_rate, 1e9 * COPIES * COPY_BYTES / (double)(clock_ns() - begin_ns));
   }
   return LEVADA_OK;
 }
