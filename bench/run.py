@@ -27,6 +27,11 @@ MODULES = {
     "seeds": "seeds",
     "cheetah": "cheetah",
     "pong": "pong",
+    "genome": "convert_genome",
+    "records": "convert_records",
+    "images": "convert_images",
+    "tracks": "convert_tracks",
+    "edges": "convert_edges",
     "presets": "presets",
 }
 
