@@ -11,27 +11,28 @@ typedef struct track_slice {
 } track_slice;
 
 // Looks only at the bytes from `from` on. The padding covers what is read past the end.
-LEVADA_FUNCTION track_slice track_classify(track_text data, levada_u32 base, levada_u32 from, levada_u32 end) {
-  track_slice slice = {0, 0};
-  if (base >= end) return slice;
+LEVADA_FUNCTION void track_classify(track_text data, levada_u32 base, levada_u32 from, track_slice *out) {
+  const levada_u32 end = ((track_layout)data)->end;
+  out->breaks = out->odd = 0;
+  if (base >= end) return;
   levada_u64 ends = 0, word = 0;
   for (int index = 0; index < TRACK_SLICE; index++, word >>= 8) {
     if (index % 8 == 0) word = *(LEVADA_GLOBAL const levada_u64 *)(data + base + index);
     const levada_u32 byte = base + index >= from ? (levada_u32)word & 0xFF : 0;
-    slice.odd |= (levada_u64)(byte == '"') << index;
+    out->odd |= (levada_u64)(byte == '"') << index;
     if (track_ends_line(byte) || base + index >= end) ends |= (levada_u64)1 << index;
   }
-  for (int shift = 1; shift < TRACK_SLICE; shift *= 2) slice.odd ^= slice.odd << shift;
+  for (int shift = 1; shift < TRACK_SLICE; shift *= 2) out->odd ^= out->odd << shift;
   const bool goes_on = base + TRACK_SLICE >= end || track_ends_line(data[base + TRACK_SLICE]);
-  slice.breaks = ends & ~(ends >> 1 | (levada_u64)goes_on << (TRACK_SLICE - 1));
-  return slice;
+  out->breaks = ends & ~(ends >> 1 | (levada_u64)goes_on << (TRACK_SLICE - 1));
 }
 
 // Fills `starts` with those of the rows from `at` on, and gives their number, from 1 to CHUNK_THREADS.
 LEVADA_FUNCTION levada_u32 track_find_rows(track_text data, levada_u32 at, LEVADA_LOCAL levada_u32 *sums,
                                            LEVADA_LOCAL levada_u32 *starts) {
   const levada_u32 base = at / 8 * 8 + LEVADA_THREAD * TRACK_SLICE;
-  const track_slice slice = track_classify(data, base, at, ((track_layout)data)->end);
+  track_slice slice;
+  track_classify(data, base, at, &slice);
   levada_u32 total, count = 0;
   const levada_u32 quotes = chunk_scan(sums, (levada_u32)(slice.odd >> (TRACK_SLICE - 1)), &total);
   const levada_u64 breaks = slice.breaks & (quotes % 2 ? slice.odd : ~slice.odd);
