@@ -35,6 +35,22 @@ UNIPEN = """.VERSION 1.0
 .PEN_UP
 """
 
+SPELLINGS = {
+    "columns": re.sub(r"(?m)^ (\d+) (\d+)", r"\2 99 \1", UNIPEN).replace("X Y", "y t x"),
+    "swapped": re.sub(r"(?m)^ (\d+) (\d+)", r"\2 \1", UNIPEN).replace("X Y", "Y X"),
+    "decimal-commas": re.sub(r"(?m)^ (\d+) (\d+)", r"\1,5 +\2,25", UNIPEN),
+    "semicolons": re.sub(r"(?m)^ (\d+) (\d+)", r"\1,5;\2", UNIPEN),
+    "commas": re.sub(r"(?m)^ (\d+) (\d+)", r"\1,\2", UNIPEN),
+    "decimals": re.sub(r"(?m)^ (\d+) (\d+)", r"\1.5, \2.", UNIPEN),
+    "lower-case": re.sub(r"\.[A-Z_]+", lambda keyword: keyword[0].lower(), UNIPEN),
+    "no-pen-up": UNIPEN.replace(".PEN_UP\n", ""),
+    "one-line": UNIPEN.replace(".PEN_DOWN\n", ".PEN_DOWN"),
+    "no-ranges": UNIPEN.replace("0-1 ?", "? ?").replace("2 OK ", ""),
+    "pen-up-points": UNIPEN.replace(".DT 100", "999 999").replace("0-1", "0-2").replace("2 OK", "3"),
+    "sets": UNIPEN.replace(".SEGMENT CHARACTER 2", ".START_SET b\n.SEGMENT CHARACTER 0"),
+    "comments": UNIPEN.replace("8 6", "free\ntext"),
+}
+
 RESAVED = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
@@ -169,26 +185,7 @@ def test_random_segments_before_and_after_their_strokes(convert):
         assert_pages(result, pages, ["w"] * 5)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        re.sub(r"(?m)^ (\d+) (\d+)", r"\2 99 \1", UNIPEN).replace("X Y", "y t x"),
-        re.sub(r"(?m)^ (\d+) (\d+)", r"\2 \1", UNIPEN).replace("X Y", "Y X"),
-        re.sub(r"(?m)^ (\d+) (\d+)", r"\1,5 +\2,25", UNIPEN),
-        re.sub(r"(?m)^ (\d+) (\d+)", r"\1,5;\2", UNIPEN),
-        re.sub(r"(?m)^ (\d+) (\d+)", r"\1,\2", UNIPEN),
-        re.sub(r"(?m)^ (\d+) (\d+)", r"\1.5, \2.", UNIPEN),
-        re.sub(r"\.[A-Z_]+", lambda keyword: keyword[0].lower(), UNIPEN),
-        UNIPEN.replace(".PEN_UP\n", ""),
-        UNIPEN.replace(".PEN_DOWN\n", ".PEN_DOWN"),
-        UNIPEN.replace("0-1 ?", "? ?").replace("2 OK ", ""),
-        UNIPEN.replace(".DT 100", "999 999").replace("0-1", "0-2").replace("2 OK", "3"),
-        UNIPEN.replace(".SEGMENT CHARACTER 2", ".START_SET b\n.SEGMENT CHARACTER 0"),
-        UNIPEN.replace("8 6", "free\ntext"),
-    ],
-    ids="columns swapped decimal-commas semicolons commas decimals lower-case no-pen-up one-line no-ranges "
-    "pen-up-points sets comments".split(),
-)
+@pytest.mark.parametrize("text", SPELLINGS.values(), ids=SPELLINGS)
 def test_other_spellings_of_unipen(convert, text):
     assert_pages(convert(text.encode(), "out.tif"), [drawn(STROKES[:2]), drawn(STROKES[2:])], ["A", "7"])
     assert not convert.report["warnings"]

@@ -1,4 +1,4 @@
-// The images of a FITS file, one after another. CFITSIO interprets the headers and unpacks compressed tiles; plain
+// The images of a FITS file, one after another. CFITSIO interprets the headers and decodes compressed tiles; plain
 // values are read straight from the file. CFITSIO is never given a name that a user chose.
 #ifndef LEVADA_IMAGES_FITS_FILE_H
 #define LEVADA_IMAGES_FITS_FILE_H

@@ -2,6 +2,7 @@
 
 #include "engine/base/error.h"
 #include "engine/device/library.h"
+#include "workloads/convert/images/fits_codec.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -71,8 +72,8 @@ static const struct {
   const char *key; // A # stands for any digits.
   long long least, most;
 } limits[] = {
-    {"NAXIS", 0, FITS_MOST_AXES}, {"NAXIS#", 0, INT64_MAX}, {"TFIELDS", 0, 999},    {"ZNAXIS", 0, FITS_MOST_TILED_AXES},
-    {"ZNAXIS#", 0, INT32_MAX},    {"ZTILE#", 1, INT32_MAX}, {"ZDITHER0", 0, 10000},
+    {"NAXIS", 0, FITS_MOST_AXES},        {"NAXIS#", 0, INT64_MAX},  {"TFIELDS", 0, 999},
+    {"ZNAXIS", 0, FITS_MOST_TILED_AXES}, {"ZNAXIS#", 0, INT32_MAX}, {"ZTILE#", 1, INT32_MAX},
 };
 
 static bool is_key(const char *name, const char *key) {
@@ -102,9 +103,9 @@ static levada_status screen_card(const fits_unit *unit, const char *card, screen
                          flow_quote(card, strnlen(card, 30)).text, limits[i].least, limits[i].most);
   const bool block = is_key(card, "ZVAL1");
   seen->rice |= is_key(card, "ZCMPTYPE") && strstr(equals, "RICE");
-  seen->bad_block |= block && (!whole || value < 1 || value > 1024);
+  seen->bad_block |= block && (!whole || value < 1 || value > FITS_MOST_RICE_BLOCK);
   if (seen->rice && seen->bad_block)
-    return fits_refuse(unit, error, "Rice's block size, ZVAL1, must be from 1 to 1024");
+    return fits_refuse(unit, error, "Rice's block size, ZVAL1, must be from 1 to %d", FITS_MOST_RICE_BLOCK);
   return LEVADA_OK;
 }
 
