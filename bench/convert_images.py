@@ -69,7 +69,8 @@ def make_optdigits(path: Path, size: int) -> None:
 
 def read_optdigits(path: Path) -> Array:
     """It trusts the layout, and checks nothing. tifffile writes bytes faster than bits."""
-    return np.memmap(path, "u1", "r").reshape(-1, 1059)[:, :1056].reshape(-1, 32, 33)[:, :, :32] & 1
+    rows: Array = np.memmap(path, "u1", "r").reshape(-1, 1059)[:, :1056].reshape(-1, 32, 33)
+    return rows[:, :, :32] & 1
 
 
 def make_unipen(path: Path, size: int) -> None:

@@ -53,6 +53,7 @@ SPELLINGS = {
 
 RESAVED = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf16": lambda text: text.encode("utf-16"),
     "blank-lines": lambda text: ("\n" + text.replace("\n", "\n \n")).encode(),
@@ -98,6 +99,7 @@ def test_optdigits_sample_equals_numpy(convert, routes, samples):
     assert_pages(first, words[:, :32].copy().view("U1").reshape(200, 32, 32) == "1", words[:, 32].tolist())
     assert others == [first] * len(others)
     assert [convert(path, "out.tif", chunk_bytes=size) for size in [1, 5000]] == [first] * 2
+    assert [convert(RESAVED[ends](path.read_text()), "out.tif") for ends in ["cr", "crlf"]] == [first] * 2
 
 
 @pytest.mark.parametrize("resave", RESAVED)

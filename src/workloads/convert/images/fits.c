@@ -114,7 +114,7 @@ static piece cut_piece(const fits_image *image, uint64_t done, size_t most, size
 }
 
 static levada_status survey(fits_reader *reader, levada_error *error) {
-  const size_t most = SURVEY_READ_BYTES / pixel_stored_bytes(reader->image.stored);
+  const size_t most = pixels_most(SURVEY_READ_BYTES, pixel_stored_bytes(reader->image.stored));
   for (int i = 0; i < SURVEY_FIRING_BYTES / SURVEY_READ_BYTES && reader->surveyed < reader->image.count; i++) {
     const piece next = cut_piece(&reader->image, reader->surveyed, most, most);
     TRY(fits_file_values(reader->file, next.first, next.count, reader->survey_values, error));

@@ -103,7 +103,8 @@ static levada_status find_shape(reading *self, bool transpose, levada_error *err
   const uint32_t *sides = header->sizes + header->axes - 2 - channels;
   reader->shape = (page_shape){sides[!transpose], sides[transpose], channels ? last : 1, 8 * header->type.bytes,
                                header->type.format};
-  reader->images = header->values_bytes / page_bytes(&reader->shape);
+  reader->images = 1;
+  for (const uint32_t *size = header->sizes; size < sides; size++) reader->images *= *size;
   return LEVADA_OK;
 }
 

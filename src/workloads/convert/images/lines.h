@@ -17,6 +17,7 @@ typedef struct line_source {
   input *input;
   char *buffer;
   const char *at, *end; // Whole lines that were not given yet.
+  bool bare_returns;    // Lines end with CR alone, as on old Macs.
   uint64_t number;      // Of the last one that was.
 } line_source;
 

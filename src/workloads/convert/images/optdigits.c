@@ -178,8 +178,10 @@ static void pack(const void *constants, cpu_isa isa, const levada_chunk *in, lev
 static bool recognise(const uint8_t *start, size_t size_bytes) {
   const char *at = (const char *)start, *end = at + size_bytes;
   size_t rows = 0;
-  for (const char *next = NULL; rows < SIDE / 2 && (next = memchr(at, '\n', end - at)); at = next + 1) {
+  for (const char *next = at; rows < SIDE / 2 && next < end; next++) {
+    if (*next != '\n' && *next != '\r') continue;
     const line text = line_trim(at, next);
+    at = next + 1;
     if (line_length(text) > 0) rows = line_length(text) == SIDE && is_plain_row(text.start) ? rows + 1 : 0;
   }
   return rows == SIDE / 2;

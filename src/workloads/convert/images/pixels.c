@@ -46,7 +46,7 @@ pages_head *pixels_begin(levada_chunk *chunk, const pixel_rule *rule, const page
   return head;
 }
 
-// One piece of work on `count` values. With a `range`, it is a survey.
+// One piece of work on `count` values. With no `out`, it is a survey.
 typedef struct pass {
   const pixel_rule *rule;
   const uint8_t *curves, *in;
@@ -118,7 +118,7 @@ SPECIALISED void survey(const pixel_rule *rule, int stored, const uint8_t *in, s
 
 SPECIALISED void run_on(const pass *work, int stored) {
   const pixel_rule rule = *work->rule;
-  if (work->range)
+  if (!work->out)
     survey(&rule, stored, work->in, work->count, work->range);
   else if (rule.action == PIXELS_KEEP)
     keep(&rule, stored, work->in, work->out, work->count);

@@ -29,7 +29,9 @@ typedef struct pixel_rule {
   pixel_real minus_zero;
 } pixel_rule;
 
-LEVADA_FUNCTION int pixel_stored_bytes(int stored) { return (stored < 0 ? -stored : stored) / 8; }
+LEVADA_FUNCTION int pixel_stored_bytes(int stored) {
+  return stored == 8 ? 1 : stored == 16 ? 2 : stored == 32 || stored == -32 ? 4 : 8;
+}
 
 // Whether scaled values have single precision. They follow astropy in this, and in each rounding.
 LEVADA_FUNCTION int pixel_is_single(int stored) { return stored == 8 || stored == 16 || stored == -32; }

@@ -53,10 +53,9 @@ levada_status sample_optdigits(output *out, uint64_t size_bytes, uint64_t seed, 
   levada_random random = levada_random_start(seed, 0);
   char rows[32][33];
   do {
-    memset(rows, '0', sizeof rows);
     for (size_t y = 0; y < COUNT_OF(rows); y++) {
       const int start = 4 + draw_below(&random, 12), length = 3 + draw_below(&random, 12);
-      memset(rows[y] + start, '1', length);
+      for (int x = 0; x < 32; x++) rows[y][x] = x >= start && x < start + length ? '1' : '0';
       rows[y][32] = '\n';
     }
     const char label[] = {' ', (char)('0' + draw_below(&random, 10)), '\n'};

@@ -171,13 +171,14 @@ levada_status tiff_directory_compose(tiff_directory *self, const page_shape *sha
   file.kept = calloc(1, file.room + label_length + 1);
   if (!file.kept) return fail_memory(error, "a TIFF directory");
   char *label = memset(file.kept + file.room, '?', label_length);
-  *self = (tiff_directory){*shape, label_length, big, file.kept};
-  if (!write_quietly(self, &file, label) || !find_places(self)) {
-    tiff_directory_deinit(self);
+  tiff_directory made = {.shape = *shape, .label_length = label_length, .big = big, .bytes = file.kept};
+  if (!write_quietly(&made, &file, label) || !find_places(&made)) {
+    free(file.kept);
     return levada_fail(error, LEVADA_FAILED, "libtiff cannot describe a page of %u x %u pixels", shape->width,
                        shape->height);
   }
-  self->size_bytes = round_up(file.size_bytes - file.kept_at, 2);
+  made.size_bytes = round_up(file.size_bytes - file.kept_at, 2);
+  *self = made;
   return LEVADA_OK;
 }
 
