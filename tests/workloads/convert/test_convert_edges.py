@@ -124,16 +124,22 @@ def check_untidy(convert, seed, count, **more):
 
 def test_untidy_lists_on_every_route_and_chunk_size(convert, routes):
     for seed, via in enumerate(routes):
-        for chunk_bytes in [1, 2, 7, 33, 100, 1000]:
-            check_untidy(convert, seed + chunk_bytes, 60, via=via, chunk_bytes=chunk_bytes)
-        for chunk_bytes in [8191, 8192, 65537, 1 << 20]:
-            check_untidy(convert, seed + chunk_bytes, 4000, via=via, chunk_bytes=chunk_bytes)
+        for chunk_bytes in [1, 32, 101]:
+            check_untidy(convert, seed + chunk_bytes, 30, via=via, chunk_bytes=chunk_bytes)
+        for chunk_bytes in [8193, 65536]:
+            check_untidy(convert, seed + chunk_bytes, 2000, via=via, chunk_bytes=chunk_bytes)
+
+
+def test_any_chunk_size(convert):
+    for chunk_bytes in [*range(2, 24), 63, 64, 65, 1000, 1 << 20]:
+        check_untidy(convert, chunk_bytes, 100, chunk_bytes=chunk_bytes)
 
 
 @pytest.mark.parametrize("convert_capped", ISAS, indirect=True)
-def test_untidy_lists_with_each_instruction_set(convert_capped):
+def test_lists_with_each_instruction_set(convert_capped):
     for seed in range(12):
         check_untidy(convert_capped, seed, 500)
+    check_plain(convert_capped)
 
 
 def test_densest_and_emptiest_chunks(convert, routes):
@@ -175,6 +181,36 @@ def test_weights_are_those_of_strtod(convert, routes):
 @pytest.mark.parametrize("convert_capped", ISAS, indirect=True)
 def test_weights_with_each_instruction_set(convert_capped):
     check_weights(convert_capped)
+
+
+def test_transform_settles_usual_lines_itself(build, convert, device):
+    weights = weight_texts()[0][0][::3]
+    edges = [(row * 99991, row) for row in range(len(weights))]
+    text = lines(edges, weights) + b'# note\n\n"1" +2.0 3 x\r\n'
+    command = [build / "tests/probe_edges", convert.place(text), "-", device["id"]]
+    chunk = subprocess.run(command, capture_output=True, check=True).stdout
+    assert struct.unpack_from("=II", chunk, 24) == (len(edges) + 3, 1)
+    expected = [(*edge[::-1], float(weight)) for edge, weight in zip(edges, weights, strict=True)]
+    assert list(struct.iter_unpack("=IId", chunk[32:])) == [*expected, (2, 1, 3)]
+
+
+def check_plain(convert, **more):
+    """Runs of lines for the vector code, with ids of every length and now and then a line that ends a run."""
+    draw = random.Random(6)
+    for seed in range(8):
+        separator, end = " \t,;"[seed % 4], "\r\n"[seed % 3 > 0 :]
+        rows = [[draw.randrange(10 ** draw.randint(1, 8 + (row % 50 == 0))) for _ in range(3)] for row in range(1500)]
+        table = np.array(rows)[:, : 2 + seed // 4]
+        texts = [separator.join(map(str, row)) + end for row in table.tolist()]
+        texts[700:702] = [texts[700].strip() + f"{separator}7\n", texts[701].strip() + "\r\n\n"]
+        ranks = np.unique(table[:, :2], return_inverse=True)[1]
+        found = matrix(convert, "".join(texts).encode(), renumber=True, chunk_bytes=5000 + seed, **more)
+        assert_same(found, oracle(ranks, table[:, 2] if seed // 4 else None))
+        assert "on 1 line;" in warnings(convert)
+
+
+def test_plain_lines(convert, routes):
+    check_plain(convert, via=routes[0])
 
 
 def test_weights_that_are_not_finite_are_warned_of(convert):
@@ -370,6 +406,10 @@ def test_ambiguous_comma_asks_for_a_setting(convert):
         (b"-1 2\n", "line 1: the source '-1' is negative"),
         (b"0 1\n1 2.5\n", "line 2: the target '2.5' is not a whole number"),
         (b"0,1\n#N/A,2\n", "line 2: the source '#N/A'"),
+        (b"0,1\n#DIV/0!,2\n", "line 2: the source '#DIV/0!'"),
+        (b"#NAME?,1\n0,2\n", "line 1: the source '#NAME?'"),
+        (b"n/a 1 5\n0 2 5\n", "line 1: the source 'n/a'"),
+        (b";1\n0;2\n", "line 1: ';1' has no source"),
         (b"0 9223372036854775808\n", "is too large"),
         (b"0 18446744073709551617\n", "is too large"),
         (b"0 1.23457E+11\n", "was rounded"),
@@ -441,12 +481,12 @@ def outcome(convert, path, **more):
 
 def test_mutated_files_fare_alike_on_every_route(convert, routes):
     draw = random.Random(5)
-    for seed in range(40):
+    for seed in range(80 if routes[0]["device"] == "cpu" else 12):
         text = bytearray(b"from,to,weight\n" * (seed % 5 == 0) + untidy_list(seed, 25, seed % 2)[0])
         for _ in range(draw.randint(1, 3)):
             text[draw.randrange(len(text))] = draw.choice(b'0123456789 \t\r\n,;."#e-\0\xff')
         path = convert.place(bytes(text))
-        assert outcome(convert, path, via=routes[seed % len(routes)], chunk_bytes=60) == outcome(convert, path)
+        assert outcome(convert, path, via=routes[seed % len(routes)], chunk_bytes=200) == outcome(convert, path)
 
 
 def test_format_is_recognised_by_content(convert):

@@ -42,11 +42,15 @@ LEVADA_FUNCTION bool edge_is_blank(levada_u32 byte) { return byte == ' ' || byte
 LEVADA_FUNCTION bool edge_is_remark(levada_u32 byte) { return byte == '#' || byte == '%'; }
 LEVADA_FUNCTION levada_u32 edge_words(edge_layout layout) { return layout.columns[EDGE_WEIGHT] < 0 ? 1 : 2; }
 
-// A spreadsheet may have put the comment in quotes. Its #N/A is a missing id, and no comment.
+// A spreadsheet may have put the comment in quotes. Its errors, such as #N/A and #DIV/0!, are no comments.
 LEVADA_FUNCTION bool edge_is_comment(LEVADA_GLOBAL const levada_u8 *bytes, levada_u32 at, levada_u32 end) {
   while (at < end && (edge_is_blank(bytes[at]) || bytes[at] == '"')) at++;
   if (at == end || !edge_is_remark(bytes[at])) return false;
-  return !(end - at >= 4 && bytes[at + 1] == 'N' && bytes[at + 2] == '/' && bytes[at + 3] == 'A');
+  if (bytes[at++] != '#') return true;
+  const levada_u32 word = at;
+  while (at < end && bytes[at] >= '/' && bytes[at] <= 'Z' && (bytes[at] <= '0' || bytes[at] >= 'A')) at++;
+  if (at - word == 3 && bytes[word + 1] == '/') return false;
+  return at - word < 3 || at == end || (bytes[at] != '!' && bytes[at] != '?');
 }
 
 LEVADA_FUNCTION bool edge_has_lone_cr(LEVADA_GLOBAL const levada_u8 *bytes, levada_u32 at, levada_u32 end) {

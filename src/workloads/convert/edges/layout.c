@@ -159,26 +159,36 @@ static bool is_numeric(edge_line line, edge_field field) {
   return edges_read_weight(line.bytes, field, '.', &value) || edges_read_weight(line.bytes, field, ',', &value);
 }
 
-// 2 if both ids look like numbers, 1 if only the source does.
-static int count_ids(edge_line line, edge_layout layout) {
+static bool lacks_first_name(edge_line line) {
+  uint32_t start = line.size_bytes > 2 && !memcmp(line.bytes, "\"\"", 2) ? 2 : 0;
+  return memchr(separators, line.bytes[start], strlen(separators) - 1);
+}
+
+enum { NO_ID, TARGET_ID, SOURCE_ID, BOTH_IDS };
+
+// Which ids look like numbers. A target alone marks a faulty edge, unless the line reads like a title or a header.
+static int find_ids(edge_line line, edge_layout layout) {
   edge_field fields[EDGE_ROLES];
   edge_split(line.bytes, 0, line.size_bytes, layout, fields);
-  return is_numeric(line, fields[EDGE_SOURCE]) ? 1 + is_numeric(line, fields[EDGE_TARGET]) : 0;
+  bool target = is_numeric(line, fields[EDGE_TARGET]);
+  if (is_numeric(line, fields[EDGE_SOURCE])) return target ? BOTH_IDS : SOURCE_ID;
+  int most_columns = lacks_first_name(line) ? 2 : layout.separator == ' ' ? EDGE_ROLES : MOST_COLUMNS;
+  return target && count_columns(line, layout.separator, false) <= most_columns ? TARGET_ID : NO_ID;
 }
 
 // Sets the separator that suits a line of data best, and prefers the one that is set. False if it is no such line.
 static bool choose_separator(edge_line line, edge_layout *layout) {
-  int best = layout->separator ? count_ids(line, *layout) : 0;
+  int best = layout->separator ? find_ids(line, *layout) : NO_ID;
   edge_layout tried = *layout;
   for (const char *separator = separators; *separator; separator++) {
     tried.separator = (uint8_t)*separator;
-    int ids = count_ids(line, tried);
-    if (ids > best || (ids == 1 && best == 1 && !memchr(line.bytes, layout->separator, line.size_bytes))) {
+    int ids = find_ids(line, tried);
+    if (ids > best || (ids == SOURCE_ID && ids == best && !memchr(line.bytes, layout->separator, line.size_bytes))) {
       best = ids;
       *layout = tried;
     }
   }
-  return best > 0;
+  return best != NO_ID;
 }
 
 // Whether a number could be a whole one with a comma before its thousands, as 1,234 could.
@@ -251,8 +261,7 @@ static levada_status read_early_line(preamble *self, bool *out_data, levada_erro
       self->first_title = line.number;
       self->title = flow_quote(line.bytes, line.size_bytes - (line.bytes[line.size_bytes - 1] == '\r'));
     }
-    uint32_t start = line.size_bytes > 2 && !memcmp(line.bytes, "\"\"", 2) ? 2 : 0;
-    self->unnamed_start = memchr(separators, line.bytes[start], strlen(separators) - 1) ? line.number : 0;
+    self->unnamed_start = lacks_first_name(line) ? line.number : 0;
   }
   return LEVADA_OK;
 }

@@ -57,7 +57,7 @@ static levada_status settle_id(edge_line line, edge_field field, edge_layout lay
   edge_decimal number;
   bool numeric = edge_field_number(line.bytes, field, layout.mark, &number);
   if (numeric && edge_to_id(number, out_id)) return LEVADA_OK;
-  const char *cause = "is not a whole number; give each vertex one, or name other columns with the setting columns";
+  const char *cause = "is not a whole number; give each vertex one, or set columns or skip_lines to find them";
   if (numeric && number.negative)
     cause = "is negative; ids start at 0";
   else if (numeric && number.exponent >= 0)

@@ -3,6 +3,7 @@
 #include "engine/base/error.h"
 #include "engine/base/sizes.h"
 #include "engine/device/cpu/cpu.h"
+#include "engine/run/job.h"
 
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -31,6 +32,7 @@ void pages_release(pages *self) {
 
 // A tile is a lane that has its own scratch and takes items until none is left.
 typedef struct spreading {
+  levada_actor *actor;
   edge_task *task;
   void *context;
   size_t items, scratch_bytes;
@@ -39,15 +41,19 @@ typedef struct spreading {
   levada_error error;
 } spreading;
 
+static levada_status run_item(const spreading *self, size_t item, pages *scratch, levada_error *error) {
+  if (job_actor_halting(self->actor)) return levada_fail(error, LEVADA_INTERRUPTED, "the run was interrupted");
+  TRY(pages_reserve(scratch, self->scratch_bytes, error));
+  return self->task(self->context, item, scratch->words, error);
+}
+
 static void run_lane(void *context, size_t lane) {
   (void)lane;
   spreading *self = context;
   pages scratch = {0};
   levada_error error;
   for (size_t item; (item = atomic_fetch_add(&self->next, 1)) < self->items;) {
-    if (pages_reserve(&scratch, self->scratch_bytes, &error) == LEVADA_OK &&
-        self->task(self->context, item, scratch.words, &error) == LEVADA_OK)
-      continue;
+    if (run_item(self, item, &scratch, &error) == LEVADA_OK) continue;
     atomic_store(&self->next, self->items);
     if (!atomic_flag_test_and_set(&self->failed)) self->error = error;
   }
@@ -56,7 +62,7 @@ static void run_lane(void *context, size_t lane) {
 
 levada_status edges_spread(levada_actor *actor, size_t items, size_t scratch_bytes, edge_task *task, void *context,
                            levada_error *error) {
-  spreading self = {task, context, items, scratch_bytes, 0, ATOMIC_FLAG_INIT, {LEVADA_OK}};
+  spreading self = {actor, task, context, items, scratch_bytes, 0, ATOMIC_FLAG_INIT, {LEVADA_OK}};
   levada_actor_parallel(actor, size_min(items, cpu_cores()), run_lane, &self);
   if (self.error.status != LEVADA_OK && error) *error = self.error;
   return self.error.status;
