@@ -29,7 +29,7 @@ LEVADA_KERNEL_OF(CHUNK_THREADS) void transform(CHUNK_PARAMETERS) {
   LEVADA_SHARED levada_u16 places[EDGE_TILE_BYTES];
   CHUNK_OPEN(edge_constants);
   const levada_u32 thread = LEVADA_THREAD, head_bytes = sizeof(edge_head);
-  const levada_u32 size = in_size > head_bytes ? in_size - head_bytes : 0;
+  const levada_u32 size = in_size ? in_size - head_bytes : 0;
   LEVADA_GLOBAL const levada_u8 *bytes = in + head_bytes;
   LEVADA_GLOBAL levada_u64 *words = (LEVADA_GLOBAL levada_u64 *)(out + head_bytes);
   edge_head head = {{{0, 0, 0}, 0, 0}, 0, 0, 0};

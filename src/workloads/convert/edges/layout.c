@@ -161,7 +161,8 @@ static bool is_numeric(edge_line line, edge_field field) {
 
 static bool lacks_first_name(edge_line line) {
   uint32_t start = line.size_bytes > 2 && !memcmp(line.bytes, "\"\"", 2) ? 2 : 0;
-  return memchr(separators, line.bytes[start], strlen(separators) - 1);
+  uint8_t byte = line.bytes[start];
+  return byte && byte != ' ' && strchr(separators, byte);
 }
 
 enum { NO_ID, TARGET_ID, SOURCE_ID, BOTH_IDS };

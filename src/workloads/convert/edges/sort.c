@@ -94,11 +94,11 @@ static levada_status partition_segment(void *context, size_t segment, void *scra
   const uint64_t low = self->range.low;
   const unsigned shift = self->shift;
   uint64_t *records = self->order->store->memory.words + begin * width;
-  uint32_t places[(1 << MOST_FAN_BITS) + 1];
-  memset(places, 0, (self->fan + 1) * sizeof *places);
+  uint32_t places[1 << MOST_FAN_BITS] = {0};
   for (size_t i = 0; i < count; i++) places[(records[i * width] - low) >> shift]++;
-  bool mixed = find_places(places, self->fan + 1, count);
-  for (size_t digit = 0; digit <= self->fan; digit++) self->cuts[digit * segments + segment] = begin + places[digit];
+  bool mixed = find_places(places, self->fan, count);
+  for (size_t digit = 0; digit < self->fan; digit++) self->cuts[digit * segments + segment] = begin + places[digit];
+  self->cuts[self->fan * segments + segment] = begin + count;
   if (mixed) {
     memcpy(scratch, records, count * width * sizeof *records);
     scatter(scratch, records, count, width, low, shift, UINT64_MAX, places);
@@ -231,7 +231,7 @@ levada_status edge_order_init(edge_order *self, edge_store *store, levada_actor 
   self->parts = malloc(sizeof *self->parts);
   self->cuts = malloc(2 * self->segments * sizeof *self->cuts);
   if (!self->parts || !self->cuts) return fail_memory(error, "the graph's parts");
-  size_t bounds[MOST_SEGMENTS + 1];
+  size_t bounds[MOST_SEGMENTS + 1] = {0};
   for (size_t segment = 0; segment <= self->segments; segment++)
     bounds[segment] = size_min(segment * length, store->count);
   memcpy(self->cuts, bounds, self->segments * sizeof *bounds);
