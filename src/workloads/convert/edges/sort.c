@@ -106,18 +106,23 @@ static levada_status partition_segment(void *context, size_t segment, void *scra
   return LEVADA_OK;
 }
 
-// Small neighbours become one part.
-static levada_status add_part(edge_order *self, key_range range, size_t count, levada_error *error) {
+static levada_status open_part(edge_order *self, uint64_t low, levada_error *error) {
   if (self->part_count == self->part_room) {
-    self->part_room *= 2;
+    self->part_room = 2 * self->part_room + 1;
     edge_part *parts = realloc(self->parts, self->part_room * sizeof *parts);
     if (parts) self->parts = parts;
     size_t *cuts = realloc(self->cuts, (self->part_room + 1) * self->segments * sizeof *cuts);
     if (cuts) self->cuts = cuts;
     if (!parts || !cuts) return fail_memory(error, "the graph's parts");
   }
+  self->parts[self->part_count++] = (edge_part){.low = low};
+  return LEVADA_OK;
+}
+
+// Small neighbours become one part.
+static levada_status add_part(edge_order *self, key_range range, size_t count, levada_error *error) {
   if (!self->part_count || (self->parts[self->part_count - 1].count + count) * self->store->width > PART_WORDS)
-    self->parts[self->part_count++] = (edge_part){.low = range.low};
+    TRY(open_part(self, range.low, error));
   edge_part *last = &self->parts[self->part_count - 1];
   last->high = range.high;
   last->count += count;
@@ -228,10 +233,10 @@ levada_status edge_order_init(edge_order *self, edge_store *store, levada_actor 
   size_t length = size_max(divide_up(store->count, MOST_SEGMENTS), LEAST_SEGMENT_WORDS / store->width);
   if (length > UINT32_MAX) return fail_memory(error, "so many edges");
   self->segments = divide_up(store->count, length);
-  self->parts = malloc(sizeof *self->parts);
+  self->parts = calloc(1, sizeof *self->parts);
   self->cuts = malloc(2 * self->segments * sizeof *self->cuts);
   if (!self->parts || !self->cuts) return fail_memory(error, "the graph's parts");
-  size_t bounds[MOST_SEGMENTS + 1] = {0};
+  size_t bounds[MOST_SEGMENTS + 1];
   for (size_t segment = 0; segment <= self->segments; segment++)
     bounds[segment] = size_min(segment * length, store->count);
   memcpy(self->cuts, bounds, self->segments * sizeof *bounds);
