@@ -14,8 +14,9 @@ enum { FITS_MOST_AXES = 99, FITS_MOST_TILED_AXES = 6 };
   X(ffdkopn)                                                                                                           \
   X(ffclos)                                                                                                            \
   X(ffmahd)                                                                                                            \
-  X(ffghadll) X(ffgiprll) X(ffgky) X(ffgcno) X(ffgdesll) X(ffgcv) X(ffgerr) X(ffcmsg) X(fits_is_compressed_image)      \
-      X(fits_rdecomp) X(fits_rdecomp_short) X(fits_rdecomp_byte) X(fits_hdecompress) X(fits_hdecompress64) X(pl_l2pi)
+  X(ffghadll)                                                                                                          \
+  X(ffgiprll) X(ffgky) X(ffgcno) X(ffgdesll) X(ffgcv) X(ffgerr) X(ffcmsg) X(fits_is_compressed_image) X(fits_rdecomp)  \
+      X(fits_rdecomp_short) X(fits_rdecomp_byte) X(fits_hdecompress) X(fits_hdecompress64) X(pl_l2pi)
 
 typedef struct cfitsio_api {
 #define X(name) __typeof__(name) *name;

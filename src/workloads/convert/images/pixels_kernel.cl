@@ -4,7 +4,8 @@
 LEVADA_FUNCTION levada_u64 swap_values(levada_u64 word, int bytes) {
   if (bytes >= 2) word = (word & 0x00FF00FF00FF00FFUL) << 8 | (word >> 8 & 0x00FF00FF00FF00FFUL);
   if (bytes >= 4) word = (word & 0x0000FFFF0000FFFFUL) << 16 | (word >> 16 & 0x0000FFFF0000FFFFUL);
-  return bytes == 8 ? word << 32 | word >> 32 : word;
+  const int shift = 4 * bytes; // A constant would make this a rotation, which Oclgrind lacks.
+  return shift > 16 ? word << shift | word >> shift : word;
 }
 
 LEVADA_FUNCTION levada_u64 load_value(LEVADA_GLOBAL const levada_u8 *values, levada_u32 i, int bytes) {
