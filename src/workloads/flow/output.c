@@ -21,7 +21,7 @@ struct output {
   char *temporary; // Its name until then, where it cannot be nameless.
   int descriptor;
   int pipe; // If not -1, what was written goes there at the commit.
-  uint64_t offset;
+  uint64_t offset, reserved_bytes;
   struct iovec pieces[MOST_PIECES]; // Appended, and not yet handed to the system.
   size_t piece_count, gathered_bytes;
   uint8_t *gathered;
@@ -201,6 +201,12 @@ levada_status output_lend(output *self, const void *data, size_t size_bytes, lev
   return LEVADA_OK;
 }
 
+void output_expect(output *self, uint64_t size_bytes) {
+  if (!self->path || size_bytes < self->reserved_bytes + GATHERED_BYTES) return;
+  fallocate(self->descriptor, FALLOC_FL_KEEP_SIZE, (off_t)self->reserved_bytes, (off_t)(size_bytes - self->reserved_bytes));
+  self->reserved_bytes = size_bytes;
+}
+
 static levada_status move_at(output *self, void *data, size_t size_bytes, uint64_t offset, bool writes,
                              levada_error *error) {
   TRY(output_drain(self, error));
@@ -264,6 +270,8 @@ levada_status output_commit(output *self, levada_error *error) {
   TRY(output_drain(self, error));
   if (self->pipe >= 0) return pour(self, error);
   if (!self->path) return LEVADA_OK;
+  if (self->reserved_bytes > self->offset && ftruncate(self->descriptor, (off_t)self->offset) != 0) // Frees the rest.
+    return fail_io(error, "write", self->name, errno);
   if (!self->temporary) {
     char own[40];
     snprintf(own, sizeof own, "/proc/self/fd/%d", self->descriptor);

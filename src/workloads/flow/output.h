@@ -37,6 +37,9 @@ levada_status output_lend(output *self, const void *data, size_t size_bytes, lev
 // Hands all that was appended to the system.
 levada_status output_drain(output *self, levada_error *error);
 
+// Says that appending will reach about this size, so that its room can be found now. It is only a hint.
+void output_expect(output *self, uint64_t size_bytes);
+
 // The rest is for an output that seeks.
 
 // These two drain first, and leave the place of appending alone. Once it is drained, several threads may call them.

@@ -3,8 +3,9 @@
 #include "engine/base/sizes.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
-enum { LEAST_CAPACITY = 256, MOST_WINDOW_BYTES = 512 << 10 };
+enum { LEAST_CAPACITY = 256, MOST_WINDOW_BYTES = 512 << 10, HUGE_PAGE_BYTES = 2 << 20 };
 
 void spool_deinit(spool *self) {
   output_close(self->file);
@@ -21,13 +22,26 @@ static levada_status spill(spool *self, levada_error *error) {
   return LEVADA_OK;
 }
 
+// Faults of small pages would cost more than filling them. A large spool takes its whole limit at once, whose pages are
+// free until they are written.
+static uint8_t *grow(spool *self, size_t *capacity) {
+  if (*capacity < HUGE_PAGE_BYTES) return realloc(self->data, *capacity);
+  *capacity = round_up(size_max(*capacity, self->limit_bytes), HUGE_PAGE_BYTES);
+  uint8_t *data = aligned_alloc(HUGE_PAGE_BYTES, *capacity);
+  if (!data) return NULL;
+  madvise(data, *capacity, MADV_HUGEPAGE);
+  if (self->used) memcpy(data, self->data, self->used);
+  free(self->data);
+  return data;
+}
+
 levada_status spool_reserve(spool *self, size_t size_bytes, levada_error *error) {
   if (size_bytes <= self->capacity - self->used) return LEVADA_OK;
   if (self->used && self->used + size_bytes > self->limit_bytes) TRY(spill(self, error));
   if (size_bytes <= self->capacity - self->used) return LEVADA_OK;
   size_t doubled = size_min(size_max(2 * self->capacity, LEAST_CAPACITY), self->limit_bytes);
   size_t capacity = size_max(self->used + size_bytes, doubled);
-  uint8_t *data = realloc(self->data, capacity);
+  uint8_t *data = grow(self, &capacity);
   if (!data) return fail_memory(error, "the parts of a 2bit file");
   self->data = data;
   self->capacity = capacity;

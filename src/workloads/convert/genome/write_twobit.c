@@ -70,6 +70,9 @@ static levada_status write_twobit(writing *self, const levada_chunk *chunk, leva
   writer->ambiguous += head->ambiguous;
   writer->uracils += head->uracils;
   writer->strays += head->strays;
+  // The file is written last, by one core, so its pages are fetched while another still reads.
+  const spool *held = &writer->builder.bases;
+  if (!held->file) output_expect(self->output, held->used);
   return builder_add(&writer->builder, bases, from, head->bases, error);
 }
 
