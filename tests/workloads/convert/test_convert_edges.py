@@ -202,11 +202,11 @@ def check_plain(convert, **more):
         rows = [[draw.randrange(10 ** draw.randint(1, 8 + (row % 50 == 0))) for _ in range(3)] for row in range(1500)]
         table = np.array(rows)[:, : 2 + seed // 4]
         texts = [separator.join(map(str, row)) + end for row in table.tolist()]
-        texts[700:702] = [texts[700].strip() + f"{separator}7\n", texts[701].strip() + "\r\n\n"]
+        texts[700:702] = [texts[700].strip() + f"{separator}7{separator}8\n", texts[701].strip() + "\r\n\n"]
         ranks = np.unique(table[:, :2], return_inverse=True)[1]
         found = matrix(convert, "".join(texts).encode(), renumber=True, chunk_bytes=5000 + seed, **more)
         assert_same(found, oracle(ranks, table[:, 2] if seed // 4 else None))
-        assert "on 1 line;" in warnings(convert)
+        assert "on 1 line" in warnings(convert)
 
 
 def test_plain_lines(convert, routes):
@@ -379,10 +379,30 @@ def test_titles_and_other_columns(convert, text, settings, words):
     assert words in warnings(convert) if words else not warnings(convert)
 
 
-@pytest.mark.parametrize("text", [b"0 1 {}\n1 2 {}\n", b"from,to,time\n0,1,1999\n1,2,2000\n", b"0 1\n1 2 7\n"])
+@pytest.mark.parametrize("text", [b"0 1 {}\n1 2 {}\n", b"from,to,time\n0,1,1999\n1,2,2000\n", b"0 1\n1 2 7 8\n"])
 def test_third_column_that_is_no_weight(convert, text):
     assert_same(matrix(convert, text), oracle([(0, 1), (1, 2)]))
     assert "spare columns" in warnings(convert)
+    assert "no weights were read" in warnings(convert)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (b"0 1\n# a b c\n2 3\n1 2 7\n", "line 1: '0 1' has no weight, and line 4 has one"),
+        (b"0;1\n1;2;0,5", "line 1: '0;1' has no weight, and line 2 has one"),
+        (b"\t2\t3\n0\t1\t5\n", "has no source"),
+        (b"2\t\t3\r\n0\t1\t5\r\n", "has no target"),
+        (b"from\tto\tweight\tyear\n\t2\t3\t1999\n", "has no source"),
+    ],
+)
+def test_a_gap_in_the_first_edge_is_refused(convert, text, words):
+    assert words in refusal(convert, text)
+
+
+@pytest.mark.parametrize("text", [b"\t0\t1\n\t1\t2\n", b"0\t\t1\n1\t2\n"])
+def test_tabs_may_pad(convert, text):
+    assert_same(matrix(convert, text), oracle([(0, 1), (1, 2)]))
 
 
 def test_ambiguous_comma_asks_for_a_setting(convert):

@@ -224,6 +224,7 @@ typedef struct preamble {
   wishes wished;
   edge_layout layout;
   int header_columns; // 0 while no line has named the columns.
+  uint32_t header_separator;
   uint64_t titles, first_title, unnamed_start;
   excerpt title;
   const uint8_t *rest; // The first line of data and some that follow; null if there is none.
@@ -255,6 +256,7 @@ static levada_status read_early_line(preamble *self, bool *out_data, levada_erro
   bool numeric = (self->header_columns || !self->wished.named) && choose_separator(line, &self->layout);
   if (!numeric && read_header(line, &self->wished, &self->layout)) {
     self->header_columns = count_columns(line, self->layout.separator, true);
+    self->header_separator = self->layout.separator;
   } else if (numeric || self->header_columns) {
     *out_data = true;
   } else {
@@ -290,6 +292,48 @@ static levada_status pass_preamble(preamble *self, input *in, levada_error *erro
     TRY(input_skip(in, size_min(line.size_bytes + 1, size_bytes), "a line", error));
   }
   return LEVADA_OK;
+}
+
+// The first whole line of the data at hand that has more than `count` filled fields. Its bytes are null if none has.
+static edge_line find_fuller_line(const preamble *self, int count) {
+  edge_line line = self->line;
+  for (size_t at = 0; at < self->rest_bytes; line.number++) {
+    edge_line next = line_at(self->rest + at, self->rest_bytes - at);
+    at += next.size_bytes + 1;
+    if (at > EDGES_LONGEST_LINE) break; // The line may go on.
+    line.bytes = next.bytes;
+    line.size_bytes = next.size_bytes;
+    if (!holds_nothing(line) && count_columns(line, self->layout.separator, false) > count) return line;
+  }
+  return (edge_line){0};
+}
+
+// A tab too many in the first edge is an empty cell, and no padding, if the header or a later line fills every cell.
+static void keep_empty_cells(preamble *self) {
+  int cells = count_columns(self->line, '\t', true), filled = count_columns(self->line, ' ', false);
+  if (self->layout.separator != ' ' || cells <= filled) return;
+  edge_line fuller = find_fuller_line(self, filled);
+  bool by_header = self->header_separator == '\t' && self->header_columns == cells;
+  if (by_header ||
+      (fuller.bytes && count_columns(fuller, '\t', true) == cells && count_columns(fuller, ' ', false) == cells))
+    self->layout.separator = '\t';
+}
+
+// Refuses a list whose first edge seems to have lost its weight.
+static levada_status check_late_weights(const preamble *self, levada_error *error) {
+  if (self->wished.roles || self->header_columns || edge_words(self->layout) == 2) return LEVADA_OK;
+  edge_line line = find_fuller_line(self, 2);
+  if (!line.bytes || count_columns(line, self->layout.separator, false) != EDGE_ROLES) return LEVADA_OK;
+  edge_layout weighted = self->layout;
+  edge_field fields[EDGE_ROLES];
+  weighted.columns[EDGE_WEIGHT] = 2;
+  edge_split(line.bytes, 0, line.size_bytes, weighted, fields);
+  for (int role = 0; role < EDGE_ROLES; role++)
+    if (!is_numeric(line, fields[role])) return LEVADA_OK;
+  return edges_refuse(self->line, error,
+                      "'%s' has no weight, and line %" PRIu64
+                      " has one; give every edge one, or set columns=1,2 to read no weights",
+                      flow_quote(self->line.bytes, self->line.size_bytes).text, line.number);
 }
 
 // Refuses the tables whose columns are likely to be other than they seem.
@@ -336,8 +380,10 @@ levada_status edges_find_layout(reading *self, edge_head *out_head, levada_error
   TRY(pass_preamble(&start, self->input, error));
   if (!start.rest && start.titles && !start.header_columns) return refuse_titles(&start, self->settings, error);
   if (start.rest) {
+    keep_empty_cells(&start);
     TRY(check_columns(&start, error));
     choose_weights(&start);
+    TRY(check_late_weights(&start, error));
   }
   if (start.titles) warn_of_titles(&start, self->actor);
   *out_head = (edge_head){.layout = start.layout, .lines_skipped = start.line.number - 1};

@@ -216,8 +216,9 @@ static void report(const gatherer *self, levada_actor *actor) {
   flow_count(actor, "entries", self->graph.entries);
   if (self->edges == 0) flow_warn(actor, "there are no edges, so the graph has no vertices");
   if (self->spare_lines)
-    flow_warn(actor, "spare columns were left out on %" PRIu64 " line%s; the setting columns picks those to read",
-              self->spare_lines, self->spare_lines == 1 ? "" : "s");
+    flow_warn(actor, "spare columns were left out on %" PRIu64 " line%s%s; the setting columns picks those to read",
+              self->spare_lines, self->spare_lines == 1 ? "" : "s",
+              edge_words(self->layout) == 2 ? "" : ", and no weights were read");
   if (self->rules.format == FORMAT_SG)
     warn_of_sg(self, actor);
   else if (self->not_finite)
