@@ -196,6 +196,6 @@ static const flow_reader reader = {
     open_reader,
     read_chunk};
 
-const convert_task task_ebcdic = {"ebcdic",   "text",          ".ebcdic|.ebc",    ".txt|.text|.csv|.tsv|.log",
-                                  &reader,    &ebcdic_to_text, &flow_write_bytes, recognise,
-                                  make_sample};
+const convert_task task_ebcdic = {
+    "ebcdic",          "text",    ".ebcdic|.ebc", ".txt|.text|.csv|.tsv|.log|.json|.xml", &reader, &ebcdic_to_text,
+    &flow_write_bytes, recognise, make_sample};
