@@ -61,10 +61,12 @@ static void print_list(const json_t *entries, const char *heading, bool detailed
   if (!detailed) puts(heading);
   for (size_t i = 0; i < json_array_size(entries); i++) {
     const json_t *entry = json_array_get(entries, i);
+    const char *summary = field(entry, "summary");
+    const char *stop = *summary && summary[strlen(summary) - 1] != '.' ? "." : "";
     if (detailed)
       print_details(entry);
     else
-      printf("  %-26s %s\n", field(entry, "name"), field(entry, "summary"));
+      printf("  %-29s %s%s\n", field(entry, "name"), summary, stop);
   }
 }
 

@@ -4,8 +4,8 @@ static const char help[] =
     "Runs a graph file, or one actor of the catalogue between the files IN and OUT; - is a pipe.\v"
     "--set gives a graph's parameter, or the actor's setting. 'levada actors' lists the catalogue.\n\n"
     "Examples:\n"
-    "  levada run louder.yaml --set in=sound.raw --set gain=1.5\n"
-    "  levada run smooth.yaml --load my_actors.so --place gain=cuda --trace trace.json\n"
+    "  levada run examples/graphs/louder.yaml --set out=louder.npy --set gain=1.5\n"
+    "  levada run mine.yaml --load my_actors.so --place gain=cuda\n"
     "  levada run ebcdic-to-text payroll.dat payroll.txt --set codepage=500";
 
 error_t run_take_words(int key, char *word, struct argp_state *state, size_t before) {
