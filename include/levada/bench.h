@@ -4,7 +4,7 @@
 
 #include <levada/settings.h>
 
-// Gets each row as a JSON object (see docs/convert.md), and returns false to stop.
+// Gets each row as a JSON object (see docs/convert.md), and null between a row's runs. Returns false to stop.
 typedef bool levada_bench_visitor(void *context, const char *json);
 
 // Runs the benchmark called `name`, or all of them if it is null. Without `visit`, it only checks its arguments.

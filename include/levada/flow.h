@@ -42,7 +42,8 @@ LEVADA_API levada_status levada_flow_run(levada_flow *flow, const levada_setting
 // After a run that failed: whether it had begun to read, and so was not refused for its options.
 LEVADA_API bool levada_flow_started(const levada_flow *flow);
 
-// Makes levada_flow_run return LEVADA_INTERRUPTED soon. Safe in a signal handler and from any thread.
+// Makes levada_flow_run return LEVADA_INTERRUPTED soon, and levada_flow_plan once it has timed the actors. Safe in a
+// signal handler and from any thread.
 LEVADA_API void levada_flow_stop(levada_flow *flow);
 
 // Roughly the bytes of input that were read, and those in all, which are 0 when unknown. Safe from any thread.

@@ -45,6 +45,7 @@ static void stop(void *context) { ((watcher *)context)->stopped = 1; }
 
 static bool take_row(void *context, const char *json) {
   watcher *self = context;
+  if (!json) return !self->stopped;
   json_t *row = json_loads(json, 0, NULL);
   if (!self->app->json && row) {
     if (!json_array_size(self->rows)) bench_print_heading();
@@ -77,6 +78,8 @@ static levada_status run_all(const cli *app, watcher *self, levada_error *error)
   for (size_t i = 0; status == LEVADA_OK && i < app->name_count + !app->name_count; i++)
     status = levada_bench(app->name_count ? app->names[i] : NULL, app->settings, app->options, self ? take_row : NULL,
                           self, error);
+  if (status == LEVADA_OK && self && !json_array_size(self->rows))
+    return levada_fail(error, LEVADA_FAILED, "nothing was timed: these conversions run only on the CPU");
   return status == LEVADA_OK && app->report ? write_page(app->report, self ? self->rows : NULL, error) : status;
 }
 

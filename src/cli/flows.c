@@ -107,9 +107,11 @@ int flows_finish(cli *app, levada_flow *flow, bool plans) {
   char *text = NULL;
   int status = EXIT_DONE;
   if (plans) {
+    terminal_catch_signals(stop_flow, flow); // The writers that are being timed must remove their files.
     levada_status planned = levada_flow_plan(flow, app->options, &text, &error);
-    status = planned == LEVADA_OK ? plan_print(app, text, "MB/s", 1e6)
-                                  : report_failure(app, error.message, refusal_status(planned));
+    terminal_ignore_signals();
+    int failure = planned == LEVADA_INTERRUPTED ? EXIT_INTERRUPTED : refusal_status(planned);
+    status = planned == LEVADA_OK ? plan_print(app, text, "MB/s", 1e6) : report_failure(app, error.message, failure);
   } else {
     status = run(app, flow);
   }

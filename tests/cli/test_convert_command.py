@@ -6,11 +6,15 @@ import lzma
 import os
 import pty
 import random
+import re
 import resource
+import select
 import signal
 import stat
+import struct
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -103,7 +107,13 @@ def test_other_packers_are_named(levada, packer, name):
         (["in.dat", "/dev/full"], 1, "No space left"),
         (["in.dat", "out.txt.gz"], 2, "no output is packed"),
         (["in.dat", "out.png"], 2, "nothing converts to"),
-        (["in.dat", "out.npy"], 2, "looks like ebcdic, which converts only to text"),
+        (["in.dat", "out.npy"], 2, "only to text; if it is fixed after all, give --from fixed"),
+        (["table", "out.npy"], 2, "table holds ASCII text"),
+        (["table", "out", "--to", "text"], 2, "table holds ASCII text"),
+        (["floats.f32", "out.npy"], 2, "is named as another format"),
+        (["table", "out", "--to", "sg"], 2, "give --to csr"),
+        (["table", ".", "--from", "optdigits"], 1, "add a slash"),
+        (["in.dat", "loose"], 1, "a link to nothing"),
         (["in.dat", "out", "--from", "ebcdik"], 2, "did you mean 'ebcdic'"),
         (["in.dat", "out", "--from", "EBCDIC", "--to", "csv"], 2, "only to text, not to csv"),
         (["in.dat", "out.txt", "--set", "path=x"], 2, "no setting 'path'"),
@@ -116,10 +126,21 @@ def test_other_packers_are_named(levada, packer, name):
 )
 def test_refusals(levada, source, words, status, message):
     (levada.folder / "link").symlink_to(source)
+    (levada.folder / "loose").symlink_to("gone")
+    (levada.folder / "table").write_text("a,b\n1.5,2.5\n")
+    (levada.folder / "floats.f32").write_bytes(bytes(8))
     (levada.folder / "prose").write_text("Plain words, и русские слова тоже.\n" * 30)
     before = levada.everything()
     assert message in levada.run("convert", *words, status=status).stderr
     assert levada.everything() == before
+
+
+def test_endings_of_text(levada, source):
+    levada.run("convert", source, "out.json")
+    assert (levada.folder / "out.json").read_text() == TEXT
+    piped(levada, piped(levada, b">a\nACGT\n", "convert", "-", "-"), "convert", "-", "out.txt")
+    assert (levada.folder / "out.txt").read_text() == ">a\nACGT\n"
+    assert piped(levada, b"\xc8\x89", "convert", "-", "-", "--to", "text") == b"Hi"
 
 
 def test_a_replaced_file_keeps_its_links_and_mode(levada, source):
@@ -162,6 +183,57 @@ def test_stopping_leaves_the_old_output(levada, number, status):
     os.close(terminal)
     assert b"MB/s" in shown
     assert levada.everything() == {"out.txt": b"old"}
+
+
+def interrupt(levada, words, is_ready):
+    """Sends one SIGINT, once the command handles it and `is_ready(process)`, and expects a clean stop."""
+
+    def handles(process):
+        caught = re.search(r"SigCgt:\s*(\w+)", Path(f"/proc/{process.pid}/status").read_text())[1]
+        return int(caught, 16) >> (signal.SIGINT - 1) & 1
+
+    environment = os.environ | {"TMPDIR": str(levada.folder)}
+    with subprocess.Popen([levada.path, *words], cwd=levada.folder, stdout=subprocess.PIPE, env=environment) as process:
+        try:
+            deadline = time.monotonic() + 30
+            while not (handles(process) and is_ready(process)):
+                assert process.poll() is None
+                assert time.monotonic() < deadline
+                time.sleep(0.002)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(30) == 130
+            return process.stdout.read()
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize("words", [["-"], ["-", "--from", "fixed", "--set", "npy=true"], ["fifo"]])
+def test_stopping_while_nothing_reads_the_pipe(levada, words):
+    (levada.folder / "in.dat").write_bytes(EBCDIC * 8)
+    os.mkfifo(levada.folder / "fifo")
+
+    def is_ready(process):
+        return words == ["fifo"] or select.select([process.stdout], [], [], 0)[0]
+
+    interrupt(levada, ["convert", "in.dat", *words], is_ready)
+
+
+def test_a_stopped_plan_leaves_no_folder(levada):
+    (levada.folder / "in").write_bytes(b"\0\0\x08\x03" + struct.pack(">3I", 4000, 28, 28) + bytes(4000 * 784))
+    interrupt(levada, ["plan", "--verify", "convert", "in", "out/"], lambda _: any(levada.folder.glob(".levada*")))
+    assert [path.name for path in levada.folder.iterdir()] == ["in"]
+
+
+def test_bench_stops_within_a_row(levada):
+    words = ["bench", "fixed", "--device", "cpu", "--set", "size=2e7", "--set", "repeats=99"]
+    assert interrupt(levada, words, lambda _: any(levada.folder.iterdir())) == b""
+    assert not any(levada.folder.iterdir())
+
+
+def test_bench_with_nothing_to_time_fails(levada, device):
+    words = ["bench", "taxi", "--device", device["id"], "--set", "size=1000", "--set", "repeats=1"]
+    on_cpu = device["id"] == "cpu"
+    assert ("nothing was timed" in levada.run(*words, status=0 if on_cpu else 1).stderr) != on_cpu
 
 
 def test_a_plan_writes_nothing_and_can_be_run(levada, source):

@@ -15,13 +15,20 @@
 static const levada_setting known_settings[] = {{"size", "64e6"}, {"repeats", "3"}, {0}};
 static const levada_setting known_options[] = {{"device"}, {"transfer"}, {"threads"}, {0}};
 
+static levada_status tell(const bench *self, const char *json, levada_error *error) {
+  if (self->visit(self->context, json)) return LEVADA_OK;
+  return levada_fail(error, LEVADA_INTERRUPTED, "the run was interrupted");
+}
+
+levada_status bench_go_on(const bench *self, levada_error *error) { return tell(self, NULL, error); }
+
 levada_status bench_report(const bench *self, json_t *row, levada_error *error) {
   char *json = row ? json_dumps(row, JSON_REAL_PRECISION(6)) : NULL;
   json_decref(row);
   if (!json) return fail_memory(error, "a benchmark's row");
-  bool goes_on = self->visit(self->context, json);
+  levada_status status = tell(self, json, error);
   free(json);
-  return goes_on ? LEVADA_OK : levada_fail(error, LEVADA_INTERRUPTED, "the run was interrupted");
+  return status;
 }
 
 static bool is_called(const convert_task *task, const char *name) {

@@ -32,6 +32,9 @@ typedef struct bench {
 // Passes a row on and frees it. LEVADA_INTERRUPTED if the visitor has had enough.
 levada_status bench_report(const bench *self, json_t *row, levada_error *error);
 
+// Asks the visitor whether to go on, with the same result.
+levada_status bench_go_on(const bench *self, levada_error *error);
+
 levada_status bench_conversion(const bench *self, const convert_task *task, levada_error *error);
 
 #endif

@@ -43,6 +43,7 @@ static levada_status convert_once(trial *self, const levada_settings *settings, 
                                   levada_error *error) {
   levada_flow *flow = NULL;
   char *json = NULL;
+  TRY(bench_go_on(self->bench, error));
   TRY(flow_create(&flow, error));
   levada_status status = convert_build(flow, self->task, self->in, self->out, settings, error);
   if (status == LEVADA_OK) status = levada_flow_run(flow, self->options, &json, error);
@@ -102,6 +103,7 @@ static levada_status time_runs(trial *self, double open_seconds, json_t *row, le
 
 static levada_status time_transform(trial *self, const bus_rates *bus, json_t *row, levada_error *error) {
   reel_rates rates;
+  TRY(bench_go_on(self->bench, error));
   TRY(reel_time(self->reel, self->options, &rates, error));
   json_object_set_new(row, "kernel_per_second", json_real(rates.kernel));
   if (rates.through == 0) return LEVADA_OK;

@@ -13,7 +13,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { GATHERED_BYTES = 256 << 10, MOST_PIECES = 512, LEAST_LENT_BYTES = 512, PIPE_BYTES = 1 << 20 };
+enum { GATHERED_BYTES = 256 << 10, MOST_PIECES = 512, LEAST_LENT_BYTES = 512, PIPE_BYTES = 1 << 20, PATIENCE_MS = 50 };
 
 struct output {
   char *name;
@@ -25,6 +25,7 @@ struct output {
   struct iovec pieces[MOST_PIECES]; // Appended, and not yet handed to the system.
   size_t piece_count, gathered_bytes;
   uint8_t *gathered;
+  const atomic_bool *stop;
 };
 
 static bool names_descriptor(const char *path) {
@@ -100,9 +101,23 @@ static levada_status open_in_scratch_folder(output *self, levada_error *error) {
   return status;
 }
 
+// Waits a little for room in `descriptor`, or for nothing if it is -1.
+static levada_status await_room(const output *self, int descriptor, levada_error *error) {
+  if (self->stop && atomic_load(self->stop)) return levada_fail(error, LEVADA_INTERRUPTED, "the run was interrupted");
+  poll(&(struct pollfd){descriptor, POLLOUT}, 1, PATIENCE_MS);
+  return LEVADA_OK;
+}
+
+// A pipe is opened anew so that it does not block: the flags of standard output are shared with other programs.
 static levada_status open_pipe(output *self, const char *path, bool seeks, levada_error *error) {
-  int descriptor =
-      strcmp(path, "-") == 0 ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+  bool standard = strcmp(path, "-") == 0;
+  if (standard) path = "/proc/self/fd/1";
+  struct stat about;
+  bool fifo = stat(path, &about) == 0 && S_ISFIFO(about.st_mode);
+  int flags = O_WRONLY | O_APPEND | O_CLOEXEC | (fifo ? O_NONBLOCK : 0), descriptor = -1;
+  while ((fifo || !standard) && (descriptor = open(path, flags)) < 0 && fifo && !standard && errno == ENXIO)
+    TRY(await_room(self, -1, error));
+  if (standard && descriptor < 0) descriptor = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
   if (descriptor < 0) return fail_io(error, "write", self->name, errno);
   fcntl(descriptor, F_SETPIPE_SZ, PIPE_BYTES); // Fewer waits, where it is allowed.
   *(seeks ? &self->pipe : &self->descriptor) = descriptor;
@@ -114,6 +129,9 @@ static levada_status open_file(output *self, const char *path, levada_error *err
   struct stat old;
   bool exists = stat(path, &old) == 0;
   if (!exists && errno != ENOENT) return fail_io(error, "write", path, errno);
+  if (!exists && lstat(path, &old) == 0)
+    return levada_fail(error, LEVADA_IO, "cannot write %s: it is a link to nothing; remove it, or name its target",
+                       path);
   if ((exists && S_ISDIR(old.st_mode)) || path[strlen(path) - 1] == '/')
     return levada_fail(error, LEVADA_IO, "cannot write %s: it is a folder; give the name of a file", path);
   if (exists && access(path, W_OK) != 0) return fail_io(error, "write", path, errno);
@@ -125,7 +143,13 @@ static levada_status open_file(output *self, const char *path, levada_error *err
 }
 
 levada_status output_open(const char *path, bool seeks, output **out_output, levada_error *error) {
+  return output_open_watched(path, seeks, NULL, out_output, error);
+}
+
+levada_status output_open_watched(const char *path, bool seeks, const atomic_bool *stop, output **out_output,
+                                  levada_error *error) {
   levada_status status = create(strcmp(path, "-") == 0 ? "standard output" : path, out_output, error);
+  if (status == LEVADA_OK) (*out_output)->stop = stop;
   if (status == LEVADA_OK)
     status = output_is_pipe(path) ? open_pipe(*out_output, path, seeks, error) : open_file(*out_output, path, error);
   return keep_if_open(status, out_output);
@@ -162,7 +186,7 @@ levada_status output_drain(output *self, levada_error *error) {
   for (struct iovec *piece = self->pieces, *end = piece + self->piece_count; piece < end;) {
     ssize_t written = writev(self->descriptor, piece, (int)(end - piece));
     if (written < 0 && errno != EINTR && errno != EAGAIN) return fail_io(error, "write", self->name, errno);
-    if (written < 0) poll(&(struct pollfd){self->descriptor, POLLOUT}, 1, -1);
+    if (written < 0) TRY(await_room(self, self->descriptor, error));
     size_t size = written > 0 ? (size_t)written : 0;
     for (; piece < end && size >= piece->iov_len; piece++) size -= piece->iov_len;
     if (piece < end) *piece = (struct iovec){(char *)piece->iov_base + size, piece->iov_len - size};
@@ -203,7 +227,8 @@ levada_status output_lend(output *self, const void *data, size_t size_bytes, lev
 
 void output_expect(output *self, uint64_t size_bytes) {
   if (!self->path || size_bytes < self->reserved_bytes + GATHERED_BYTES) return;
-  fallocate(self->descriptor, FALLOC_FL_KEEP_SIZE, (off_t)self->reserved_bytes, (off_t)(size_bytes - self->reserved_bytes));
+  fallocate(self->descriptor, FALLOC_FL_KEEP_SIZE, (off_t)self->reserved_bytes,
+            (off_t)(size_bytes - self->reserved_bytes));
   self->reserved_bytes = size_bytes;
 }
 
@@ -256,6 +281,7 @@ static levada_status pour(output *self, levada_error *error) {
   levada_status status = create(self->name, &pipe, error);
   if (status == LEVADA_OK) {
     pipe->descriptor = self->pipe;
+    pipe->stop = self->stop;
     self->pipe = -1;
     status = output_copy(pipe, self, 0, (uint64_t)about.st_size, error);
   }

@@ -4,10 +4,15 @@
 
 #include <levada/status.h>
 
+#include <stdatomic.h>
+
 typedef struct output output;
 
 // "-" is standard output. If the writer `seeks`, what is meant for a pipe waits in a nameless file until the commit.
 levada_status output_open(const char *path, bool seeks, output **out_output, levada_error *error);
+// As output_open. A wait for a pipe's reader ends with LEVADA_INTERRUPTED once `*stop` is set; `stop` may be null.
+levada_status output_open_watched(const char *path, bool seeks, const atomic_bool *stop, output **out_output,
+                                  levada_error *error);
 // Without a commit, leaves the path as it was.
 void output_close(output *self);
 levada_status output_commit(output *self, levada_error *error);

@@ -130,6 +130,11 @@ levada_status levada_flow_plan(levada_flow *flow, const levada_settings *options
         levada_fail(error, LEVADA_INVALID, "a plan needs input to time: give a file that is not empty, and no pipe");
   if (status == LEVADA_OK) status = job_report(&ahead.brief, options, out_json, error);
   text_deinit(&ahead.particulars);
+  if (status == LEVADA_OK && atomic_load(&flow->stop)) {
+    free(*out_json);
+    *out_json = NULL;
+    return levada_fail(error, LEVADA_INTERRUPTED, "planning was interrupted");
+  }
   return flow_explain(flow, status, error);
 }
 

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 typedef struct writer_state {
   writing writing;
@@ -50,10 +51,14 @@ static levada_status create(levada_actor *actor, void **out_state, levada_error 
   TRY(flow_isa(&self->writing.isa, error));
   bool seeks = false, folder = self->kind->commit_folder && *path && path[strlen(path) - 1] == '/';
   TRY(check(actor, &seeks, error));
+  struct stat about;
+  if (self->kind->commit_folder && !folder && stat(path, &about) == 0 && S_ISDIR(about.st_mode))
+    return levada_fail(error, LEVADA_IO, "cannot write %s: it is a folder; add a slash to write files in it", path);
+  const levada_flow *flow = actor->context;
   if (job_actor_rehearsed(actor) && output_is_pipe(path))
     TRY(output_open_scratch(NULL, &self->writing.output, error));
   else if (!folder)
-    TRY(output_open(path, seeks, &self->writing.output, error));
+    TRY(output_open_watched(path, seeks, flow ? &flow->stop : NULL, &self->writing.output, error));
   self->opened = true;
   return self->kind->open ? self->kind->open(&self->writing, error) : LEVADA_OK;
 }

@@ -8,7 +8,7 @@
 enum { TILES = 64, CHUNKS = 1000 };
 
 static bool count_row(void *context, const char *json) {
-  *(size_t *)context += strstr(json, "\"per_second\"") != NULL;
+  *(size_t *)context += json && strstr(json, "\"per_second\"");
   return true;
 }
 
