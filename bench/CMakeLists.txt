@@ -1,4 +1,4 @@
-# Each program prints one JSON object.
+# Each program but `sample` prints one JSON object.
 file(GLOB programs CONFIGURE_DEPENDS *.c)
 foreach(program IN LISTS programs)
   get_filename_component(name "${program}" NAME_WE)

@@ -32,6 +32,7 @@ MODULES = {
     "images": "convert_images",
     "tracks": "convert_tracks",
     "edges": "convert_edges",
+    "limits": "convert_limits",
     "presets": "presets",
 }
 
