@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 
 #include <math.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -47,7 +48,7 @@ static void *keep_drawing(void *context) {
 static levada_status run_watched(const cli *app, levada_flow *flow, char **out_json, levada_error *error) {
   bar shown = {flow, .lock = PTHREAD_MUTEX_INITIALIZER, .ended = PTHREAD_COND_INITIALIZER};
   bool live = terminal_is_live(app) && pthread_create(&shown.thread, NULL, keep_drawing, &shown) == 0;
-  signal(SIGPIPE, SIG_IGN); // A closed pipe is then a failure like any other.
+  signal(SIGPIPE, SIG_IGN); // The other outputs must first be cleared away.
   terminal_catch_signals(stop_flow, flow);
   levada_status status = levada_flow_run(flow, app->options, out_json, error);
   terminal_ignore_signals();
@@ -78,6 +79,14 @@ static void print_summary(json_t *report) {
     fprintf(stderr, "%.1f MB read in %.3f s (%.0f MB/s)\n", bytes / 1e6, seconds, bytes / 1e6 / seconds);
 }
 
+// Once `head` or the like has had enough, the program ends as any filter does.
+static void end_if_unread(void) {
+  struct pollfd out = {STDOUT_FILENO, POLLOUT};
+  if (poll(&out, 1, 0) <= 0 || !(out.revents & POLLERR)) return;
+  signal(SIGPIPE, SIG_DFL);
+  raise(SIGPIPE);
+}
+
 static int run(const cli *app, levada_flow *flow) {
   levada_error error = {0};
   char *text = NULL;
@@ -85,6 +94,7 @@ static int run(const cli *app, levada_flow *flow) {
     return report_failure(app, "--json and the output cannot share standard output: name a file", EXIT_USAGE);
   double before_seconds = clock_seconds() - app->start_seconds;
   levada_status status = run_watched(app, flow, &text, &error);
+  if (status == LEVADA_IO && levada_flow_takes_standard_output(flow)) end_if_unread();
   if (status != LEVADA_OK)
     return report_failure(app, error.message,
                           status == LEVADA_INTERRUPTED ? EXIT_INTERRUPTED

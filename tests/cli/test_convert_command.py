@@ -61,6 +61,55 @@ def test_pipes_and_gzip(levada, source):
     assert (npy[:6], npy[128:]) == (b"\x93NUMPY", b"\0\0\0\x3f")
 
 
+def compress(data, most_bits):
+    """As compress does, but it starts afresh 1,000 codes after its table is full."""
+    packed, group, width, table, idle, known = bytearray([0x1F, 0x9D, 0x80 + most_bits]), [], 9, {}, 0, data[0]
+
+    def close_group(size):
+        packed.extend(sum(code << width * place for place, code in enumerate(group)).to_bytes(size, "little"))
+        group.clear()
+
+    for byte in data[1:]:
+        if (known, byte) in table:
+            known = table[known, byte]
+            continue
+        group.append(known)
+        if len(group) == 8 or (width < most_bits and 257 + len(table) == 1 << width):
+            close_group(width)
+        width += width < most_bits and 257 + len(table) == 1 << width
+        if 257 + len(table) < 1 << most_bits:
+            table[known, byte] = 257 + len(table)
+        elif (idle := idle + 1) == 1000:
+            group.append(256)
+            close_group(width)
+            width, table, idle = 9, {}, 0
+        known = byte
+    group.append(known)
+    close_group((width * len(group) + 7) // 8)
+    return bytes(packed)
+
+
+@pytest.mark.parametrize("most_bits", [10, 16])
+def test_compress_is_unpacked(levada, most_bits):
+    data = b"\x40" * 5000 + random.Random(most_bits).randbytes(120_000) + EBCDIC[:50_000]
+    packed = compress(data, most_bits)
+    assert subprocess.run(["gzip", "-dc"], input=packed, capture_output=True, check=True).stdout == data
+    (levada.folder / "in.ebc.Z").write_bytes(packed)
+    for name, chunk_bytes in [("in.ebc.Z", 65536), ("-", 100)]:
+        unpacked = piped(levada, packed, "convert", name, "-", "--from=ebcdic", f"--set=chunk_bytes={chunk_bytes}")
+        assert unpacked.decode() == data.decode("cp037")
+    for damaged, words in [(packed[:4], "cut off at byte 4"), (packed[:6] + b"\xff" * 9, "no string")]:
+        (levada.folder / "in.Z").write_bytes(damaged)
+        assert words in levada.run("convert", "in.Z", "out.txt", "--from=ebcdic", status=1).stderr
+
+
+def test_a_reader_that_has_had_enough_ends_it_quietly(levada, source):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as pipe:
+        assert levada.run("convert", source, "-", stdout=pipe, status=-signal.SIGPIPE).stderr == ""
+
+
 def test_standard_output_is_appended_to(levada, source):
     log = levada.folder / "log"
     for name in ["-", "/dev/stdout"]:

@@ -105,7 +105,7 @@ static levada_status find_recognised(input *in, task_set *out_tasks, bool *out_t
 static task_set find_named(const input *in) {
   char name[256];
   const char *path = input_name(in);
-  size_t length = strlen(path) - (convert_has_ending(path, ".gz") ? strlen(".gz") : 0);
+  size_t length = strlen(path) - (convert_has_ending(path, ".gz|.z") ? strlen(strrchr(path, '.')) : 0);
   size_t kept = size_min(length, sizeof name - 1);
   snprintf(name, sizeof name, "%.*s", (int)kept, path + length - kept);
   task_set tasks = 0;

@@ -29,7 +29,7 @@ static inline const uint8_t *chunk_view(const levada_chunk *chunk) { return (con
 #define FLOW_READER_SETTINGS                                                                                           \
   {"path", NULL, "The file to read; - is standard input"},                                                             \
       {"chunk_bytes", "65536", "About how much of the input goes into a chunk"}, {                                     \
-    "gzip", "true", "Unpack input that starts as gzip does"                                                            \
+    "gzip", "true", "Unpack input that starts as gzip or compress does"                                                \
   }
 #define FLOW_TRANSFORM_SETTINGS                                                                                        \
   { "room", NULL, "The bytes that an input chunk can hold; a graph file fills it in" }

@@ -9,7 +9,7 @@ enum { INPUT_MOST_PEEK = 1 << 20 };
 
 typedef struct input input;
 
-// "-" is standard input. With `unpack`, gzip is recognised by its first bytes, and other packers are refused by name.
+// "-" is standard input. With `unpack`, gzip and compress are told by their first bytes, and others refused by name.
 levada_status input_open(const char *path, bool unpack, input **out_input, levada_error *error);
 void input_close(input *self);
 

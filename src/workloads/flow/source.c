@@ -3,6 +3,7 @@
 #include "engine/base/error.h"
 #include "engine/base/file.h"
 #include "engine/base/sizes.h"
+#include "workloads/flow/lzw.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,10 +14,11 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { PACKED_BYTES = 64 << 10, PIPE_BYTES = 1 << 20, PATIENCE_MS = 50, GZIP_WINDOW = 16 + MAX_WBITS };
+enum { PACKED_BYTES = 64 << 10, PIPE_BYTES = 1 << 20, PATIENCE_MS = 50, GZIP_WINDOW = 16 + MAX_WBITS, USUAL_RATIO = 4 };
 
 typedef struct unpacker {
   z_stream stream;
+  lzw *old;     // For compress, which borrows the stream's cursors.
   bool between; // One member has ended, and another may follow.
   uint8_t packed[PACKED_BYTES];
 } unpacker;
@@ -67,8 +69,7 @@ static levada_status refuse_other_packers(const source *self, levada_error *erro
   static const struct {
     size_t offset, size;
     const char *magic, *name, *command;
-  } packers[] = {{0, 3, "\x1f\x9d\x90", "compress", "gzip -dc"},
-                 {4, 6, "1AY&SY", "bzip2", "bzip2 -dc"},
+  } packers[] = {{4, 6, "1AY&SY", "bzip2", "bzip2 -dc"},
                  {0, 6,
                   "\xfd"
                   "7zXZ\0",
@@ -87,7 +88,6 @@ static levada_status refuse_other_packers(const source *self, levada_error *erro
 
 // A member ends with its size modulo 2^32. That is no use for a large file, or one of many members.
 static uint64_t guess_unpacked_size(const source *self) {
-  enum { USUAL_RATIO = 4 };
   uint8_t last[4];
   if (self->size < sizeof last ||
       pread(self->descriptor, last, sizeof last, (off_t)(self->first + self->size - sizeof last)) != sizeof last)
@@ -99,7 +99,12 @@ static uint64_t guess_unpacked_size(const source *self) {
 static levada_status start_unpacking(source *self, levada_error *error) {
   self->unpacker = calloc(1, sizeof *self->unpacker);
   if (!self->unpacker || inflateInit2(&self->unpacker->stream, GZIP_WINDOW) != Z_OK) return fail_memory(error, "gzip");
-  if (self->regular) self->likely_size = guess_unpacked_size(self);
+  bool old = lzw_recognise(self->magic, self->magic_bytes);
+  if (self->regular) self->likely_size = old ? USUAL_RATIO * self->size : guess_unpacked_size(self);
+  if (!old) return LEVADA_OK;
+  self->unpacker->old = calloc(1, sizeof(lzw));
+  if (!self->unpacker->old) return fail_memory(error, "unpacking");
+  lzw_init(self->unpacker->old, self->magic);
   return LEVADA_OK;
 }
 
@@ -122,11 +127,13 @@ levada_status source_init(source *self, const char *path, bool unpack, levada_er
   TRY(read_magic(self, error));
   if (!unpack) return LEVADA_OK;
   bool gzip = self->magic_bytes >= 3 && memcmp(self->magic, "\x1f\x8b\x08", 3) == 0;
-  return gzip ? start_unpacking(self, error) : refuse_other_packers(self, error);
+  return gzip || lzw_recognise(self->magic, self->magic_bytes) ? start_unpacking(self, error)
+                                                               : refuse_other_packers(self, error);
 }
 
 static void stop_unpacking(source *self) {
   if (self->unpacker) inflateEnd(&self->unpacker->stream);
+  if (self->unpacker) free(self->unpacker->old);
   free(self->unpacker);
   self->unpacker = NULL;
 }
@@ -135,6 +142,15 @@ void source_deinit(source *self) {
   stop_unpacking(self);
   if (self->descriptor >= 0) close(self->descriptor);
   free(self->name);
+}
+
+static const char *packer_of(const source *self) { return self->unpacker->old ? "compress" : "gzip"; }
+
+static levada_status refuse_damage(const source *self, const char *reason, levada_error *error) {
+  return levada_fail(error, LEVADA_INVALID,
+                     "%s is damaged before byte %" PRIu64 " of its %s data (%s): copy it again, or set gzip=false if "
+                     "it is raw data",
+                     self->name, self->fetched - self->unpacker->stream.avail_in, packer_of(self), reason);
 }
 
 // Between members, zeros are padding, as tapes and tar leave it.
@@ -146,13 +162,18 @@ static levada_status unpack_some(source *self, levada_error *error) {
   int result = inflate(stream, Z_NO_FLUSH);
   if (result == Z_MEM_ERROR) return fail_memory(error, "gzip");
   if (result != Z_OK && result != Z_STREAM_END)
-    return levada_fail(error, LEVADA_INVALID,
-                       "%s is damaged before byte %" PRIu64 " of its gzip data (%s): copy it again, or set gzip=false "
-                       "if it is raw data",
-                       self->name, self->fetched - stream->avail_in, stream->msg ? stream->msg : "no reason given");
+    return refuse_damage(self, stream->msg ? stream->msg : "no reason given", error);
   self->unpacker->between = result == Z_STREAM_END;
   if (result == Z_STREAM_END) inflateReset(stream);
   return LEVADA_OK;
+}
+
+static levada_status unpack_old(source *self, levada_error *error) {
+  z_stream *stream = &self->unpacker->stream;
+  bool sound =
+      lzw_unpack(self->unpacker->old, &stream->next_in, &stream->avail_in, &stream->next_out, &stream->avail_out);
+  self->unpacker->between = lzw_may_end(self->unpacker->old);
+  return sound ? LEVADA_OK : refuse_damage(self, "a code has no string", error);
 }
 
 levada_status source_read(source *self, void *to, size_t wanted, size_t *out_size, levada_error *error) {
@@ -165,11 +186,11 @@ levada_status source_read(source *self, void *to, size_t wanted, size_t *out_siz
     size_t size = stream->avail_in;
     if (!size) TRY(fetch(self, stream->next_in = self->unpacker->packed, PACKED_BYTES, &size, error));
     stream->avail_in = (uInt)size;
-    if (!size && self->unpacker->between) return LEVADA_OK;
-    if (!size)
-      return levada_fail(error, LEVADA_INVALID, "%s is cut off at byte %" PRIu64 ", in its gzip data", self->name,
-                         self->fetched);
-    TRY(unpack_some(self, error));
+    TRY((self->unpacker->old ? unpack_old : unpack_some)(self, error));
+    if (size || stream->avail_out < wanted) continue;
+    if (self->unpacker->between) return LEVADA_OK;
+    return levada_fail(error, LEVADA_INVALID, "%s is cut off at byte %" PRIu64 ", in its %s data", self->name,
+                       self->fetched, packer_of(self));
   }
   return LEVADA_OK;
 }
@@ -178,6 +199,7 @@ void source_rewind(source *self) {
   self->fetched = 0;
   if (!self->unpacker) return;
   inflateReset(&self->unpacker->stream);
+  if (self->unpacker->old) lzw_init(self->unpacker->old, self->magic);
   self->unpacker->stream.avail_in = 0;
   self->unpacker->between = false;
 }

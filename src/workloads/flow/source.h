@@ -1,4 +1,5 @@
-// The bytes of a file or pipe, with gzip unpacked. It is the layer under input.h, which explains the calls.
+// The bytes of a file or pipe, with gzip and compress unpacked. It is the layer under input.h, which explains the
+// calls.
 #ifndef LEVADA_FLOW_SOURCE_H
 #define LEVADA_FLOW_SOURCE_H
 
@@ -14,7 +15,7 @@ typedef struct source {
   uint64_t likely_size;          // Unpacked.
   uint8_t magic[SOURCE_MAGIC_BYTES];
   size_t magic_bytes;        // The first bytes, which a pipe cannot give again.
-  struct unpacker *unpacker; // Null unless it is gzip.
+  struct unpacker *unpacker; // Null unless it is packed.
   bool (*stopping)(const void *context);
   const void *context;
 } source;

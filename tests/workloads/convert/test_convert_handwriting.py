@@ -163,7 +163,7 @@ def test_unipen_sample_equals_numpy(convert, routes, samples):
 def test_all_of_pendigits(convert, samples):
     text = subprocess.run(["gzip", "-dc", samples / "unipen/pendigits-orig.tes.Z"], capture_output=True, check=True)
     segments, labels = pendigits(text.stdout.decode())
-    pages, found = read_pages(convert(text.stdout, "out.tif", size=20))
+    pages, found = read_pages(convert(samples / "unipen/pendigits-orig.tes.Z", "out.tif", size=20))
     assert (len(pages), found) == (3498, labels)
     assert np.array_equal(pages, [drawn(strokes, 20) for strokes in segments])
 
