@@ -4,11 +4,12 @@
 
 #include "engine/device/device.h"
 
-// Bytes a second in one direction at a time: the best of some large copies of page-locked memory.
+// Bytes a second: the best of some large copies of page-locked memory.
 typedef struct bus_rates {
   double up, down;
+  double both; // In each direction, while the other is as busy. Some hosts fall far short of the two above.
 } bus_rates;
 
-levada_status bus_measure(levada_device *device, bus_rates *out_rates, levada_error *error);
+levada_status bus_measure(device_address address, bus_rates *out_rates, levada_error *error);
 
 #endif

@@ -70,7 +70,7 @@ static levada_status open_device(bench *self, device_address address, uint64_t d
   TRY(device_open(address, &added->open, error));
   self->device_count++;
   added->open_seconds = (double)(driver_ns + clock_ns() - begin_ns) / 1e9;
-  return address.backend == DEVICE_CPU ? LEVADA_OK : bus_measure(added->open, &added->bus, error);
+  return address.backend == DEVICE_CPU ? LEVADA_OK : bus_measure(address, &added->bus, error);
 }
 
 static levada_status open_devices(bench *self, levada_error *error) {

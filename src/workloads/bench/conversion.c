@@ -110,6 +110,7 @@ static levada_status time_transform(trial *self, const bus_rates *bus, json_t *r
   bool upward = rates.up > rates.down;
   json_object_set_new(row, "round_trip_per_second", json_real(rates.through));
   json_object_set_new(row, "bus_per_second", json_real(upward ? bus->up : bus->down));
+  json_object_set_new(row, "bus_both_ways_per_second", json_real(bus->both));
   json_object_set_new(row, "bus_share", json_real(upward ? rates.up / bus->up : rates.down / bus->down));
   return LEVADA_OK;
 }
