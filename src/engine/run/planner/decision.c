@@ -139,6 +139,7 @@ static levada_status cost_this_machine(decision *self, bool brief, levada_error 
   if (brief && streams) survey_cores_roughly(&given->platform);
   if (!brief || streams) given->most_workers = given->cores;
   TRY(rehearsal_time_host(&self->rehearsal, given->cores, brief, error));
+  if (brief && streams) rehearsal_guess_teams(&self->rehearsal, given->cores);
   for (size_t d = 1; d < given->platform.count; d++) TRY(time_accelerator(self, d, false, brief ? 0 : INFINITY, error));
   if (brief) return LEVADA_OK;
   search_placements(given, &self->list);

@@ -166,9 +166,6 @@ static levada_status create_chosen(const job_brief *brief, const plan *fallback,
     plan placed;
     status = search_make_plan(&decided->problem, &decided->list.candidates[0].placement, &placed, &cause);
     placed.requested = fallback->requested;
-    // Where no team was timed, a stream's governors start from the spare cores, and not from one each.
-    if (status == LEVADA_OK && graph_streams(brief->graph) && !decided->rehearsal.alone.costs.team)
-      plan_share_cores(&placed, brief->graph);
     if (status == LEVADA_OK) status = create_copies(brief, &placed, fallback->cores, extras, out_job, &cause);
     plan_deinit(&placed);
   } while (status != LEVADA_OK && status != LEVADA_IO && decision_retreat(decided, extras->culprit, &cause));

@@ -218,6 +218,21 @@ levada_status rehearsal_time_host(rehearsal *self, size_t cores, bool cached_onl
   return LEVADA_OK;
 }
 
+void rehearsal_guess_teams(rehearsal *self, size_t cores) {
+  cost_row *rows = self->problem->teams;
+  const levada_graph *graph = self->problem->graph;
+  uint64_t actors = 0;
+  for (size_t a = 0; a < graph->actor_count; a++)
+    if (plan_may_share(graph->actors[a])) actors |= self->pilot.divisible & actor_bit(a);
+  if (rows[1].team || !actors) return;
+  cores = size_min(cores, PLAN_MAX_TEAM);
+  for (cost_row *row = rows + 1; row[-1].team < cores; row++) {
+    *row = (cost_row){size_min(2 * row[-1].team, cores), .actors = actors, .modelled = actors};
+    for (size_t a = 0; a < graph->actor_count; a++)
+      row->firing_ns[0][a] = rows->firing_ns[0][a] / (1 + GOOD_EFFICIENCY * (double)(row->team - 1));
+  }
+}
+
 // An actor that does not fit stays on the host, and the others are tried again.
 static levada_status time_those_that_fit(take_request *request, take *out_take, levada_error *error) {
   levada_error cause = {0}, first = {0};

@@ -30,6 +30,9 @@ levada_status rehearsal_begin(rehearsal *self, const job_brief *brief, problem *
 // Fills the host's rows, up to a team of `cores`. With `cached_only`, it runs nothing and fills what it can.
 levada_status rehearsal_time_host(rehearsal *self, size_t cores, bool cached_only, levada_error *error);
 
+// Fills the rows of teams from the pilot alone, as modelled, unless they were measured.
+void rehearsal_guess_teams(rehearsal *self, size_t cores);
+
 // Fills an accelerator's row, or with `cached_only` may leave it empty. An actor that does not fit is left out, and
 // `out_refusal` says so; otherwise its status is LEVADA_OK.
 levada_status rehearsal_time_accelerator(rehearsal *self, size_t device, bool cached_only, levada_error *out_refusal,
