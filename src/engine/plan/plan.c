@@ -95,12 +95,12 @@ static bool wants_team(const plan *placed, const levada_actor *actor) {
 
 void plan_share_cores(plan *placed, const levada_graph *graph) {
   uint64_t claimants = 0;
-  size_t workers = 1;
+  size_t last_worker = 0;
   for (size_t a = 0; a < graph->actor_count; a++) {
-    workers = size_max(workers, placed->actors[a].worker + 1);
+    last_worker = size_max(last_worker, placed->actors[a].worker);
     if (wants_team(placed, graph->actors[a])) claimants |= (uint64_t)1 << placed->actors[a].worker;
   }
-  size_t spare = size_max(placed->cores, workers) - workers;
+  size_t workers = last_worker + 1, spare = size_max(placed->cores, workers) - workers;
   size_t team = claimants ? size_min(1 + spare / (size_t)__builtin_popcountll(claimants), PLAN_MAX_TEAM) : 1;
   for (size_t a = 0; a < graph->actor_count; a++)
     placed->actors[a].team = wants_team(placed, graph->actors[a]) ? team : 1;

@@ -10,13 +10,12 @@
 enum { FITS_MOST_AXES = 99, FITS_MOST_TILED_AXES = 6 };
 
 // By the short names that the library exports.
-#define CFITSIO_FUNCTIONS(X)                                                                                           \
-  X(ffdkopn)                                                                                                           \
-  X(ffclos)                                                                                                            \
-  X(ffmahd)                                                                                                            \
-  X(ffghadll)                                                                                                          \
-  X(ffgiprll) X(ffgky) X(ffgcno) X(ffgdesll) X(ffgcv) X(ffgerr) X(ffcmsg) X(fits_is_compressed_image) X(fits_rdecomp)  \
-      X(fits_rdecomp_short) X(fits_rdecomp_byte) X(fits_hdecompress) X(fits_hdecompress64) X(pl_l2pi)
+// clang-format off
+#define CFITSIO_FUNCTIONS(X) \
+  X(ffdkopn) X(ffclos) X(ffmahd) X(ffghadll) X(ffgiprll) X(ffgky) X(ffgcno) X(ffgdesll) X(ffgcv) \
+  X(ffgerr) X(ffcmsg) X(fits_is_compressed_image) X(fits_rdecomp) X(fits_rdecomp_short) \
+  X(fits_rdecomp_byte) X(fits_hdecompress) X(fits_hdecompress64) X(pl_l2pi)
+// clang-format on
 
 typedef struct cfitsio_api {
 #define X(name) __typeof__(name) *name;
