@@ -21,8 +21,8 @@ void levada_actor_set_view(levada_actor *actor, size_t port, levada_memory memor
 void levada_actor_parallel(levada_actor *actor, size_t tiles, levada_task *task, void *context) {
   instance *self = actor->instance;
   size_t size = self && tiles > 1 ? self->team_size : 0;
-  if (self && self->most == 1 && tiles > 1 && !self->queue->accelerator) self->divides = true;
-  if (size && tiles > self->tiles) self->tiles = tiles;
+  bool alone = self && tiles > 1 && self->most == 1 && !self->queue->accelerator; // The planner may yet offer a team.
+  if ((size || alone) && tiles > self->tiles) self->tiles = tiles;
   if (size <= 1) {
     for (size_t tile = 0; tile < tiles; tile++) task(context, tile);
     return;

@@ -82,7 +82,6 @@ struct instance {
   size_t most, granted;  // The largest team that it may get, and the one that the coordinator knows of.
   size_t team_size;      // For the call in progress; 0 outside one.
   size_t tiles, widest;  // The most tiles in a phase of the latest call, and of any; 0 if none had several.
-  bool divides;          // With no team to get, it has had a phase of several tiles.
   unsigned era;          // Of the bottleneck, as it last saw it.
   levada_span *spans;    // A dynamic actor's.
   levada_outcome excuse; // Why a dynamic actor last could not go on,

@@ -118,7 +118,7 @@ static levada_status time_job(stand *self, take *out_take, levada_error *error) 
     out_take->token_bytes[a] = take_token_bytes(graph->actors[a]);
     const stopwatch *watch = &self->watches[a];
     out_take->unused[a] = watch->room_bytes ? 1 - (double)watch->used_bytes / (double)watch->room_bytes : 0;
-    out_take->divisible |= self->job->instances[a].tiles || self->job->instances[a].divides ? actor_bit(a) : 0;
+    out_take->divisible |= self->job->instances[a].tiles ? actor_bit(a) : 0;
   }
   out_take->costs.team = self->request->team;
   out_take->costs.actors = self->timed;
