@@ -314,6 +314,7 @@ def test_bench_covers_every_route(levada):
     routes = [(device, scheme) for device in devices[1:] for scheme in ["copy", "pinned", "shared"]]
     assert [(row["device"], row["transfer"]) for row in rows] == [("cpu", None), *routes, ("auto", None)]
     assert all(row["ran_on"] == row["device"] and row["bus_share"] > 0 for row in rows[1:-1])
+    assert all(row["bus_both_ways_per_second"] > 0 for row in rows[1:-1])
     assert rows[-1]["ran_on"] == "cpu"
 
 

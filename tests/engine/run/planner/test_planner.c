@@ -1,5 +1,6 @@
 // The planner on a graph that has nothing to do with training: source -> work -> sink.
 #include "engine/base/clock.h"
+#include "engine/run/planner/rehearsal.h"
 #include "engine/run/support.h"
 
 #include <jansson.h>
@@ -59,6 +60,8 @@ static const levada_actor_type work = TYPE("work", "", PORTS(INPUT("in", 1), OUT
                                            .cpu = VARIANT(fire_work, create_on_cpu), .opencl = &on_gpu);
 static const levada_actor_type sink =
     TYPE("sink", "", PORTS(INPUT("in", 1)), NULL, LEVADA_SIDE_EFFECTS, VARIANT(fire_sink));
+static const levada_actor_type shared =
+    TYPE("shared", "", PORTS(INPUT("in", 1)), NULL, LEVADA_TEAM, VARIANT(fire_sink));
 
 // The measurements go, and the compiled kernels stay.
 static void forget(const char *shelf) {
@@ -197,6 +200,27 @@ static void test_a_saved_plan_runs_on_its_own_graph_alone(void **state) {
   scratch_remove(folder.text);
 }
 
+static void test_teams_are_guessed_for_actors_that_divide(void **state) {
+  (void)state;
+  enum { WORK = 1, DIVIDED = 3 };
+  add(graph, "divided", &shared, NULL);
+  add(graph, "whole", &shared, NULL);
+  static problem given;
+  given = (problem){graph, .teams = {{1, {{[DIVIDED] = 1000}}}}};
+  rehearsal rehearsed = {.problem = &given, .pilot.divisible = actor_bit(WORK) | actor_bit(DIVIDED)};
+  rehearsal_guess_teams(&rehearsed, 6);
+  const size_t teams[] = {1, 2, 4, 6};
+  for (size_t i = 1; i < 4; i++) {
+    const cost_row *row = &given.teams[i];
+    assert_int_equal(row->team, teams[i]);
+    assert_true(row->actors == actor_bit(DIVIDED) && row->modelled == row->actors);
+    double firing_ns = row->firing_ns[0][DIVIDED];
+    assert_true(firing_ns < row[-1].firing_ns[0][DIVIDED] && firing_ns > 1000.0 / (double)row->team);
+  }
+  rehearsal_guess_teams(&rehearsed, 64); // Rows that are filled stay as they are.
+  assert_int_equal(given.teams[4].team, 0);
+}
+
 int main(void) {
   file_path cache = scratch_create();
   setenv("XDG_CACHE_HOME", cache.text, 0);
@@ -208,6 +232,7 @@ int main(void) {
       CASE(test_only_a_long_job_opens_an_accelerator),
       CASE(test_a_broken_or_full_device_is_left_out_with_one_warning),
       CASE(test_a_saved_plan_runs_on_its_own_graph_alone),
+      CASE(test_teams_are_guessed_for_actors_that_divide),
   };
   int failures = cmocka_run_group_tests(tests, NULL, NULL);
   scratch_remove(cache.text);
