@@ -1,5 +1,6 @@
 // Cuts a table into chunks of whole rows. A row ends at CR or LF outside quotes, so the cut needs only their count.
 #include "engine/base/error.h"
+#include "engine/base/sizes.h"
 #include "workloads/convert/tracks/lanes.h"
 
 #include <strings.h>
@@ -26,7 +27,10 @@ track_census track_count(const uint8_t *text, size_t size_bytes) {
   lanes quotes = {0};
   while (at + LANES < size_bytes) {
     lanes ends = {0};
-    for (int turn = 0; turn < UINT8_MAX && at + LANES < size_bytes; turn++, at += LANES) {
+    // Unrolled, as Skylake runs so short a loop 40% slower when its branch happens to cross a 32-byte boundary.
+    const size_t turns = size_min((size_bytes - at - 1) / LANES, UINT8_MAX);
+#pragma GCC unroll 4
+    for (size_t turn = 0; turn < turns; turn++, at += LANES) {
       const lanes bytes = lanes_load(text + at);
       ends -= (lanes)((bytes == '\n') | ((bytes == '\r') & ~(lanes_load(text + at + 1) == '\n')));
       quotes ^= (lanes)(bytes == '"');
