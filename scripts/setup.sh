@@ -8,10 +8,11 @@ venv=${VENV:-.venv}
 
 packages=(gcc libc6-dev cmake ninja-build pkgconf libyaml-dev libjansson-dev libxxhash-dev opencl-c-headers)
 packages+=(libprotobuf-c-dev protobuf-c-compiler libonnx-dev zlib1g-dev libtiff-dev libcfitsio-dev)
+packages+=(libpng-dev libjpeg-dev libopenmpi-dev openmpi-bin)
 case $job in
 build) ;;
 test)
-  packages+=(g++ git libcmocka-dev libdnnl-dev ocl-icd-libopencl1 pocl-opencl-icd oclgrind)
+  packages+=(g++ git libcmocka-dev libdnnl-dev ocl-icd-libopencl1 pocl-opencl-icd oclgrind libonnx-testdata iproute2)
   [[ $(uname -m) != x86_64 ]] || packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
   ;;
 # Debian 12 and Ubuntu 24.04 both have version 14, and other versions format differently.

@@ -44,8 +44,9 @@ struct levada_actor {
   size_t modes;
   graph_port *ports;
   size_t port_count;
-  levada_error *misuse;      // During `describe`, takes the first bad call.
-  struct instance *instance; // Set by the job that runs it.
+  levada_error *misuse;              // During `describe`, takes the first bad call.
+  struct instance *instance;         // Set by the job that runs it.
+  const struct actor_travel *travel; // Null unless `describe` set one.
 };
 
 struct levada_graph {

@@ -1,0 +1,43 @@
+// What lets an actor with a context run on another rank. An actor of the catalogue with no context needs none of this.
+#ifndef LEVADA_GRAPH_TRAVEL_H
+#define LEVADA_GRAPH_TRAVEL_H
+
+#include <levada/actor.h>
+
+// Takes the next bytes of a packed actor.
+typedef levada_status travel_put(void *sink, const void *data, size_t size_bytes, levada_error *error);
+
+// All that levada_graph_add needs beside the name and the settings.
+typedef struct travel_arrival {
+  const levada_actor_type *type;
+  void *context;
+} travel_arrival;
+
+struct levada_catalogue;
+
+// Ranks run the same build, so plain structs travel as they are. Every slot may be null.
+typedef struct actor_travel {
+  const char *name; // By which another rank finds it in its catalogue. Null if the type's name and no context will do.
+  // A `hollow` actor is only timed, so it leaves its weights out, and is given made-up ones when it arrives.
+  levada_status (*pack)(const levada_actor *actor, bool hollow, travel_put *put, void *sink, levada_error *error);
+  // `data` is aligned to 64 bytes, and outlives the arrival. The actor is to compute only part `slice` of `slices`.
+  levada_status (*unpack)(const struct levada_catalogue *catalogue, const void *data, size_t size_bytes, size_t slice,
+                          size_t slices, travel_arrival *out_arrival, levada_error *error);
+  void (*release)(travel_arrival *arrival); // After its graph is destroyed.
+  // The bytes [begin, end) of a token of `port` that one slice reads or writes; a slice may be empty. False, for every
+  // port and slice, if the actor offers no slices.
+  bool (*region)(const levada_actor *actor, size_t port, size_t slice, size_t slices, size_t *out_begin,
+                 size_t *out_end);
+  double (*held_bytes)(const levada_actor *actor);
+  double (*flops)(const levada_actor *actor); // Of one firing.
+} actor_travel;
+
+// For `describe`. `travel` must outlive the actor.
+void actor_set_travel(levada_actor *actor, const actor_travel *travel);
+
+// Makes `travel`, which has a name, known to a rank that may be sent such actors.
+levada_status catalogue_add_travel(struct levada_catalogue *catalogue, const actor_travel *travel, levada_error *error);
+levada_status catalogue_find_travel(const struct levada_catalogue *catalogue, const char *name,
+                                    const actor_travel **out_travel, levada_error *error);
+
+#endif
