@@ -185,10 +185,18 @@ typedef struct nn_layer {
   };
 } nn_layer;
 
+size_t nn_type_bytes(levada_dtype type);
+
+// The elements of its output.
+size_t nn_layer_elements(const nn_layer *layer);
+
 // Two for each multiplication with its addition, and one for each element of a layer that has none.
 double nn_layer_flops(const nn_layer *layer);
 
 // Computes any layer in plain C, on the calling thread. `inputs` is as `layer->inputs`, with null for an absent one.
+// Sums of floats are kept in double. A NaN wins every minimum and maximum. Integers wrap, and dividing one by zero
+// gives 0. A float becomes an integer by dropping its fraction, stopping at the ends of 64 bits and wrapping; NaN gives
+// 0.
 levada_status nn_layer_compute(const nn_layer *layer, const void *const *inputs, void *output, levada_error *error);
 
 #endif
