@@ -14,7 +14,7 @@ void nn_network_init(nn_network *network, size_t inputs, const size_t *hidden, s
   *network = (nn_network){.layer_count = hidden_count + 1, .tanh = tanh};
   size_t used = 0;
   for (size_t l = 0; l <= hidden_count; l++) {
-    nn_layer *layer = &network->layers[l];
+    nn_dense *layer = &network->layers[l];
     layer->inputs = l == 0 ? inputs : hidden[l - 1];
     layer->outputs = l == hidden_count ? outputs : hidden[l];
     layer->stride = round_up(layer->inputs, 4);
@@ -39,7 +39,7 @@ size_t nn_widest_output(const nn_network *network) {
 
 void nn_network_randomize(const nn_network *network, float *block, levada_random *random) {
   for (size_t l = 0; l < network->layer_count; l++) {
-    const nn_layer *layer = &network->layers[l];
+    const nn_dense *layer = &network->layers[l];
     double bound = 1 / sqrt((double)layer->inputs);
     for (size_t row = 0; row < layer->outputs; row++) {
       float *weights = block + layer->weights + row * layer->stride;
@@ -57,7 +57,7 @@ static void fold_column(float *column, size_t choices, size_t stride) {
 }
 
 void nn_network_fold_duel(nn_network *network, float *block) {
-  nn_layer *last = &network->layers[network->layer_count - 1];
+  nn_dense *last = &network->layers[network->layer_count - 1];
   last->outputs--;
   for (size_t i = 0; i < last->inputs; i++) fold_column(block + last->weights + i, last->outputs, last->stride);
   fold_column(block + last->biases, last->outputs, 1);
@@ -70,7 +70,7 @@ static void keep_mean(float *first, size_t count, size_t stride) {
 }
 
 void nn_network_fold_mean(nn_network *network, float *block, size_t columns) {
-  nn_layer *last = &network->layers[network->layer_count - 1];
+  nn_dense *last = &network->layers[network->layer_count - 1];
   size_t rows = last->outputs / columns, weights = columns * last->stride;
   for (size_t i = 0; i < weights; i++) keep_mean(block + last->weights + i, rows, weights);
   for (size_t i = 0; i < columns; i++) keep_mean(block + last->biases + i, rows, columns);
@@ -108,7 +108,7 @@ static part describe_spread(const nn_network *network, const char *prefix) {
 static part describe_part(const nn_network *network, const char *prefix, size_t index) {
   if (network->spread && index + 1 == count_parts(network)) return describe_spread(network, prefix);
   size_t l = size_min(index / 2, network->layer_count - 1), head = index / 2 - l;
-  const nn_layer *layer = &network->layers[l];
+  const nn_dense *layer = &network->layers[l];
   bool last = l + 1 == network->layer_count, plain = layer->inputs == 0;
   size_t rows = layer->outputs / (last ? count_heads(network) : 1), first = head * rows;
   part weights = {

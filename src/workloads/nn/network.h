@@ -11,11 +11,11 @@ enum {
   NN_BLOCK_FLOATS = 64, // A network's block is a whole number of these.
 };
 
-typedef struct nn_layer {
+typedef struct nn_dense {
   size_t inputs, outputs;
   size_t stride;          // Floats between rows of the weights: `inputs` rounded up to 4. Padding is always zero.
   size_t weights, biases; // Where [outputs][stride] and [outputs] start, in floats.
-} nn_layer;
+} nn_dense;
 
 // `frames` pictures of bytes, each [channels][height][width] and padded to whole 32-bit words.
 typedef struct nn_pictures {
@@ -25,7 +25,7 @@ typedef struct nn_pictures {
 // Every layer but the last is followed by the activation.
 typedef struct nn_network {
   size_t layer_count;
-  nn_layer layers[NN_MAX_LAYERS];
+  nn_dense layers[NN_MAX_LAYERS];
   bool tanh; // Otherwise ReLU.
   size_t floats;
   // If `trunk` is set, the hidden layers are saved under PREFIX.TRUNK, and equal parts of the last under PREFIX.HEAD.
@@ -41,7 +41,7 @@ void nn_network_init(nn_network *network, size_t inputs, const size_t *hidden, s
 static inline size_t nn_inputs(const nn_network *network) { return network->layers[0].inputs; }
 static inline size_t nn_outputs(const nn_network *network) { return network->layers[network->layer_count - 1].outputs; }
 size_t nn_widest_output(const nn_network *network);
-static inline const nn_layer *nn_last_layer(const nn_network *network) {
+static inline const nn_dense *nn_last_layer(const nn_network *network) {
   return &network->layers[network->layer_count - 1];
 }
 

@@ -84,7 +84,7 @@ static levada_status unpack(const nn_cnn *cnn, nn_array pictures, size_t stride,
 
 // `between` holds what passes from layer to layer, and `last` what leaves the last one.
 static nn_conv_arrays arrays_of(const nn_cnn *cnn, size_t l, nn_array block, levada_buffer *between, nn_array last) {
-  const nn_layer *layer = &cnn->network->layers[l];
+  const nn_dense *layer = &cnn->network->layers[l];
   return (nn_conv_arrays){nn_array_in(between, cnn->inputs[l]), nn_array_after(block, layer->weights),
                           nn_array_after(block, layer->biases),
                           l + 1 < cnn->network->layer_count ? nn_array_in(between, cnn->inputs[l + 1]) : last};

@@ -34,7 +34,7 @@ void nn_nature_prepend(nn_network *network, nn_pictures pictures) {
   for (size_t l = 0; l < network->layer_count; l++) {
     nn_conv_shape s = nn_nature_shape(network, l, 1);
     size_t depth = nn_conv_depth(&s), biases = used + round_up(s.filters * depth, NN_BLOCK_FLOATS);
-    network->layers[l] = (nn_layer){depth, s.filters, depth, used, biases};
+    network->layers[l] = (nn_dense){depth, s.filters, depth, used, biases};
     used = biases + round_up(s.filters, NN_BLOCK_FLOATS);
   }
   network->floats = used;
@@ -50,7 +50,7 @@ typedef struct part {
 // Even indices are weights, and odd ones biases.
 static part describe_part(const nn_network *network, const char *prefix, size_t index) {
   size_t l = index / 2;
-  const nn_layer *layer = &network->layers[l];
+  const nn_dense *layer = &network->layers[l];
   nn_conv_shape s = nn_nature_shape(network, l, 1);
   part p = {
       "",        {LEVADA_F32, 2, {s.filters, layer->inputs}}, layer->weights, s.filters, layer->inputs / s.channels,

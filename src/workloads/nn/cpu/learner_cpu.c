@@ -195,7 +195,7 @@ static void run_network(const cpu_workspace *work, size_t index, nn_route route)
     return;
   }
   const float *deltas = nn_tile_backward(plan, block, tile, outputs);
-  const nn_layer *first = &plan->network->layers[0];
+  const nn_dense *first = &plan->network->layers[0];
   if (kind == NN_BACKWARD)
     plan->kernels->backward(block + first->weights + route.column, first->stride, deltas, nn_tile_live(plan, tile, 0),
                             NN_LINEAR, cpu_place(work, tile, route.to), (nn_units){work->every_unit, route.width});

@@ -9,7 +9,7 @@ enum { DRAWN, SQUARES, MATRICES };
 
 static const nn_network *network_of(const cpu_workspace *work) { return &work->learner->recipe->models[0].network; }
 
-static size_t matrix_floats(const nn_layer *last) { return round_up(last->outputs * last->stride, 16); }
+static size_t matrix_floats(const nn_dense *last) { return round_up(last->outputs * last->stride, 16); }
 
 static float *matrix(const cpu_workspace *work, size_t place, size_t which) {
   return work->memory + place + which * matrix_floats(nn_last_layer(network_of(work)));
@@ -24,7 +24,7 @@ static float *units_of(const cpu_workspace *work, size_t index, size_t which) {
 static size_t hidden_layer(const cpu_workspace *work) { return network_of(work)->layer_count - 2; }
 
 void cpu_spread_lay_out(cpu_workspace *work, nn_learner *learner, size_t *used) {
-  const nn_layer *last = nn_last_layer(network_of(work));
+  const nn_dense *last = nn_last_layer(network_of(work));
   size_t tile = work->kernels->tile;
   work->spread.units = *used;
   *used = round_up(*used + MATRICES * last->inputs * tile, 16);
@@ -36,7 +36,7 @@ void cpu_spread_lay_out(cpu_workspace *work, nn_learner *learner, size_t *used) 
 
 void cpu_spread_draw(const cpu_workspace *work) {
   const nn_network *network = network_of(work);
-  const nn_layer *last = nn_last_layer(network);
+  const nn_dense *last = nn_last_layer(network);
   const float *table = cpu_block(work, 0, NN_WEIGHTS) + network->spread;
   float *drawn = matrix(work, work->spread.matrices, DRAWN), *squares = matrix(work, work->spread.matrices, SQUARES);
   uint64_t key = nn_draw_key(work->learner->key, ((const nn_status *)work->memory)->current.number, NN_SPREAD_FIELD);
@@ -50,7 +50,7 @@ void cpu_spread_draw(const cpu_workspace *work) {
 
 void cpu_spread_forward(const cpu_workspace *work, size_t index, float *outputs) {
   const nn_tile_plan *plan = &work->models[0].plan;
-  const nn_layer *last = nn_last_layer(plan->network);
+  const nn_dense *last = nn_last_layer(plan->network);
   const float *tile = cpu_tile(work, index), *h = tile + plan->values[hidden_layer(work)];
   float *squares = units_of(work, index, SQUARES);
   for (size_t i = 0, count = last->inputs * work->kernels->tile; i < count; i++) squares[i] = h[i] * h[i];
@@ -65,7 +65,7 @@ void cpu_spread_forward(const cpu_workspace *work, size_t index, float *outputs)
 // Leaves in the first room what the spread adds to the gradient from before the activation.
 static void carry_back(const cpu_workspace *work, size_t index, const float *deltas, const float *h, nn_units live) {
   const nn_network *network = network_of(work);
-  const nn_layer *last = nn_last_layer(network);
+  const nn_dense *last = nn_last_layer(network);
   size_t lanes = work->kernels->tile;
   for (size_t which = 0; which < MATRICES; which++)
     work->kernels->backward(matrix(work, work->spread.matrices, which), last->stride,
@@ -95,7 +95,7 @@ void cpu_spread_backward(const cpu_workspace *work, size_t index, const float *d
 
 float cpu_spread_gradient(const cpu_workspace *work, const nn_route *route) {
   const nn_network *network = network_of(work);
-  const nn_layer *last = nn_last_layer(network);
+  const nn_dense *last = nn_last_layer(network);
   const size_t panels[MATRICES] = {work->panels + work->models[0].panels[hidden_layer(work) + 1], work->spread.panels};
   const float *values[MATRICES], *sums[MATRICES];
   for (size_t which = 0; which < MATRICES; which++) {

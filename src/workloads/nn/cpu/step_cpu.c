@@ -21,7 +21,7 @@ typedef struct stepping {
 static nn_units find_live_rows(const cpu_workspace *work, size_t model, size_t layer, uint8_t *written,
                                uint32_t *rows) {
   const nn_tile_plan *plan = &work->models[model].plan;
-  const nn_layer *shape = &plan->network->layers[layer];
+  const nn_dense *shape = &plan->network->layers[layer];
   if (nn_layer_activation(plan->network, layer) != NN_RELU) return (nn_units){work->every_unit, shape->outputs};
   uint8_t *flags = work->live_flags;
   memset(flags, 0, shape->outputs);
@@ -65,7 +65,7 @@ static void run_gradient(void *context, size_t index) {
   const cpu_workspace *work = context;
   cpu_row_group *group = &work->groups[index];
   const cpu_model *model = &work->models[group->route->model];
-  const nn_layer *layer = &model->plan.network->layers[group->layer];
+  const nn_dense *layer = &model->plan.network->layers[group->layer];
   bool last = group->layer + 1 == model->plan.network->layer_count;
   float *tile = cpu_tile(work, 0), *gradients = cpu_block(work, group->route->model, NN_GRADIENTS);
   group->squares = work->kernels->gradient(&(nn_gradient_task){

@@ -45,7 +45,7 @@ void nn_tile_forward(const nn_tile_plan *plan, const float *block, float *tile, 
 
 const float *nn_tile_back_through(const nn_tile_plan *plan, const float *block, float *tile, const float *deltas,
                                   size_t layer) {
-  const nn_layer *shape = &plan->network->layers[layer];
+  const nn_dense *shape = &plan->network->layers[layer];
   float *values = tile + plan->values[layer - 1];
   plan->kernels->backward(block + shape->weights, shape->stride, deltas, nn_tile_live(plan, tile, layer),
                           nn_layer_activation(plan->network, layer - 1), values, nn_tile_live(plan, tile, layer - 1));

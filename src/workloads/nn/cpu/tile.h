@@ -21,7 +21,7 @@ uint32_t *nn_every_unit(size_t count);
 void nn_tile_plan_init(nn_tile_plan *plan, const nn_network *network, const nn_kernels *kernels,
                        const uint32_t *every_unit, size_t *used);
 
-static inline nn_matrix nn_layer_matrix(const nn_layer *layer, const float *block) {
+static inline nn_matrix nn_layer_matrix(const nn_dense *layer, const float *block) {
   return (nn_matrix){block + layer->weights, block + layer->biases, layer->outputs, layer->stride};
 }
 

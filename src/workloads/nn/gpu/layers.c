@@ -43,7 +43,7 @@ static matrix inputs_of(const writer *w, const nn_route *route, size_t layer) {
 }
 
 static matrix weights_of(const writer *w, const nn_route *route, size_t layer, nn_block block) {
-  const nn_layer *shape = &network_of(w, route)->layers[layer];
+  const nn_dense *shape = &network_of(w, route)->layers[layer];
   return (matrix){w->script->learner->blocks[route->model][block] + shape->weights, shape->stride, shape->inputs};
 }
 

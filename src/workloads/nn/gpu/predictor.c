@@ -47,7 +47,7 @@ levada_status nn_gpu_predictor_run(nn_gpu_predictor *predictor, levada_memory bl
                                    size_t input_stride, levada_memory *out_outputs, levada_error *error) {
   const nn_network *network = predictor->network;
   for (size_t l = 0; l < network->layer_count; l++) {
-    const nn_layer *layer = &network->layers[l];
+    const nn_dense *layer = &network->layers[l];
     *out_outputs = (levada_memory){predictor->values, l % 2 * predictor->half_bytes};
     const int shape[] = {(int)layer->inputs, (int)layer->outputs, (int)layer->stride, (int)input_stride,
                          (int)nn_layer_activation(network, l)};

@@ -41,7 +41,7 @@ static bool fits(const nn_recipe *recipe, const device_info *device, size_t thre
 
 // Whether a pair of blocks would share the products of this layer.
 static bool is_wide(const nn_network *network, size_t l) {
-  const nn_layer *layer = &network->layers[l];
+  const nn_dense *layer = &network->layers[l];
   return l + 1 < network->layer_count && layer->inputs * layer->outputs >= PAIRED_WEIGHTS &&
          size_min(layer->inputs, layer->outputs) >= 16;
 }
@@ -159,7 +159,7 @@ static const nn_pass *rider_of(const gpu_script *script, const nn_pass *pass) {
 static product forward_product(const gpu_script *script, const nn_route *route, size_t l) {
   const nn_network *network = &script->recipe->models[route->model].network;
   const gpu_kept *kept = &script->kept[route->model];
-  const nn_layer *layer = &network->layers[l];
+  const nn_dense *layer = &network->layers[l];
   bool target = route->pass->kind == NN_TARGET, keeps = !target && nn_backward_of(route->pass);
   return (product){.matrix = (target ? kept->target_mirror : kept->mirror) + kept->layer_mirrors[l],
                    .stride = round_up(layer->outputs, 4),
@@ -176,7 +176,7 @@ static product forward_product(const gpu_script *script, const nn_route *route, 
 static product backward_product(const gpu_script *script, const nn_route *route, size_t l) {
   const nn_network *network = &script->recipe->models[route->model].network;
   const gpu_kept *kept = &script->kept[route->model];
-  const nn_layer *layer = &network->layers[l];
+  const nn_dense *layer = &network->layers[l];
   product p = {.matrix = script->learner->blocks[route->model][NN_WEIGHTS] + layer->weights,
                .stride = layer->stride,
                .depth = layer->outputs,

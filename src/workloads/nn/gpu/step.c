@@ -7,7 +7,7 @@
 
 enum { STEP_ROWS = 16, STEP_REGISTERS = 80, LONE_STEP_REGISTERS = 96 }; // The rows are as in step.cl.
 
-static size_t layer_tiles(const nn_layer *layer) {
+static size_t layer_tiles(const nn_dense *layer) {
   return divide_up(layer->outputs, STEP_ROWS) * size_max(divide_up(layer->inputs, 32), 1);
 }
 
@@ -35,7 +35,7 @@ static void declare_model(gpu_script *script, size_t m) {
 // Gives layer `l` to the blocks from `tile` on, and returns the tile after its last.
 static size_t emit_layer(gpu_script *script, const nn_route *route, size_t l, size_t tile) {
   const gpu_kept *kept = &script->kept[route->model];
-  const nn_layer *layer = &network_of(script, route)->layers[l];
+  const nn_dense *layer = &network_of(script, route)->layers[l];
   bool last = l + 1 == network_of(script, route)->layer_count;
   size_t x = l == 0 ? script->fields + 4 * route->inputs : kept->values[l - 1];
   size_t deltas = last ? script->fields + 4 * route->outputs : kept->deltas[l];
@@ -169,7 +169,7 @@ void gpu_emit_mirrors(gpu_script *script) {
     const nn_network *network = &script->recipe->models[m].network;
     const gpu_kept *kept = &script->kept[m];
     for (size_t i = 0; i < 2 * network->layer_count; i += kept->target_mirror ? 1 : 2) {
-      const nn_layer *layer = &network->layers[i / 2];
+      const nn_dense *layer = &network->layers[i / 2];
       text_append(&script->kernels, "  transpose(memory + %zuUL, %zu, %zu, %zu, memory + %zuUL, %zu);\n",
                   script->learner->blocks[m][i % 2 ? NN_TARGETS : NN_WEIGHTS] + layer->weights, layer->stride,
                   layer->outputs, layer->inputs,

@@ -66,7 +66,7 @@ static void bounding_values(const void *pool, size_t column, float out_values[IN
 }
 
 // Gives the layer's first `outputs` outputs.
-static levada_status add_dense(rl_steps *steps, const nn_layer *layer, const float *block, size_t outputs,
+static levada_status add_dense(rl_steps *steps, const nn_dense *layer, const float *block, size_t outputs,
                                levada_error *error) {
   TRY(add_step(steps, RL_STEP_DENSE, outputs, outputs * (layer->inputs + 1), error));
   float *values = last_step(steps)->values;
@@ -87,7 +87,7 @@ static levada_status add_extractor(rl_steps *steps, const nn_network *network, c
   TRY(add_step(steps, RL_STEP_MULTIPLY, steps->width, 1, error));
   last_step(steps)->values[0] = 1.0F / 255;
   for (size_t l = 0; l < NN_NATURE_LAYERS; l++) {
-    const nn_layer *layer = &network->layers[l];
+    const nn_dense *layer = &network->layers[l];
     s = nn_nature_shape(network, l, 1);
     TRY(add_step(steps, l < NN_NATURE_CONVOLUTIONS ? RL_STEP_CONVOLVE : RL_STEP_DENSE, nn_conv_pixels(&s) * s.filters,
                  s.filters * (layer->inputs + 1), error));
@@ -102,9 +102,9 @@ static levada_status add_extractor(rl_steps *steps, const nn_network *network, c
 
 static levada_status add_network(rl_steps *steps, const nn_network *network, const float *block, const rl_sizes *sizes,
                                  levada_error *error) {
-  const nn_layer *last = &network->layers[network->layer_count - 1];
+  const nn_dense *last = &network->layers[network->layer_count - 1];
   if (network->pictures.frames) TRY(add_extractor(steps, network, block, error));
-  for (const nn_layer *layer = network->layers + (network->pictures.frames ? NN_NATURE_LAYERS : 0); layer < last;
+  for (const nn_dense *layer = network->layers + (network->pictures.frames ? NN_NATURE_LAYERS : 0); layer < last;
        layer++) {
     TRY(add_dense(steps, layer, block, layer->outputs, error));
     TRY(add_plain(steps, network->tanh ? RL_STEP_TANH : RL_STEP_RELU, error));

@@ -30,7 +30,7 @@ struct rl_explorer {
 static sde_rules rules_of(const rl_agent *agent) {
   const rl_config *config = &agent->config;
   const nn_network *network = &agent->recipe.models[0].network;
-  const nn_layer *last = nn_last_layer(network);
+  const nn_dense *last = nn_last_layer(network);
   return (sde_rules){.key = random_mix(levada_random_start(config->seed, STREAM_ACT).key),
                      .interval = config->sde.sample_freq > 0 ? (uint64_t)config->sde.sample_freq : 0,
                      .round = config->train_freq,
