@@ -16,7 +16,7 @@ typedef struct nn_terminal {
   levada_shape shape;
   bool boolean;   // Its bytes are truth values.
   bool batched;   // Its first axis is the model's symbolic batch.
-  uint32_t value; // An output's is written by a layer, and is no other output's. NN_ABSENT if it has no elements.
+  uint32_t value; // NN_ABSENT if it has no elements. An output's is a constant, or a layer writes it for it alone.
 } nn_terminal;
 
 // Every layer reads at least one value that is not constant, and its output is used.
