@@ -1,0 +1,221 @@
+// A chain's items take the latency of the first, and then as long as the slowest part needs to drain the rest.
+#include "engine/plan/cluster/leg.h"
+
+#include <stdio.h>
+
+// What all of a chain's items ask of the cluster, were it alone there.
+typedef struct demand {
+  node_load loads[SPREAD_MAX_NODES]; // For each item.
+  double items, latency_ns, drain_ns;
+} demand;
+
+// A route, as it is followed from leg to leg.
+typedef struct walk {
+  const spread_problem *given;
+  const spread_chain *chain;
+  node_load home; // What node 0 does for each item outside the legs, with what other chains leave to it.
+  double home_work_ns; // What it does for each item inside a leg.
+  double *held_bytes;
+  size_t at; // The node that has the first item.
+  demand *total;
+} walk;
+
+static void add_load(node_load *sum, node_load load, double times) {
+  for (size_t kind = 0; kind < LOAD_KINDS; kind++) sum->ns[kind] += load.ns[kind] * times;
+}
+
+static double whole_ns(const spread_chain *chain, size_t node, size_t first, size_t count) {
+  double sum = 0;
+  for (size_t a = first; a < first + count; a++) sum += chain->costs[node * chain->count + a].whole_ns;
+  return sum;
+}
+
+static double held_bytes(const spread_chain *chain, size_t first, size_t count) {
+  double sum = 0;
+  for (size_t a = first; a < first + count; a++) sum += chain->actors[a].held_bytes;
+  return sum;
+}
+
+static double sliced_ns(const spread_chain *chain, const spread_leg *leg, const leg_span *span) {
+  leg_team team = leg_team_of(span->given, leg->nodes);
+  double sum = leg_parts_ns(&team, span);
+  for (size_t a = leg->first; a < leg->first + leg->count; a++)
+    sum += leg_slice_ns(&team, chain, a) + (a > leg->first ? leg_halo_ns(&team, &chain->actors[a]) : 0);
+  return sum;
+}
+
+// A node that takes whole items ends its first after `first_ns`, and another every `cycle_ns`.
+typedef struct taker {
+  double first_ns, cycle_ns;
+} taker;
+
+// When the last item ends, if each goes to the node that ends it soonest.
+static double dealt_ns(const taker *takers, size_t count, double items) {
+  double early_ns = 0, late_ns = INFINITY;
+  for (size_t t = 0; t < count; t++)
+    late_ns = lesser(late_ns, takers[t].first_ns + (items > 1 ? (items - 1) * takers[t].cycle_ns : 0));
+  for (int halving = 0; count > 1 && halving < 40; halving++) {
+    double middle_ns = (early_ns + late_ns) / 2, ended = 0;
+    for (size_t t = 0; t < count; t++)
+      if (takers[t].first_ns <= middle_ns) ended += 1 + floor((middle_ns - takers[t].first_ns) / takers[t].cycle_ns);
+    *(ended >= items ? &late_ns : &early_ns) = middle_ns;
+  }
+  return late_ns;
+}
+
+static void deal_items(walk *self, const leg_span *span, uint64_t nodes, const double *work_ns) {
+  demand *total = self->total;
+  leg_pace pace = leg_pace_of(span, nodes, work_ns, self->home);
+  taker takers[SPREAD_MAX_NODES];
+  size_t count = 0, from = self->at;
+  double quickest_ns = INFINITY;
+  for (uint64_t rest = nodes; rest; rest &= rest - 1) {
+    size_t node = nodes_lowest(rest);
+    node_load load = leg_load(span, node, work_ns[node]);
+    double cycle_ns = greater(load_peak(load), 1);
+    double share = node == 0 ? pace.home_share : (1 - pace.home_share) / (cycle_ns * pace.others_per_ns);
+    add_load(&total->loads[node], load, share);
+    if (node == 0) {
+      cycle_ns = share > 0 ? greater(total->loads[0].ns[LOAD_COMPUTE] / share, 1) : INFINITY;
+      self->home_work_ns = share * (work_ns[0] + leg_item_ns(span, 0));
+    }
+    double first_ns = leg_hop_ns(self->given, from, node, span->in_bytes) + work_ns[node] + leg_item_ns(span, node) +
+                      (span->closes ? leg_hop_ns(self->given, node, 0, span->out_bytes) : 0);
+    takers[count++] = (taker){first_ns, cycle_ns};
+    if (first_ns < quickest_ns) quickest_ns = first_ns, self->at = node;
+  }
+  total->latency_ns += quickest_ns;
+  total->drain_ns = greater(total->drain_ns, dealt_ns(takers, count, total->items) - quickest_ns);
+}
+
+// A sliced leg counts as its lowest node, with all the time that the leg takes.
+static bool follow_leg(walk *self, const spread_leg *leg) {
+  leg_span span = leg_span_of(self->given, self->chain, leg->first, leg->first + leg->count);
+  double work_ns[SPREAD_MAX_NODES];
+  double bytes = held_bytes(self->chain, leg->first, leg->count) + leg_buffer_bytes(&span);
+  double together_ns = leg->sliced ? sliced_ns(self->chain, leg, &span) : 0;
+  uint64_t takers = leg->sliced ? nodes_only(nodes_lowest(leg->nodes)) : leg->nodes;
+  for (uint64_t rest = leg->nodes; rest; rest &= rest - 1) {
+    size_t node = nodes_lowest(rest);
+    work_ns[node] = leg->sliced ? together_ns : whole_ns(self->chain, node, leg->first, leg->count);
+    if (!isfinite(work_ns[node])) return false;
+    self->held_bytes[node] += bytes;
+    if (!(takers & nodes_only(node))) self->total->loads[node].ns[LOAD_COMPUTE] += together_ns;
+  }
+  deal_items(self, &span, takers, work_ns);
+  return true;
+}
+
+static bool follow_route(walk *self, const spread_route *route) {
+  const spread_chain *chain = self->chain;
+  demand *total = self->total;
+  total->latency_ns = chain->home_ns;
+  if (route->leg_count == 0) {
+    total->latency_ns += whole_ns(chain, 0, 0, chain->count);
+    total->loads[0].ns[LOAD_COMPUTE] = total->latency_ns;
+    total->drain_ns = (total->items - 1) * total->latency_ns;
+    self->held_bytes[0] += held_bytes(chain, 0, chain->count);
+    return isfinite(total->latency_ns);
+  }
+  total->loads[0] = leg_home_load(self->given, chain);
+  add_load(&self->home, total->loads[0], 1);
+  for (size_t l = 0; l < route->leg_count; l++)
+    if (!follow_leg(self, &route->legs[l])) return false;
+  // Every item passes node 0, whoever runs it. Its time in a leg was counted with that leg.
+  node_load passing = total->loads[0];
+  passing.ns[LOAD_COMPUTE] -= self->home_work_ns;
+  total->drain_ns = greater(total->drain_ns, (total->items - 1) * load_peak(passing));
+  return true;
+}
+
+// Whether node 0 can pass items to other nodes when it is busy.
+static bool home_is_replica(const spread_route *route) {
+  for (const spread_leg *leg = route->legs; leg < route->legs + route->leg_count; leg++)
+    if (!leg->sliced && leg->nodes & 1 && leg->nodes > 1) return true;
+  return false;
+}
+
+static bool find_demands(const spread_problem *given, const spread *choice, demand *demands) {
+  double held[SPREAD_MAX_NODES] = {0};
+  node_load settled = {0};
+  for (int replica = 0; replica < 2; replica++) {
+    for (size_t c = 0; c < given->chain_count; c++) {
+      if (home_is_replica(&choice->routes[c]) != replica) continue;
+      demands[c] = (demand){.items = greater(ceil(given->chains[c].items), 1)};
+      walk self = {.given = given, .chain = &given->chains[c], .held_bytes = held, .total = &demands[c]};
+      add_load(&self.home, settled, replica / demands[c].items);
+      if (!follow_route(&self, &choice->routes[c])) return false;
+      if (!replica) add_load(&settled, demands[c].loads[0], demands[c].items);
+    }
+  }
+  for (size_t node = 0; node < given->node_count; node++)
+    if (held[node] > given->nodes[node].memory_bytes) return false;
+  return true;
+}
+
+// Chains take equal turns on what they share, so each waits for no more of another's work than it has itself.
+static double shared_period_ns(const spread_problem *given, const demand *demands, const demand *own) {
+  double longest_ns = 0;
+  for (size_t node = 0; node < given->node_count; node++) {
+    for (size_t kind = 0; kind < LOAD_KINDS; kind++) {
+      double sum_ns = 0;
+      for (const demand *other = demands; other < demands + given->chain_count; other++)
+        sum_ns += lesser(other->items * other->loads[node].ns[kind], own->items * own->loads[node].ns[kind]);
+      longest_ns = greater(longest_ns, sum_ns);
+    }
+  }
+  return longest_ns / own->items;
+}
+
+static const char *costliest_actor(const spread_problem *given, const spread *choice, size_t node) {
+  const char *name = "reading and writing items";
+  double most_ns = -1;
+  for (size_t c = 0; c < given->chain_count; c++) {
+    const spread_chain *chain = &given->chains[c];
+    const spread_route *route = &choice->routes[c];
+    spread_leg own = {.count = node == 0 && route->leg_count == 0 ? chain->count : 0};
+    for (size_t l = 0; l < route->leg_count; l++)
+      if (route->legs[l].nodes & nodes_only(node)) own = route->legs[l];
+    for (size_t a = own.first; a < own.first + own.count; a++) {
+      double ns = chain->items * chain->costs[node * chain->count + a].whole_ns;
+      if (ns > most_ns) most_ns = ns, name = chain->actors[a].name;
+    }
+  }
+  return name;
+}
+
+// Returns how long the busiest node or link is busy.
+static double name_bottleneck(const spread_problem *given, const demand *demands, spread *choice) {
+  double most_ns = 0;
+  size_t busiest = 0;
+  bool link = false;
+  for (size_t node = 0; node < given->node_count; node++) {
+    node_load sum = {0};
+    for (size_t c = 0; c < given->chain_count; c++) add_load(&sum, demands[c].loads[node], demands[c].items);
+    // Replicas are equally busy, and rounding must not choose among them.
+    if (load_peak(sum) <= most_ns * (1 + 1e-9)) continue;
+    most_ns = load_peak(sum);
+    busiest = node;
+    link = greater(sum.ns[LOAD_SEND], sum.ns[LOAD_RECEIVE]) * (1 + 1e-9) > sum.ns[LOAD_COMPUTE];
+  }
+  choice->limit = link ? "link" : "node";
+  if (link)
+    snprintf(choice->bottleneck, sizeof choice->bottleneck, "the link of node %zu", busiest);
+  else
+    snprintf(choice->bottleneck, sizeof choice->bottleneck, "%s", costliest_actor(given, choice, busiest));
+  return most_ns;
+}
+
+bool spread_estimate(const spread_problem *given, spread *choice) {
+  demand demands[SPREAD_MAX_CHAINS];
+  choice->seconds = INFINITY;
+  if (!find_demands(given, choice, demands)) return false;
+  double busiest_ns = name_bottleneck(given, demands, choice), end_ns = given->chain_count > 1 ? busiest_ns : 0;
+  for (size_t c = 0; c < given->chain_count; c++) {
+    choice->routes[c].latency_ns = demands[c].latency_ns;
+    choice->routes[c].period_ns = shared_period_ns(given, demands, &demands[c]);
+    end_ns = greater(end_ns, demands[c].latency_ns + demands[c].drain_ns);
+  }
+  choice->seconds = end_ns / 1e9;
+  return true;
+}
