@@ -20,7 +20,8 @@ levada_status nn_actors_add(levada_graph *graph, const nn_net *net, const char *
                             const nn_actor_options *options, nn_actors **out_actors, levada_error *error);
 void nn_actors_destroy(nn_actors *actors);
 
-// The "ACTOR.PORT" that writes an output, as tensors of its shape; null for one that has no elements.
+// The "ACTOR.PORT" that writes an output, as tensors of its shape; null for one that is constant or has no elements.
+// The text is the graph's.
 const char *nn_actors_output(const nn_actors *actors, size_t output);
 
 #endif
