@@ -257,6 +257,13 @@ def test_a_wrong_platform_is_refused_by_line(levada, old, new, message):
 
 
 @pytest.mark.slow
+def test_nodes_do_not_stand_in_for_a_platforms_devices(levada):
+    nodes = HERE / "platform_nodes_v1.yaml"
+    assert "lists only nodes" in levada.run("plan", "--platform", str(nodes), *TINY, status=2).stderr
+    (levada.folder / "both.yaml").write_text(nodes.read_text() + "devices: [{id: cpu, cores: 1}]\n")
+    assert levada.json("plan", "--platform", "both.yaml", *TINY)["plan"]["cores"] == 1
+
+
 def test_this_machines_platform_file_reads_back(levada):
     devices = levada.json("devices", "--save", "machine.yaml")["devices"]
     machine = yaml.safe_load((levada.folder / "machine.yaml").read_text())

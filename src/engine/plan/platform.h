@@ -6,6 +6,7 @@
 #include "engine/plan/plan.h"
 
 #define PLATFORM_MAX_DEVICES 32
+#define PLATFORM_MAX_NODES 64
 #define PLATFORM_HOST 0
 
 // A message of n bytes arrives after `latency_ns + n / bytes_per_ns`. In a stream of them, each takes up
@@ -25,13 +26,21 @@ typedef struct platform_device {
   platform_link links[TRANSFER_COUNT]; // Between an accelerator and the host. TRANSFER_AUTO has none.
 } platform_device;
 
+// A machine of a cluster, and its link to the others.
+typedef struct platform_node {
+  double gflops, memory_bytes;
+  platform_link link;
+} platform_node;
+
 typedef struct platform {
   platform_device devices[PLATFORM_MAX_DEVICES]; // The host comes first.
   size_t count;
-  size_t cores;
+  size_t cores; // 0 when the file has only nodes. The host is then not described, and `count` is 1.
   platform_link between_cores;
-  double wake_ns;           // The latency between cores when the receiver sleeps.
-  double copy_bytes_per_ns; // Within one core.
+  double wake_ns;                          // The latency between cores when the receiver sleeps.
+  double copy_bytes_per_ns;                // Within one core.
+  platform_node nodes[PLATFORM_MAX_NODES]; // By rank.
+  size_t node_count;
 } platform;
 
 // The device's place in `devices`, or GRAPH_NONE.

@@ -133,15 +133,38 @@ static levada_status find_link(const reader *in, const literal *map, platform_li
   return LEVADA_OK;
 }
 
+static levada_status read_link_figures(const reader *in, const literal *map, platform_link *link) {
+  TRY(read_figure(in, map, "latency_us", REQUIRED, 0, 1e3, &link->latency_ns));
+  TRY(read_figure(in, map, "overhead_us", link->latency_ns / 1e3, 0, 1e3, &link->overhead_ns));
+  return read_figure(in, map, "gb_per_second", REQUIRED, LEAST_RATE, 1, &link->bytes_per_ns);
+}
+
 static levada_status read_link(const reader *in, const literal *map) {
   TRY(check_keys(in, map, "a link",
                  (const char *[]){"from", "to", "transfer", "latency_us", "overhead_us", "gb_per_second", NULL}));
   platform_link *link = &in->machine->between_cores;
   TRY(find_link(in, map, &link));
   if (link->bytes_per_ns > 0) return refuse(in, map, "this link is listed twice");
-  TRY(read_figure(in, map, "latency_us", REQUIRED, 0, 1e3, &link->latency_ns));
-  TRY(read_figure(in, map, "overhead_us", link->latency_ns / 1e3, 0, 1e3, &link->overhead_ns));
-  return read_figure(in, map, "gb_per_second", REQUIRED, LEAST_RATE, 1, &link->bytes_per_ns);
+  return read_link_figures(in, map, link);
+}
+
+static levada_status read_node(const reader *in, const literal *map) {
+  platform *machine = in->machine;
+  TRY(check_keys(in, map, "a node",
+                 (const char *[]){"count", "gflops", "memory_gb", "latency_us", "overhead_us", "gb_per_second", NULL}));
+  double count = 0;
+  platform_node node = {0};
+  TRY(read_figure(in, map, "count", 1, 1, 1, &count));
+  if (count != floor(count))
+    return refuse(in, literal_find(map, "count"), "count is %g: expected a whole number", count);
+  if (count > (double)(PLATFORM_MAX_NODES - machine->node_count))
+    return refuse(in, map, "that makes %.0f nodes, and a cluster has at most %d", count + (double)machine->node_count,
+                  PLATFORM_MAX_NODES);
+  TRY(read_figure(in, map, "gflops", REQUIRED, LEAST_RATE, 1, &node.gflops));
+  TRY(read_figure(in, map, "memory_gb", REQUIRED, LEAST_RATE, 1e9, &node.memory_bytes));
+  TRY(read_link_figures(in, map, &node.link));
+  for (size_t n = 0; n < (size_t)count; n++) machine->nodes[machine->node_count++] = node;
+  return LEVADA_OK;
 }
 
 static levada_status read_list(const reader *in, const literal *root, const char *key,
@@ -165,9 +188,11 @@ static levada_status read_root(const reader *in, const literal *root) {
   if (!text_to_number(version->word, &number) || number != FORMAT_VERSION)
     return refuse(in, version, "the format's version is '%.40s', and this Levada reads version %d", version->word,
                   FORMAT_VERSION);
-  TRY(check_keys(in, root, "a platform", (const char *[]){"levada_platform", "devices", "links", NULL}));
+  TRY(check_keys(in, root, "a platform", (const char *[]){"levada_platform", "devices", "links", "nodes", NULL}));
   TRY(read_list(in, root, "devices", read_device));
-  if (!machine->cores) return refuse(in, root, "the devices must include one with 'id: cpu'");
+  TRY(read_list(in, root, "nodes", read_node));
+  bool only_nodes = machine->node_count > 0 && machine->count == 1 && !literal_find(root, "links");
+  if (!machine->cores && !only_nodes) return refuse(in, root, "the devices must include one with 'id: cpu'");
   TRY(read_list(in, root, "links", read_link));
   if (machine->between_cores.bytes_per_ns == 0) machine->between_cores = (platform_link){200, 100, 10};
   for (const platform_device *device = machine->devices + 1; device < machine->devices + machine->count; device++) {
@@ -193,14 +218,18 @@ static void format_figure(const char *lead, double value, text *out) {
   text_append(out, "%s%.*f", lead, value >= 100 ? 0 : value >= 1 ? 2 : 6, value);
 }
 
-static void format_link(const char *id, transfer scheme, const platform_link *link, text *out) {
-  if (link->bytes_per_ns == 0) return;
-  text_append(out, "  - {from: cpu, to: \"%s\"", id);
-  if (scheme != TRANSFER_AUTO) text_append(out, ", transfer: %s", transfer_name(scheme));
+static void format_link_figures(const platform_link *link, text *out) {
   format_figure(", latency_us: ", link->latency_ns / 1e3, out);
   format_figure(", overhead_us: ", link->overhead_ns / 1e3, out);
   format_figure(", gb_per_second: ", link->bytes_per_ns, out);
   text_append(out, "}\n");
+}
+
+static void format_link(const char *id, transfer scheme, const platform_link *link, text *out) {
+  if (link->bytes_per_ns == 0) return;
+  text_append(out, "  - {from: cpu, to: \"%s\"", id);
+  if (scheme != TRANSFER_AUTO) text_append(out, ", transfer: %s", transfer_name(scheme));
+  format_link_figures(link, out);
 }
 
 static void format_device(const platform *machine, const platform_device *device, text *out) {
@@ -219,8 +248,29 @@ static void format_device(const platform *machine, const platform_device *device
   text_append(out, "\n");
 }
 
+static bool same_node(const platform_node *a, const platform_node *b) {
+  return a->gflops == b->gflops && a->memory_bytes == b->memory_bytes && a->link.latency_ns == b->link.latency_ns &&
+         a->link.overhead_ns == b->link.overhead_ns && a->link.bytes_per_ns == b->link.bytes_per_ns;
+}
+
+static void format_nodes(const platform *machine, text *out) {
+  if (machine->node_count > 0) text_append(out, "nodes:\n");
+  for (size_t first = 0, end = 0; first < machine->node_count; first = end) {
+    const platform_node *node = &machine->nodes[first];
+    end = first + 1;
+    while (end < machine->node_count && same_node(node, &machine->nodes[end])) end++;
+    text_append(out, "  - {count: %zu", end - first);
+    format_figure(", gflops: ", node->gflops, out);
+    format_figure(", memory_gb: ", node->memory_bytes / 1e9, out);
+    format_link_figures(&node->link, out);
+  }
+}
+
 void platform_format(const platform *machine, text *out) {
-  text_append(out, "levada_platform: %d\ndevices:\n", FORMAT_VERSION);
+  text_append(out, "levada_platform: %d\n", FORMAT_VERSION);
+  format_nodes(machine, out);
+  if (!machine->cores) return;
+  text_append(out, "devices:\n");
   for (size_t d = 0; d < machine->count; d++) format_device(machine, &machine->devices[d], out);
   text_append(out, "links:\n");
   format_link("cpu", TRANSFER_AUTO, &machine->between_cores, out);

@@ -11,11 +11,16 @@ static double handling_ns(const spread_node *node, double bytes) {
   return node->handling_ns + node->handling_ns_per_byte * bytes;
 }
 
-double leg_hop_ns(const spread_problem *given, size_t from, size_t to, double bytes) {
+static double hop_ns(const spread_problem *given, size_t from, size_t to, double bytes) {
   if (from == to) return 0;
   const spread_node *a = &given->nodes[from], *b = &given->nodes[to];
   return handling_ns(a, bytes) + greater(a->link.latency_ns, b->link.latency_ns) +
          wire_ns(lesser(a->link.bytes_per_ns, b->link.bytes_per_ns), bytes) + handling_ns(b, bytes);
+}
+
+double leg_first_ns(const leg_span *span, size_t from, size_t node, double work_ns) {
+  return hop_ns(span->given, from, node, span->in_bytes) + work_ns + leg_item_ns(span, node) +
+         (span->closes ? hop_ns(span->given, node, 0, span->out_bytes) : 0);
 }
 
 node_load leg_home_load(const spread_problem *given, const spread_chain *chain) {
@@ -74,6 +79,52 @@ leg_pace leg_pace_of(const leg_span *span, uint64_t nodes, const double *work_ns
     for (const line *down = lines; up->slope >= 0 && down < lines + LINES; down++)
       if (down->slope < 0) try_share(lines, (down->start - up->start) / (up->slope - down->slope), &pace);
   return pace;
+}
+
+static leg_taker *soonest(leg_taker *takers, size_t count, double now_ns, const double *free_ns) {
+  size_t best = 0;
+  for (size_t t = 1; t < count; t++)
+    if (greater(now_ns, free_ns[t]) + takers[t].first_ns < greater(now_ns, free_ns[best]) + takers[best].first_ns)
+      best = t;
+  return &takers[best];
+}
+
+// When the last item ends. They come one every `gap_ns`.
+static double dealt_ns(leg_taker *takers, size_t count, double items, double gap_ns) {
+  double free_ns[SPREAD_MAX_NODES], rate = 0, dealt = 0;
+  for (size_t t = 0; t < count; t++) rate += 1 / takers[t].cycle_ns;
+  // Only the last two rounds or so need dealing one by one. Until then all the nodes keep busy.
+  double steady_ns = greater(items - 2 * (double)count, 0) / rate, end_ns = steady_ns;
+  for (size_t t = 0; t < count; t++) {
+    double own = floor(greater(steady_ns - (takers[t].first_ns - takers->first_ns), 0) / takers[t].cycle_ns);
+    free_ns[t] = own > 0 ? own * takers[t].cycle_ns + (double)t * gap_ns : 0;
+    dealt += own;
+  }
+  size_t left = (size_t)lesser(greater(items - dealt, 0), 4 * (double)count);
+  for (size_t item = left; item > 0; item--) {
+    double now_ns = (items - (double)item) * gap_ns;
+    const leg_taker *taker = soonest(takers, count, now_ns, free_ns);
+    double start_ns = greater(now_ns, free_ns[taker - takers]);
+    free_ns[taker - takers] = start_ns + taker->cycle_ns;
+    end_ns = greater(end_ns, start_ns + taker->first_ns);
+  }
+  return end_ns + (items - dealt - (double)left) / rate;
+}
+
+void leg_pass(leg_taker *takers, size_t count, double items, leg_flow *flow) {
+  for (size_t t = 1; t < count; t++) {
+    leg_taker moved = takers[t];
+    size_t place = t;
+    for (; place > 0 && takers[place - 1].first_ns > moved.first_ns; place--) takers[place] = takers[place - 1];
+    takers[place] = moved;
+  }
+  flow->at = takers->node;
+  flow->latency_ns += takers->first_ns;
+  if (items == 1) return;
+  if (count == 1) flow->gap_ns = greater(flow->gap_ns, takers->cycle_ns);
+  double drain_ns =
+      count == 1 ? (items - 1) * flow->gap_ns : dealt_ns(takers, count, items, flow->gap_ns) - takers->first_ns;
+  flow->drain_ns = greater(flow->drain_ns, drain_ns);
 }
 
 leg_team leg_team_of(const spread_problem *given, uint64_t nodes) {

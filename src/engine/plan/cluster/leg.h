@@ -47,8 +47,8 @@ static inline double leg_item_ns(const leg_span *span, size_t node) {
   return self->item_ns + self->item_ns_per_byte * (span->in_bytes + span->out_bytes);
 }
 
-// From the start of sending to the end of receiving.
-double leg_hop_ns(const spread_problem *given, size_t from, size_t to, double bytes);
+// An item's time from node `from` until `node` has run it, and after the last leg until the result is on node 0.
+double leg_first_ns(const leg_span *span, size_t from, size_t node, double work_ns);
 
 // What an item costs node 0 if other nodes run all of it.
 node_load leg_home_load(const spread_problem *given, const spread_chain *chain);
@@ -65,6 +65,32 @@ typedef struct leg_pace {
 
 // `work_ns` is by node, and `home` is what node 0 must do for each item besides.
 leg_pace leg_pace_of(const leg_span *span, uint64_t nodes, const double *work_ns, node_load home);
+
+// A chain's items, as they come out of a leg.
+typedef struct leg_flow {
+  size_t at;         // The node that has the first item,
+  double latency_ns; // and when.
+  double drain_ns;   // From then until the last.
+  double gap_ns;     // The least time between two.
+} leg_flow;
+
+static inline leg_flow leg_flow_start(const spread_chain *chain, double items) {
+  return (leg_flow){0, chain->home_ns, (items - 1) * chain->home_ns, chain->home_ns};
+}
+
+// Every item leaves node 0 through its link, unless it is in the first leg.
+static inline void leg_flow_leave(leg_flow *flow, node_load home) {
+  flow->gap_ns = greater(flow->gap_ns, home.ns[LOAD_SEND]);
+}
+
+// A node that takes whole items ends one after `first_ns`, and another every `cycle_ns`.
+typedef struct leg_taker {
+  size_t node;
+  double first_ns, cycle_ns;
+} leg_taker;
+
+// Moves the flow through a leg, where each item goes to the node that ends it soonest. Sorts `takers`.
+void leg_pass(leg_taker *takers, size_t count, double items, leg_flow *flow);
 
 // The nodes of a sliced leg. They move in lockstep, so `worst` has the worst of each figure.
 typedef struct leg_team {

@@ -6,14 +6,14 @@
 
 #include <stdlib.h>
 
-enum { MOST_FREE_NODES = 6, LEAST_CUTS = 12 };
+enum { MOST_FREE_NODES = 6, MANY_NODES = 17, LEAST_CUTS = 12 };
 
 // The best way found to a cut, with some nodes spent.
 typedef struct label {
-  double latency_ns, drain_ns;
+  leg_flow flow; // Its latency is INFINITY until a way is found.
   uint64_t used;
-  size_t used_count, at; // `at` has the first item.
-  spread_leg leg;        // The last.
+  size_t used_count;
+  spread_leg leg; // The last.
   const struct label *before;
 } label;
 
@@ -23,6 +23,7 @@ typedef struct table {
   const route_rules *rules;
   double items;
   node_load home;
+  bool few_items; // So few that it matters how they fall on replicas.
   size_t order[SPREAD_MAX_NODES], node_count;
   bool free_order; // A state is then a set of places in `order`, and otherwise a count of them.
   size_t state_count, piece_count;
@@ -85,6 +86,7 @@ static void line_up(table *self) {
 static size_t affordable_pieces(const table *self) {
   double n = (double)self->node_count, singles = self->free_order ? n * pow(2, n - 1) : n;
   double groups = self->free_order ? pow(3, n) : n * n / 2, members = self->free_order ? n / 3 : n / 3 + 1;
+  if (self->few_items) members *= members + 1;
   double teams = self->free_order ? groups : n * lesser(n / 2, SPREAD_MAX_SLICES);
   double pricings = 2 * singles + self->rules->replicas * groups * (1 + members) + self->rules->slices * 2 * teams;
   double pieces = greater(sqrt(2 * self->rules->effort / pricings), LEAST_CUTS);
@@ -155,31 +157,40 @@ static label *label_at(const table *self, size_t state, size_t cut) {
 }
 
 static void offer(const table *self, const label *offered, label *kept) {
-  bool by_count = self->rules->every_node && isfinite(kept->latency_ns) && offered->used_count != kept->used_count;
+  bool by_count = self->rules->every_node && isfinite(kept->flow.latency_ns) && offered->used_count != kept->used_count;
   if (by_count ? offered->used_count > kept->used_count
-               : offered->latency_ns + offered->drain_ns < kept->latency_ns + kept->drain_ns)
+               : offered->flow.latency_ns + offered->flow.drain_ns < kept->flow.latency_ns + kept->flow.drain_ns)
     *kept = *offered;
 }
 
-// Adds a leg's times to `next`. Replicas drain in rounds here; the estimate deals their items one by one.
-static void price_leg(const table *self, const leg_span *span, const group *members, const double *work_ns,
-                      label *next) {
-  size_t from = next->at, at = nodes_lowest(members->nodes);
-  uint64_t takers = members->sliced ? nodes_only(at) : members->nodes;
-  for (uint64_t rest = takers & (takers - 1); rest; rest &= rest - 1)
+// Few items are dealt one by one, as the estimate does.
+static void pass_few(const table *self, const leg_span *span, uint64_t nodes, const double *work_ns, leg_flow *flow) {
+  leg_taker takers[SPREAD_MAX_NODES];
+  size_t count = 0;
+  for (; nodes; nodes &= nodes - 1) {
+    size_t node = nodes_lowest(nodes);
+    double cycle_ns = node == 0 ? work_ns[0] + self->chain->home_ns : load_peak(leg_load(span, node, work_ns[node]));
+    takers[count++] = (leg_taker){node, leg_first_ns(span, flow->at, node, work_ns[node]), greater(cycle_ns, 1)};
+  }
+  leg_pass(takers, count, self->items, flow);
+}
+
+// For many items the replicas count as one fast node.
+static void pass_many(const table *self, const leg_span *span, uint64_t nodes, const double *work_ns, leg_flow *flow) {
+  size_t at = nodes_lowest(nodes);
+  for (uint64_t rest = nodes & (nodes - 1); rest; rest &= rest - 1)
     if (work_ns[nodes_lowest(rest)] < work_ns[at]) at = nodes_lowest(rest);
-  double own_ns = work_ns[at] + leg_item_ns(span, at);
-  next->at = at;
-  next->latency_ns += leg_hop_ns(self->given, from, at, span->in_bytes) + own_ns +
-                      (span->closes ? leg_hop_ns(self->given, at, 0, span->out_bytes) : 0);
-  if (self->items == 1) return;
-  double period_ns = leg_pace_of(span, takers, work_ns, self->home).period_ns;
-  double drain_ns = (self->items - 1) * period_ns, count = (double)members->count;
-  if (takers & (takers - 1))
-    drain_ns =
-        lesser(ceil(self->items / count) * count * period_ns - own_ns, (self->items - 1) * greater(own_ns, period_ns));
-  if (span->closes && !(next->used & 1)) drain_ns = greater(drain_ns, (self->items - 1) * load_peak(self->home));
-  next->drain_ns = greater(next->drain_ns, drain_ns);
+  double period_ns = self->items > 1 ? leg_pace_of(span, nodes, work_ns, self->home).period_ns : 0;
+  leg_pass(&(leg_taker){at, leg_first_ns(span, flow->at, at, work_ns[at]), period_ns}, 1, self->items, flow);
+}
+
+static void price_leg(const table *self, const leg_span *span, const double *work_ns, label *next) {
+  uint64_t takers = next->leg.sliced ? nodes_only(nodes_lowest(next->leg.nodes)) : next->leg.nodes;
+  if (span->opens && !(takers & 1)) leg_flow_leave(&next->flow, self->home);
+  bool deals = self->few_items && takers & (takers - 1);
+  (deals ? pass_few : pass_many)(self, span, takers, work_ns, &next->flow);
+  if (span->closes && !(next->used & 1))
+    next->flow.drain_ns = greater(next->flow.drain_ns, (self->items - 1) * load_peak(self->home));
 }
 
 // Offers each leg that the group can run from a cut onwards.
@@ -210,14 +221,14 @@ static void extend(const table *self, const label *from, size_t cut, const group
     next.used_count += members->count;
     next.leg = (spread_leg){first, self->cuts[p + 1] - first, members->nodes, members->sliced};
     next.before = from;
-    price_leg(self, &span, members, work_ns, &next);
+    price_leg(self, &span, work_ns, &next);
     offer(self, &next, label_at(self, next_state, p + 1));
   }
 }
 
 static void extend_state(const table *self, size_t state, const group *members, size_t next_state) {
   for (size_t cut = 0; cut < self->piece_count; cut++)
-    if (isfinite(label_at(self, state, cut)->latency_ns))
+    if (isfinite(label_at(self, state, cut)->flow.latency_ns))
       extend(self, label_at(self, state, cut), cut, members, next_state);
 }
 
@@ -232,6 +243,8 @@ static void try_group(table *self, size_t state, uint64_t places, size_t next_st
   if (members.count == 1 || self->rules->replicas) extend_state(self, state, &members, next_state);
   if (members.count == 1 || !self->rules->slices || !route_can_slice(self->chain, 0, self->chain->count, members.count))
     return;
+  // Each team costs a pass over all the actors, so on many nodes only some sizes are tried.
+  if (self->node_count >= MANY_NODES && members.count > 4 && members.count % 4) return;
   members.sliced = true;
   members.team = leg_team_of(self->given, members.nodes);
   slice_pieces(self, &members.team);
@@ -241,8 +254,9 @@ static void try_group(table *self, size_t state, uint64_t places, size_t next_st
 // `drain_ns` is a time that the items will take anyway.
 static void fill_labels(table *self, double drain_ns) {
   for (size_t l = 0; l < self->state_count * (self->piece_count + 1); l++)
-    self->labels[l] = (label){.latency_ns = INFINITY};
-  self->labels[0] = (label){.drain_ns = drain_ns};
+    self->labels[l] = (label){.flow.latency_ns = INFINITY};
+  self->labels[0].flow = leg_flow_start(self->chain, self->items);
+  self->labels[0].flow.drain_ns = greater(self->labels[0].flow.drain_ns, drain_ns);
   for (size_t state = 0; state + 1 < self->state_count; state++) {
     if (self->free_order) {
       size_t unspent = self->state_count - 1 - state;
@@ -252,7 +266,7 @@ static void fill_labels(table *self, double drain_ns) {
     }
     // The next node in the line may also be passed over.
     for (size_t cut = 0; cut < self->piece_count; cut++)
-      if (isfinite(label_at(self, state, cut)->latency_ns))
+      if (isfinite(label_at(self, state, cut)->flow.latency_ns))
         offer(self, label_at(self, state, cut), label_at(self, state + 1, cut));
     for (size_t end = state + 1; end < self->state_count; end++)
       try_group(self, state, nodes_below(end) - nodes_below(state), end);
@@ -261,10 +275,10 @@ static void fill_labels(table *self, double drain_ns) {
 
 // Estimates each finished route in full. Returns the drain of the best.
 static double collect_routes(const table *self, route_table *found) {
-  label best = {.latency_ns = INFINITY};
+  label best = {.flow.latency_ns = INFINITY};
   for (size_t state = 1; state < self->state_count; state++) {
     const label *last = label_at(self, state, self->piece_count);
-    if (!isfinite(last->latency_ns)) continue;
+    if (!isfinite(last->flow.latency_ns)) continue;
     offer(self, last, &best);
     spread_route route = {0};
     for (const label *step = last; step->before; step = step->before) route.leg_count++;
@@ -275,7 +289,7 @@ static double collect_routes(const table *self, route_table *found) {
     found->seconds[last->used_count] = seconds;
     found->routes[last->used_count] = route;
   }
-  return best.drain_ns;
+  return best.flow.drain_ns;
 }
 
 levada_status route_search(const spread_problem *given, const route_rules *rules, route_table *out_table,
@@ -285,6 +299,7 @@ levada_status route_search(const spread_problem *given, const route_rules *rules
   const spread_chain *chain = given->chains;
   table self = {given, chain, rules, greater(ceil(chain->items), 1), leg_home_load(given, chain)};
   line_up(&self);
+  self.few_items = self.items > 1 && self.items <= 8 * (double)self.node_count && self.node_count < MANY_NODES;
   self.piece_count = affordable_pieces(&self);
   self.cuts = calloc(self.piece_count + 1, sizeof *self.cuts);
   self.pieces = calloc(self.piece_count, sizeof *self.pieces);
@@ -293,7 +308,7 @@ levada_status route_search(const spread_problem *given, const route_rules *rules
   bool allocated = self.cuts && self.pieces && self.piece_ns && self.labels && choose_cuts(&self);
   if (allocated) {
     sum_pieces(&self);
-    fill_labels(&self, (self.items - 1) * chain->home_ns);
+    fill_labels(&self, 0);
     double drain_ns = collect_routes(&self, out_table);
     // Once the slowest leg is known, the legs before it may give up a speed that is of no use for a lower latency.
     if (self.items > 1 && self.piece_count == chain->count) {

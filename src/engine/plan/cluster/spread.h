@@ -8,7 +8,7 @@
 
 #include "engine/plan/platform.h"
 
-enum { SPREAD_MAX_NODES = 64, SPREAD_MAX_SLICES = 16, SPREAD_MAX_CHAINS = 8 };
+enum { SPREAD_MAX_NODES = PLATFORM_MAX_NODES, SPREAD_MAX_SLICES = 16, SPREAD_MAX_CHAINS = 8 };
 
 typedef enum spread_schedule {
   SPREAD_AUTO,

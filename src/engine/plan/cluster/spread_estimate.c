@@ -6,17 +6,17 @@
 // What all of a chain's items ask of the cluster, were it alone there.
 typedef struct demand {
   node_load loads[SPREAD_MAX_NODES]; // For each item.
-  double items, latency_ns, drain_ns;
+  double items;
+  leg_flow flow;
 } demand;
 
 // A route, as it is followed from leg to leg.
 typedef struct walk {
   const spread_problem *given;
   const spread_chain *chain;
-  node_load home; // What node 0 does for each item outside the legs, with what other chains leave to it.
+  node_load home;      // What node 0 does for each item outside the legs, with what other chains leave to it.
   double home_work_ns; // What it does for each item inside a leg.
   double *held_bytes;
-  size_t at; // The node that has the first item.
   demand *total;
 } walk;
 
@@ -44,31 +44,11 @@ static double sliced_ns(const spread_chain *chain, const spread_leg *leg, const 
   return sum;
 }
 
-// A node that takes whole items ends its first after `first_ns`, and another every `cycle_ns`.
-typedef struct taker {
-  double first_ns, cycle_ns;
-} taker;
-
-// When the last item ends, if each goes to the node that ends it soonest.
-static double dealt_ns(const taker *takers, size_t count, double items) {
-  double early_ns = 0, late_ns = INFINITY;
-  for (size_t t = 0; t < count; t++)
-    late_ns = lesser(late_ns, takers[t].first_ns + (items > 1 ? (items - 1) * takers[t].cycle_ns : 0));
-  for (int halving = 0; count > 1 && halving < 40; halving++) {
-    double middle_ns = (early_ns + late_ns) / 2, ended = 0;
-    for (size_t t = 0; t < count; t++)
-      if (takers[t].first_ns <= middle_ns) ended += 1 + floor((middle_ns - takers[t].first_ns) / takers[t].cycle_ns);
-    *(ended >= items ? &late_ns : &early_ns) = middle_ns;
-  }
-  return late_ns;
-}
-
 static void deal_items(walk *self, const leg_span *span, uint64_t nodes, const double *work_ns) {
   demand *total = self->total;
   leg_pace pace = leg_pace_of(span, nodes, work_ns, self->home);
-  taker takers[SPREAD_MAX_NODES];
-  size_t count = 0, from = self->at;
-  double quickest_ns = INFINITY;
+  leg_taker takers[SPREAD_MAX_NODES];
+  size_t count = 0;
   for (uint64_t rest = nodes; rest; rest &= rest - 1) {
     size_t node = nodes_lowest(rest);
     node_load load = leg_load(span, node, work_ns[node]);
@@ -79,13 +59,10 @@ static void deal_items(walk *self, const leg_span *span, uint64_t nodes, const d
       cycle_ns = share > 0 ? greater(total->loads[0].ns[LOAD_COMPUTE] / share, 1) : INFINITY;
       self->home_work_ns = share * (work_ns[0] + leg_item_ns(span, 0));
     }
-    double first_ns = leg_hop_ns(self->given, from, node, span->in_bytes) + work_ns[node] + leg_item_ns(span, node) +
-                      (span->closes ? leg_hop_ns(self->given, node, 0, span->out_bytes) : 0);
-    takers[count++] = (taker){first_ns, cycle_ns};
-    if (first_ns < quickest_ns) quickest_ns = first_ns, self->at = node;
+    takers[count++] = (leg_taker){node, leg_first_ns(span, total->flow.at, node, work_ns[node]), cycle_ns};
   }
-  total->latency_ns += quickest_ns;
-  total->drain_ns = greater(total->drain_ns, dealt_ns(takers, count, total->items) - quickest_ns);
+  if (span->opens && !(nodes & 1)) leg_flow_leave(&total->flow, leg_home_load(self->given, self->chain));
+  leg_pass(takers, count, total->items, &total->flow);
 }
 
 // A sliced leg counts as its lowest node, with all the time that the leg takes.
@@ -109,13 +86,13 @@ static bool follow_leg(walk *self, const spread_leg *leg) {
 static bool follow_route(walk *self, const spread_route *route) {
   const spread_chain *chain = self->chain;
   demand *total = self->total;
-  total->latency_ns = chain->home_ns;
+  total->flow = leg_flow_start(chain, total->items);
   if (route->leg_count == 0) {
-    total->latency_ns += whole_ns(chain, 0, 0, chain->count);
-    total->loads[0].ns[LOAD_COMPUTE] = total->latency_ns;
-    total->drain_ns = (total->items - 1) * total->latency_ns;
+    total->flow.latency_ns += whole_ns(chain, 0, 0, chain->count);
+    total->loads[0].ns[LOAD_COMPUTE] = total->flow.latency_ns;
+    total->flow.drain_ns = (total->items - 1) * total->flow.latency_ns;
     self->held_bytes[0] += held_bytes(chain, 0, chain->count);
-    return isfinite(total->latency_ns);
+    return isfinite(total->flow.latency_ns);
   }
   total->loads[0] = leg_home_load(self->given, chain);
   add_load(&self->home, total->loads[0], 1);
@@ -124,7 +101,7 @@ static bool follow_route(walk *self, const spread_route *route) {
   // Every item passes node 0, whoever runs it. Its time in a leg was counted with that leg.
   node_load passing = total->loads[0];
   passing.ns[LOAD_COMPUTE] -= self->home_work_ns;
-  total->drain_ns = greater(total->drain_ns, (total->items - 1) * load_peak(passing));
+  total->flow.drain_ns = greater(total->flow.drain_ns, (total->items - 1) * load_peak(passing));
   return true;
 }
 
@@ -212,9 +189,9 @@ bool spread_estimate(const spread_problem *given, spread *choice) {
   if (!find_demands(given, choice, demands)) return false;
   double busiest_ns = name_bottleneck(given, demands, choice), end_ns = given->chain_count > 1 ? busiest_ns : 0;
   for (size_t c = 0; c < given->chain_count; c++) {
-    choice->routes[c].latency_ns = demands[c].latency_ns;
+    choice->routes[c].latency_ns = demands[c].flow.latency_ns;
     choice->routes[c].period_ns = shared_period_ns(given, demands, &demands[c]);
-    end_ns = greater(end_ns, demands[c].latency_ns + demands[c].drain_ns);
+    end_ns = greater(end_ns, demands[c].flow.latency_ns + demands[c].flow.drain_ns);
   }
   choice->seconds = end_ns / 1e9;
   return true;

@@ -78,7 +78,7 @@ static levada_status add_schedule(const spread_problem *given, spread_schedule k
   spread choice = {0};
   // A large cluster has more to gain from a longer search.
   double nodes = greater((double)given->node_count, 12);
-  schedule_request request = {given, kind, every_node, 2500 * nodes * nodes};
+  schedule_request request = {given, kind, every_node, 2500 * nodes * lesser(nodes, 32)};
   if (kind == SPREAD_SCATTER_GATHER)
     schedule_scatter(given, every_node, &choice);
   else

@@ -34,6 +34,8 @@ static levada_status decide(report *self, levada_error *error) {
   request.options = self->job_options;
   TRY(job_check_graph(brief->graph, error));
   if (path) TRY(platform_read(path, &self->platform, error));
+  if (path && !self->platform.cores)
+    return levada_fail(error, LEVADA_INVALID, "%s lists only nodes, and this plan needs a device with 'id: cpu'", path);
   TRY(plan_init(&self->fallback, brief->graph, self->job_options, path ? self->platform.cores : cpu_cores(), error));
 
   if (!decision_possible(brief))
