@@ -21,6 +21,7 @@ void onnx_model_close(onnx_model *model);
 
 // Null past the last.
 const onnx_input *onnx_model_input(const onnx_model *model, size_t index);
+const char *onnx_model_output(const onnx_model *model, size_t index);
 
 typedef struct onnx_feed {
   levada_shape shape;

@@ -15,7 +15,7 @@ typedef struct nn_terminal {
   const char *name;
   levada_shape shape;
   bool boolean;   // Its bytes are truth values.
-  bool batched;   // Its first axis is the model's symbolic batch.
+  bool batched;   // Its first axis is the batch: the symbolic one, or if there is none, the first input's first axis.
   uint32_t value; // NN_ABSENT if it has no elements. An output's is a constant, or a layer writes it for it alone.
 } nn_terminal;
 

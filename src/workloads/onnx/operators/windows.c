@@ -1,0 +1,136 @@
+// Convolutions and pools. ONNX has them channels-first, and the layers channels-last.
+#include "workloads/onnx/operators/operator.h"
+
+#include "engine/base/sizes.h"
+
+enum { NOT_SET, SAME_UPPER, SAME_LOWER, VALID };
+enum { SPARE_PADDING = 1024 }; // A pad may pass the picture's own size by so much.
+
+static onnx_layout channels_last(onnx_term x) {
+  return x.shape.rank == 3 ? (onnx_layout){{0, 2, 1}} : (onnx_layout){{0, 2, 3, 1}};
+}
+
+static onnx_term pictures(onnx_builder *self) {
+  onnx_term x = onnx_in(self, 0);
+  if (x.shape.rank > 4) onnx_refuse(self, "a window over %zu axes is not supported: it takes 1 or 2", x.shape.rank - 2);
+  if (x.shape.rank < 3 || (x.value == NN_ABSENT && x.shape.sizes[0]))
+    onnx_refuse(self, "its input is %s, and must be [batch, channels, height, width]", onnx_label(x).text);
+  self->tangled |= x.batch.outer && x.batch.axis != 0;
+  return x;
+}
+
+// Leaves `values` as they are if the attribute is absent.
+static bool read_list(onnx_builder *self, const char *name, size_t count, int64_t least, size_t *values) {
+  onnx_list list = onnx_ints(self, name, ONNX_NO_INPUT);
+  if (list.count && list.count != count) onnx_refuse(self, "%s has %zu values, and needs %zu", name, list.count, count);
+  for (size_t i = 0; i < list.count; i++) {
+    if (list.items[i] < least || list.items[i] > ONNX_MOST_ELEMENTS)
+      onnx_refuse(self, "%s has the value %lld: it takes %lld to %d", name, (long long)list.items[i], (long long)least,
+                  ONNX_MOST_ELEMENTS);
+    values[i] = (size_t)list.items[i];
+  }
+  return list.count > 0;
+}
+
+static size_t reach_of(const nn_window *w, size_t side) { return (w->kernel[side] - 1) * w->dilation[side] + 1; }
+
+static void fit_side(onnx_builder *self, nn_window *w, size_t side) {
+  size_t padding = onnx_choice(self, "auto_pad", (const char *[]){"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", NULL});
+  size_t size = w->size[side], stride = w->stride[side], reach = reach_of(w, side);
+  bool same = padding == SAME_UPPER || padding == SAME_LOWER;
+  if (padding != NOT_SET) {
+    size_t total = same ? size_max((divide_up(size, stride) - 1) * stride + reach, size) - size : 0;
+    w->before[side] = (total + (padding == SAME_LOWER)) / 2;
+    w->after[side] = total - w->before[side];
+  }
+  size_t widest = size_max(w->before[side], w->after[side]), padded = w->before[side] + size + w->after[side];
+  if (widest > size + SPARE_PADDING)
+    onnx_refuse(self, "a padding of %zu around a size of %zu passes the limit", widest, size);
+  bool rounds_up = !same && onnx_int(self, "ceil_mode", 0);
+  size_t span = padded + (rounds_up ? stride - 1 : 0);
+  if (span < reach) onnx_refuse(self, "its window of %zu is larger than its padded input of %zu", reach, padded);
+  w->out[side] = (span - reach) / stride + 1;
+  // Rounding up must not add a window that starts in the last padding.
+  if (rounds_up && (w->out[side] - 1) * stride >= w->before[side] + size) w->out[side]--;
+}
+
+// A window over one axis is that over a picture of one row. `kernel` is null unless there are weights to give it.
+static nn_window read_window(onnx_builder *self, onnx_term x, const size_t *kernel) {
+  size_t count = x.shape.rank - 2, first = 2 - count, pads[4] = {0};
+  nn_window w = {x.shape.sizes[0], x.shape.sizes[1], {1, 1}, {1, 1}, {1, 1}, {1, 1}, {1, 1}};
+  bool listed = read_list(self, "kernel_shape", count, 1, w.kernel + first);
+  if (!listed && !kernel) onnx_refuse(self, "attribute kernel_shape is missing");
+  read_list(self, "strides", count, 1, w.stride + first);
+  read_list(self, "dilations", count, 1, w.dilation + first);
+  read_list(self, "pads", 2 * count, 0, pads);
+  for (size_t i = 0, side = first; i < count; i++, side++) {
+    if (kernel && listed && kernel[i] != w.kernel[side])
+      onnx_refuse(self, "kernel_shape has %zu where its weights have %zu", w.kernel[side], kernel[i]);
+    if (kernel) w.kernel[side] = kernel[i];
+    if (w.kernel[side] == 1) w.dilation[side] = 1;
+    w.size[side] = x.shape.sizes[2 + i], w.before[side] = pads[i], w.after[side] = pads[count + i];
+    if (w.size[side] == 0) onnx_refuse(self, "its input %s has no pixels", onnx_label(x).text);
+    fit_side(self, &w, side);
+  }
+  return w;
+}
+
+static onnx_term slide(onnx_builder *self, nn_layer *layer, onnx_term x, const nn_window *w, size_t channels) {
+  size_t sizes[] = {w->batch, channels, w->out[x.shape.rank == 3], w->out[1]};
+  onnx_term result = onnx_blank(self, x, x.shape.rank, sizes, channels_last(x));
+  if (onnx_count(result) == 0) return result;
+  layer->inputs[0] = onnx_arrange(self, x, channels_last(x)).value;
+  result.value = onnx_add_layer(self, layer);
+  return result;
+}
+
+static onnx_term convolve(onnx_builder *self, int variant) {
+  (void)variant;
+  onnx_term x = pictures(self), weights = onnx_in(self, 1);
+  size_t groups = ONNX_ATTRIBUTE(self, "group", INT) ? onnx_positive(self, "group") : 1;
+  size_t filters = weights.shape.sizes[0];
+  onnx_require(self, weights, ONNX_FLOATS);
+  if (weights.shape.rank != x.shape.rank || weights.value == NN_ABSENT || filters % groups ||
+      weights.shape.sizes[1] * groups != x.shape.sizes[1])
+    onnx_refuse(self, "its weights %s do not fit its input %s in %zu group%s", onnx_label(weights).text,
+                onnx_label(x).text, groups, groups > 1 ? "s" : "");
+  self->tangled |= weights.batch.outer != 0;
+  nn_layer layer;
+  onnx_layer_init(&layer, NN_CONVOLUTION, LEVADA_F32);
+  layer.convolution = (nn_convolution){read_window(self, x, weights.shape.sizes + 2), filters, groups};
+  layer.inputs[1] = onnx_arrange(self, weights, channels_last(weights)).value;
+  layer.input_count = 2;
+  if (onnx_has(self, 2)) {
+    onnx_term biases = onnx_in(self, 2);
+    if (!shape_equal(&biases.shape, &(levada_shape){LEVADA_F32, 1, {filters}}))
+      onnx_refuse(self, "its biases are %s, and must be float32[%zu]", onnx_label(biases).text, filters);
+    self->tangled |= biases.batch.outer != 0;
+    layer.inputs[layer.input_count++] = onnx_arrange(self, biases, ONNX_ROW_MAJOR).value;
+  }
+  return slide(self, &layer, x, &layer.convolution.window, filters);
+}
+
+static onnx_term pool(onnx_builder *self, int kind) {
+  onnx_term x = pictures(self);
+  if (nn_type_bytes(x.shape.dtype) > 1) onnx_require(self, x, ONNX_FLOATS); // Bytes are exact as floats.
+  if (onnx_wants(self, 1)) onnx_refuse(self, "output Indices is not supported");
+  nn_layer layer;
+  onnx_layer_init(&layer, NN_POOL, LEVADA_F32);
+  layer.input_count = 1;
+  layer.pool.kind = onnx_int(self, "count_include_pad", 0) ? NN_POOL_PADDED_MEAN : (nn_pool_kind)kind;
+  layer.pool.window = read_window(self, x, NULL);
+  const nn_window *w = &layer.pool.window;
+  for (size_t side = 0; side < 2; side++)
+    if (size_max(w->before[side], w->after[side]) >= reach_of(w, side))
+      onnx_refuse(self, "its padding must be less than its window of %zu", reach_of(w, side));
+  return onnx_cast(self, slide(self, &layer, onnx_cast(self, x, LEVADA_F32), w, w->channels), x.shape.dtype);
+}
+
+const onnx_operator onnx_windows[] = {
+    {"Conv", 1, 2, 3, ONNX_FLOATS, convolve, 0, "auto_pad dilations group kernel_shape pads strides"},
+    {"MaxPool", 1, 1, 1, ONNX_NUMBERS, pool, NN_POOL_MAX,
+     "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"},
+    {"AveragePool", 1, 1, 1, ONNX_FLOATS, pool, NN_POOL_MEAN,
+     "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
+    {0},
+};
