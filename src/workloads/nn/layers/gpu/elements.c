@@ -35,7 +35,7 @@ static bool pair_up(gpu_walk *walk) {
 
 static levada_status copy(const gpu_layer *own, levada_memory from, levada_memory to, gpu_walk walk,
                           levada_error *error) {
-  int unit_bytes = (int)gpu_type_bytes(own->layer->type);
+  int unit_bytes = (int)nn_type_bytes(own->layer->type);
   while (unit_bytes < 16 && (from.offset_bytes | to.offset_bytes) % (2 * (size_t)unit_bytes) == 0 && pair_up(&walk))
     unit_bytes *= 2;
   return GPU_LAUNCH(own, "copy_units", (size_t)walk.count, error, {from}, {to}, GPU_VALUE(walk), GPU_VALUE(unit_bytes));
@@ -50,14 +50,10 @@ static bool only_copies(const nn_layer *layer) {
 
 static bool map_takes(const nn_layer *layer) {
   const nn_map *map = &layer->map;
-  double count = 1;
-  for (size_t axis = 0; axis < map->rank; axis++) count *= (double)map->sizes[axis];
-  if (!gpu_fits(count)) return false;
   if (only_copies(layer)) return true;
   if (map->op == NN_CAST && is_whole(layer->type)) return layer->output_type != LEVADA_F64;
-  if (map->op == NN_WHERE) return layer->output_type == LEVADA_F32;
   bool compares = map->op == NN_EQUAL || map->op == NN_LESS || map->op == NN_LESS_EQUAL;
-  return layer->type == LEVADA_F32 && (compares || layer->output_type == LEVADA_F32);
+  return layer->type == LEVADA_F32 && layer->output_type == (compares ? LEVADA_U8 : LEVADA_F32);
 }
 
 static size_t map_extent(const nn_layer *layer, size_t input) {
@@ -72,8 +68,7 @@ static size_t map_extent(const nn_layer *layer, size_t input) {
 static gpu_walk walk_of(const nn_layer *layer) {
   const nn_map *map = &layer->map;
   gpu_walk walk = {.count = 1};
-  size_t inside = 1;
-  for (size_t axis = 0; axis < map->rank; axis++) inside *= map->sizes[axis];
+  size_t inside = nn_layer_elements(layer);
   for (size_t i = 0; i < layer->input_count; i++) walk.starts[i] = (int)map->views[i].start;
   for (size_t axis = 0; axis < map->rank; axis++) {
     inside /= map->sizes[axis];
@@ -90,7 +85,7 @@ static levada_status map_run(gpu_layer *own, const gpu_arrays *arrays, levada_er
   if (only_copies(layer)) return copy(own, arrays->inputs[0], arrays->output, walk, error);
   const gpu_curve curve = gpu_curve_of(layer);
   const int op = (int)layer->map.op, type = (int)layer->type;
-  const int whole_bytes = is_whole(layer->output_type) ? (int)gpu_type_bytes(layer->output_type) : 0;
+  const int whole_bytes = is_whole(layer->output_type) ? (int)nn_type_bytes(layer->output_type) : 0;
   if (op == NN_CAST && is_whole(layer->type))
     return GPU_LAUNCH(own, "cast", (size_t)walk.count, error, {arrays->inputs[0]}, {arrays->output}, GPU_VALUE(walk),
                       GPU_VALUE(type), GPU_VALUE(whole_bytes), GPU_VALUE(curve));
@@ -101,23 +96,13 @@ static levada_status map_run(gpu_layer *own, const gpu_arrays *arrays, levada_er
 
 const gpu_routine gpu_map = {map_takes, map_extent, NULL, map_run};
 
-static size_t whole_width(const nn_layer *layer) {
-  size_t width = 0;
-  for (size_t i = 0; i < layer->input_count; i++) width += layer->concat.widths[i];
-  return width;
-}
-
-static bool concat_takes(const nn_layer *layer) {
-  return gpu_fits((double)layer->concat.outer * (double)whole_width(layer));
-}
-
 static size_t concat_extent(const nn_layer *layer, size_t input) {
   return layer->concat.outer * layer->concat.widths[input];
 }
 
 static levada_status concat_run(gpu_layer *own, const gpu_arrays *arrays, levada_error *error) {
   const nn_layer *layer = own->layer;
-  const int whole = (int)whole_width(layer);
+  const int whole = (int)(nn_layer_elements(layer) / layer->concat.outer);
   int start = 0;
   for (size_t i = 0; i < layer->input_count; i++) {
     const int width = (int)layer->concat.widths[i];
@@ -130,4 +115,4 @@ static levada_status concat_run(gpu_layer *own, const gpu_arrays *arrays, levada
   return LEVADA_OK;
 }
 
-const gpu_routine gpu_concat = {concat_takes, concat_extent, NULL, concat_run};
+const gpu_routine gpu_concat = {NULL, concat_extent, NULL, concat_run};

@@ -1,42 +1,38 @@
 // The method for accelerators: it keeps each layer's constants on the device, and hands the layer to its routine.
 #include "workloads/nn/layers/gpu/gpu.h"
 
-#include "engine/base/tensors.h"
+#include "workloads/nn/conv/cudnn_library.h"
+#include "workloads/nn/layers/gpu/by_cudnn.h"
+#include "workloads/nn/layers/gpu/tiles.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-extern const char embedded_layer_sums_cl[], embedded_layer_elements_cl[], embedded_layer_lines_cl[];
 
 static const gpu_routine *const routines[] = {
     [NN_CONVOLUTION] = &gpu_convolution, [NN_POOL] = &gpu_pool, [NN_PRODUCT] = &gpu_product, [NN_MAP] = &gpu_map,
     [NN_REDUCE] = &gpu_reduce,           [NN_NORM] = &gpu_norm, [NN_GATHER] = &gpu_gather,   [NN_CONCAT] = &gpu_concat};
 
-size_t gpu_type_bytes(levada_dtype type) {
-  size_t size_bytes = 0;
-  shape_bytes(&(levada_shape){type}, &size_bytes);
-  return size_bytes;
-}
-
 static size_t input_bytes(const nn_layer *layer, size_t input) {
   levada_dtype type = layer->type;
   if (layer->kind == NN_GATHER && input == 1) type = LEVADA_I64;
-  if (layer->kind == NN_MAP && layer->map.op == NN_WHERE) type = input == 0 ? LEVADA_U8 : layer->output_type;
-  return routines[layer->kind]->extent(layer, input) * gpu_type_bytes(type);
+  if (layer->kind == NN_MAP && layer->map.op == NN_WHERE && input == 0) type = LEVADA_U8;
+  return routines[layer->kind]->extent(layer, input) * nn_type_bytes(type);
 }
 
 static bool takes(const nn_layer *layer) {
-  if (layer->kind >= COUNT_OF(routines) || !routines[layer->kind]->takes(layer)) return false;
+  const gpu_routine *routine = routines[layer->kind];
+  if (nn_layer_elements(layer) > GPU_MOST_ELEMENTS || (routine->takes && !routine->takes(layer))) return false;
   for (size_t i = 0; i < layer->input_count; i++)
-    if (routines[layer->kind]->extent(layer, i) > GPU_MOST_ELEMENTS) return false;
+    if (routine->extent(layer, i) > GPU_MOST_ELEMENTS) return false;
   return true;
 }
 
 static void release_shared(void *state) {
   gpu_shared *shared = state;
   if (!shared) return;
+  cudnn_close(shared->device, shared->cudnn);
+  gpu_tiles_destroy_all(shared->tiles);
   levada_program_destroy(shared->program);
   free(shared);
 }
@@ -45,14 +41,14 @@ static levada_status share(levada_device *device, void **out_shared, levada_erro
   *out_shared = NULL;
   gpu_shared *shared = calloc(1, sizeof *shared);
   if (!shared) return fail_memory(error, "the layers' kernels");
+  shared->device = device;
   // A CPU's thread fills its vector registers alone.
   bool on_cpu = strcmp(device_describe(device)->kind, "cpu") == 0;
   shared->wide = on_cpu ? 16 : 4;
   shared->panel = on_cpu ? 16 : 32;
-  char sizes[64];
-  snprintf(sizes, sizeof sizes, "#define WIDE %zu\n#define PANEL %zu\n", shared->wide, shared->panel);
-  const char *sources[] = {sizes, embedded_layer_sums_cl, embedded_layer_elements_cl, embedded_layer_lines_cl, NULL};
-  levada_status status = gpu_compile(device, sources, &shared->program, error);
+  text source = {0};
+  gpu_shared_source(&source, shared->wide, shared->panel);
+  levada_status status = gpu_compile(device, &source, &shared->program, error);
   if (status == LEVADA_OK)
     *out_shared = shared;
   else
@@ -79,6 +75,9 @@ static void destroy(void *state) {
   gpu_layer *own = state;
   if (!own) return;
   for (size_t i = 0; i < NN_MAX_INPUTS; i++) levada_buffer_destroy(own->constants[i]);
+  gpu_cudnn_destroy(own);
+  device_product_destroy(own->product);
+  levada_buffer_destroy(own->widened);
   levada_buffer_destroy(own->packed);
   levada_buffer_destroy(own->fault);
   free(own);
@@ -100,7 +99,7 @@ static levada_status check(void *state, levada_error *error) {
   if (own->fault) TRY(levada_memory_read(fault, (levada_memory){own->fault}, sizeof fault, error));
   if (!fault[0]) return LEVADA_OK;
   size_t length = own->layer->gather.axis.length;
-  return levada_fail(error, LEVADA_INVALID, "node '%s' was given the index %" PRId64 ": expected -%zu to %zu",
+  return levada_fail(error, LEVADA_INVALID, "node '%s' was given the index %" PRId64 ": it takes -%zu to %zu",
                      own->layer->name, fault[1], length, length - 1);
 }
 

@@ -4,6 +4,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/sizes.h"
+#include "engine/base/text.h"
 #include "engine/device/device.h"
 #include "workloads/nn/layers/gpu/layer_shapes.cl"
 #include "workloads/nn/layers/method.h"
@@ -11,9 +12,17 @@
 // No array has more elements, so that kernels can index with ints, also a little past the end.
 enum { GPU_MOST_ELEMENTS = 2000000000 };
 
+enum { GPU_SCRATCH_ALIGNMENT = 256 };
+
+typedef struct gpu_tiles gpu_tiles;
+typedef struct gpu_cudnn gpu_cudnn;
+
 typedef struct gpu_shared {
+  levada_device *device;
   levada_program *program; // Takes shapes at run time, and serves every layer.
   size_t wide, panel;      // As in layer_sums.cl.
+  gpu_tiles *tiles; // Those that layers have needed so far.
+  struct cudnn_handle *cudnn; // Null until a layer needs it.
 } gpu_shared;
 
 typedef struct gpu_layer {
@@ -24,6 +33,11 @@ typedef struct gpu_layer {
   size_t scratch_bytes;
   levada_buffer *packed; // Constant weights in panels.
   levada_buffer *fault;  // Of a gather.
+  // A convolution or a product has at most one of these three.
+  gpu_tiles *tiles;
+  gpu_cudnn *cudnn;
+  device_product *product;
+  levada_buffer *widened; // Constant weights, with zeros after each cell's channels up to a multiple of four.
 } gpu_layer;
 
 // A layer's operands with its constants among them. An absent input has no buffer.
@@ -32,6 +46,7 @@ typedef struct gpu_arrays {
 } gpu_arrays;
 
 typedef struct gpu_routine {
+  // Optional. The sizes of the operands are checked elsewhere.
   bool (*takes)(const nn_layer *layer);
   // The elements of an input that the layer may read, from its start.
   size_t (*extent)(const nn_layer *layer, size_t input);
@@ -42,9 +57,11 @@ typedef struct gpu_routine {
 
 extern const gpu_routine gpu_convolution, gpu_product, gpu_pool, gpu_map, gpu_gather, gpu_concat, gpu_reduce, gpu_norm;
 
-// Builds `sources`, a null-terminated list of at most four, after what all the layers' kernels use.
-levada_status gpu_compile(levada_device *device, const char *const *sources, levada_program **out_program,
-                          levada_error *error);
+// The start of every program, and the whole of the shared one.
+void gpu_common_source(text *source);
+void gpu_shared_source(text *source, size_t wide, size_t panel);
+// Frees `source`.
+levada_status gpu_compile(levada_device *device, text *source, levada_program **out_program, levada_error *error);
 
 // Queues a kernel of the shared program on at least `threads` threads.
 levada_status gpu_launch(const gpu_layer *own, const char *name, size_t threads, const levada_argument *arguments,
@@ -54,10 +71,23 @@ levada_status gpu_launch(const gpu_layer *own, const char *name, size_t threads,
 #define GPU_VALUE(variable)                                                                                            \
   { .value = &(variable), .value_bytes = sizeof(variable) }
 
-size_t gpu_type_bytes(levada_dtype type);
+// Scales the output in place, adds the biases and the addend among `arrays`, and applies the layer's curve.
+levada_status gpu_finish(const gpu_layer *own, const gpu_arrays *arrays, size_t columns, float scale,
+                         levada_error *error);
 
 static inline bool gpu_fits(double elements) { return elements <= GPU_MOST_ELEMENTS; }
 static inline bool gpu_is_aligned(levada_memory memory) { return memory.offset_bytes % 16 == 0; }
+static inline bool gpu_all_aligned(const gpu_arrays *arrays) {
+  const levada_memory *in = arrays->inputs;
+  return gpu_is_aligned(in[0]) && gpu_is_aligned(in[1]) && gpu_is_aligned(in[2]) && gpu_is_aligned(in[3]) &&
+         gpu_is_aligned(arrays->output);
+}
+static inline bool gpu_has_input(const nn_layer *layer, size_t input) {
+  return input < layer->input_count && layer->inputs[input] != NN_ABSENT;
+}
+static inline bool gpu_is_cuda(const gpu_layer *own) {
+  return device_describe(own->site.device)->address.backend == DEVICE_CUDA;
+}
 static inline gpu_curve gpu_curve_of(const nn_layer *layer) {
   return (gpu_curve){(int)layer->curve.kind, layer->curve.a, layer->curve.b};
 }

@@ -20,7 +20,7 @@ typedef struct gpu_sums {
   gpu_window window; // Its channels are those that one output reads.
   int stack[2], rows, columns;
   int input_steps[2], pixel_step, channel_step;
-  int panel_steps[2]; // In packed matrices.
+  int panel_steps[2]; // Between the matrices of weights.
   int output_step, row_step, bias_step;
   float scale;
   gpu_curve curve;

@@ -16,6 +16,7 @@ void pack(LEVADA_BUFFER(const float, from), LEVADA_BUFFER(float, to), gpu_matric
 
 #ifdef LEVADA_CUDA
 typedef float4 strip;
+#define NO_STRIP strip{}
 LEVADA_FUNCTION strip add_times(strip sum, float a, strip b) {
   return make_float4(sum.x + a * b.x, sum.y + a * b.y, sum.z + a * b.z, sum.w + a * b.w);
 }
@@ -25,6 +26,7 @@ typedef float16 strip;
 #else
 typedef float4 strip;
 #endif
+#define NO_STRIP (strip)(0.0f)
 #define add_times(sum, a, b) ((sum) + (a) * (b))
 #endif
 
@@ -46,12 +48,11 @@ void multiply(LEVADA_BUFFER(const float, input), LEVADA_BUFFER(const strip, pack
   input += outer * s.input_steps[0] + inner * s.input_steps[1];
   packed += (outer * s.panel_steps[0] + inner * s.panel_steps[1] + panel) * cells * w.channels * lanes + lane;
 
-  const strip zero = {0.0f};
   strip sums[GPU_ROWS];
   corner corners[GPU_ROWS];
 #pragma unroll
   for (int r = 0; r < GPU_ROWS; r++) {
-    sums[r] = zero;
+    sums[r] = NO_STRIP;
     corners[r] = corner_of(w, min(first_row + r, s.rows - 1));
   }
   for (int i = 0; i < w.kernel_size[0]; i++)
@@ -118,6 +119,18 @@ void convolve_thin(LEVADA_BUFFER(const float, input), LEVADA_BUFFER(const float,
   output[at] = bend(s.curve, addend ? sum + addend[at] : sum);
 }
 
+// Writes `count` quads: each row of `channels` floats, and then zeros up to a multiple of four.
+LEVADA_KERNEL_OF(GPU_THREADS)
+void widen(LEVADA_BUFFER(const float, from), LEVADA_BUFFER(float4, to), int count, int channels) {
+  LEVADA_OPEN(const float, from);
+  LEVADA_OPEN(float4, to);
+  await_turn();
+  const int at = THREAD_IN_LAUNCH, quads = (channels + 3) / 4, first = at % quads * 4, left = channels - first;
+  if (at >= count) return;
+  from += at / quads * channels + first;
+  to[at] = LEVADA_FLOAT4(from[0], left > 1 ? from[1] : 0.0f, left > 2 ? from[2] : 0.0f, left > 3 ? from[3] : 0.0f);
+}
+
 // Does in place what a library's product or convolution left undone.
 LEVADA_KERNEL_OF(GPU_THREADS)
 void finish(LEVADA_BUFFER(const float, biases), LEVADA_BUFFER(const float, addend), LEVADA_BUFFER(float, output),
@@ -169,7 +182,7 @@ void pool(LEVADA_BUFFER(const float, input), LEVADA_BUFFER(float, output), gpu_w
   if (kind == NN_POOL_PADDED_MEAN)
     cells = cells_within(start.y, w.kernel_size[0], w.dilation[0], -w.before[0], w.size[0] + w.after[0]) *
             cells_within(start.x, w.kernel_size[1], w.dilation[1], -w.before[1], w.size[1] + w.after[1]);
-  if (kind != NN_POOL_MAX) r = LEVADA_FLOAT4(r.x / cells, r.y / cells, r.z / cells, r.w / cells);
+  if (kind != NN_POOL_MAX && cells > 0) r = LEVADA_FLOAT4(r.x / cells, r.y / cells, r.z / cells, r.w / cells);
   if (each == 4)
     *(LEVADA_GLOBAL float4 *)(output + at) = r;
   else

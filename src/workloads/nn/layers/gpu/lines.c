@@ -53,11 +53,6 @@ static levada_status norm_run(gpu_layer *own, const gpu_arrays *arrays, levada_e
 
 const gpu_routine gpu_norm = {norm_takes, norm_extent, NULL, norm_run};
 
-static bool gather_takes(const nn_layer *layer) {
-  const nn_gather *gather = &layer->gather;
-  return gpu_fits((double)gather->axis.outer * (double)gather->count * (double)gather->axis.inner);
-}
-
 static size_t gather_extent(const nn_layer *layer, size_t input) {
   return input == 0 ? elements_of(&layer->gather.axis) : layer->gather.count;
 }
@@ -69,9 +64,9 @@ static levada_status gather_prepare(gpu_layer *own, levada_error *error) {
 static levada_status gather_run(gpu_layer *own, const gpu_arrays *arrays, levada_error *error) {
   const nn_gather *gather = &own->layer->gather;
   const gpu_lines lines = lines_of(&gather->axis);
-  const int picks = (int)gather->count, unit_bytes = (int)gpu_type_bytes(own->layer->type);
+  const int picks = (int)gather->count, unit_bytes = (int)nn_type_bytes(own->layer->type);
   return GPU_LAUNCH(own, "gather", (size_t)lines.count * gather->count, error, {arrays->inputs[0]}, {arrays->inputs[1]},
                     {arrays->output}, {{own->fault}}, GPU_VALUE(lines), GPU_VALUE(picks), GPU_VALUE(unit_bytes));
 }
 
-const gpu_routine gpu_gather = {gather_takes, gather_extent, gather_prepare, gather_run};
+const gpu_routine gpu_gather = {NULL, gather_extent, gather_prepare, gather_run};

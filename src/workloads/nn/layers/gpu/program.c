@@ -1,10 +1,7 @@
-// Builds the layers' programs.
-#include "engine/base/text.h"
+// Builds the layers' programs, and launches the shared one's kernels.
 #include "workloads/nn/layers/gpu/gpu.h"
 
-#include <assert.h>
-
-extern const char embedded_layer_shapes_cl[], embedded_layer_common_cl[];
+extern const char embedded_layer_shapes_cl[], embedded_layer_common_cl[], embedded_layer_sums_cl[], embedded_layer_elements_cl[], embedded_layer_lines_cl[];
 
 // clang-format off
 #define ENUMERATORS(X) \
@@ -19,20 +16,23 @@ extern const char embedded_layer_shapes_cl[], embedded_layer_common_cl[];
   X(NN_FIRST_MAX) X(NN_LAST_MAX) X(NN_LAST_MIN) X(NN_LOG_SOFTMAX) X(NN_STANDARDIZE)
 // clang-format on
 
-levada_status gpu_compile(levada_device *device, const char *const *sources, levada_program **out_program,
-                          levada_error *error) {
-  text names = {0};
-#define X(name) text_append(&names, "#define " #name " %d\n", (int)(name));
+void gpu_common_source(text *source) {
+#define X(name) text_append(source, "#define " #name " %d\n", (int)(name));
   ENUMERATORS(X)
 #undef X
-  const char *all[8] = {names.data, embedded_layer_shapes_cl, embedded_layer_common_cl};
-  for (size_t i = 0; sources[i]; i++) {
-    assert(i + 4 < COUNT_OF(all));
-    all[i + 3] = sources[i];
-  }
-  levada_status status =
-      names.failed ? fail_memory(error, "a program's source") : levada_program_create(device, all, out_program, error);
-  text_deinit(&names);
+  text_append(source, "%s%s", embedded_layer_shapes_cl, embedded_layer_common_cl);
+}
+
+void gpu_shared_source(text *source, size_t wide, size_t panel) {
+  gpu_common_source(source);
+  text_append(source, "#define WIDE %zu\n#define PANEL %zu\n%s%s%s", wide, panel, embedded_layer_sums_cl,
+              embedded_layer_elements_cl, embedded_layer_lines_cl);
+}
+
+levada_status gpu_compile(levada_device *device, text *source, levada_program **out_program, levada_error *error) {
+  levada_status status = source->failed ? fail_memory(error, "a program's source")
+                                        : levada_program_create(device, (const char *[]){source->data, NULL}, out_program, error);
+  text_deinit(source);
   return status;
 }
 
@@ -41,4 +41,12 @@ levada_status gpu_launch(const gpu_layer *own, const char *name, size_t threads,
   levada_kernel *kernel = NULL;
   TRY(levada_program_kernel(own->shared->program, name, &kernel, error));
   return device_launch_early(kernel, divide_up(threads, GPU_THREADS), GPU_THREADS, arguments, argument_count, error);
+}
+
+levada_status gpu_finish(const gpu_layer *own, const gpu_arrays *arrays, size_t columns, float scale,
+                         levada_error *error) {
+  const int count = (int)nn_layer_elements(own->layer), width = (int)columns;
+  const gpu_curve curve = gpu_curve_of(own->layer);
+  return GPU_LAUNCH(own, "finish", (size_t)count, error, {arrays->inputs[2]}, {arrays->inputs[3]}, {arrays->output},
+                    GPU_VALUE(count), GPU_VALUE(width), GPU_VALUE(scale), GPU_VALUE(curve));
 }
