@@ -41,8 +41,10 @@ include(cmake/protobuf.cmake)
 compile_schemas(sources "${PROJECT_SOURCE_DIR}/src/workloads/rl/export/events.proto" "${ONNX_SCHEMA}")
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set_source_files_properties(src/workloads/nn/cpu/kernels_avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
-  set_source_files_properties(src/workloads/nn/cpu/kernels_avx512.c PROPERTIES COMPILE_OPTIONS "-mavx512f;-mfma")
+  set_source_files_properties(src/workloads/nn/cpu/kernels_avx2.c src/workloads/nn/layers/cpu/kernels_avx2.c
+                              PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+  set_source_files_properties(src/workloads/nn/cpu/kernels_avx512.c src/workloads/nn/layers/cpu/kernels_avx512.c
+                              PROPERTIES COMPILE_OPTIONS "-mavx512f;-mfma")
 endif()
 
 add_library(levada_objects OBJECT ${sources})

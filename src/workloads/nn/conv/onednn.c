@@ -127,19 +127,22 @@ static int use_threads(int count) {
   return before;
 }
 
-bool onednn_multiply(conv_pass pass, const conv_product *p) {
-  int threads = use_threads(1), code = 0;
-  if (pass == CONV_OUTPUT)
-    code = dnnl.sgemm('N', 'T', p->rows, p->filters, p->depth, 1, p->x, p->x_stride, p->w, p->w_stride, 0, p->y,
-                      p->y_stride);
-  else if (pass == CONV_WEIGHTS)
-    code = dnnl.sgemm('T', 'N', p->filters, p->depth, p->rows, 1, p->y, p->y_stride, p->x, p->x_stride, 0, p->w,
-                      p->w_stride);
-  else
-    code = dnnl.sgemm('N', 'N', p->rows, p->depth, p->filters, 1, p->y, p->y_stride, p->w, p->w_stride, 0, p->x,
-                      p->x_stride);
+bool onednn_gemm(const onednn_product *p) {
+  int threads = use_threads(1);
+  int code = dnnl.sgemm(p->a.transposed ? 'T' : 'N', p->b.transposed ? 'T' : 'N', p->rows, p->columns, p->depth, 1,
+                        p->a.data, p->a.stride, p->b.data, p->b.stride, 0, p->out, p->out_stride);
   use_threads(threads);
   return code == 0;
+}
+
+bool onednn_multiply(conv_pass pass, const conv_product *p) {
+  const onednn_matrix x = {p->x, p->x_stride}, w = {p->w, p->w_stride, pass == CONV_OUTPUT};
+  const onednn_matrix y = {p->y, p->y_stride, pass == CONV_WEIGHTS};
+  if (pass == CONV_OUTPUT)
+    return onednn_gemm(&(onednn_product){p->rows, p->depth, p->filters, x, w, p->y, p->y_stride});
+  if (pass == CONV_WEIGHTS)
+    return onednn_gemm(&(onednn_product){p->filters, p->rows, p->depth, y, x, p->w, p->w_stride});
+  return onednn_gemm(&(onednn_product){p->rows, p->filters, p->depth, y, w, p->x, p->x_stride});
 }
 
 enum { X, W, Y, SCRATCHPAD, ARGUMENTS };

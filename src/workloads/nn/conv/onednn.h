@@ -7,6 +7,24 @@
 // An absent library is a failure only if LEVADA_ONEDNN names it.
 levada_status onednn_load(bool *out_found, levada_error *error);
 
+// The stride is floats between the rows as they are stored.
+typedef struct onednn_matrix {
+  const float *data;
+  size_t stride;
+  bool transposed;
+} onednn_matrix;
+
+// out [rows][columns] = a [rows][depth] times b [depth][columns].
+typedef struct onednn_product {
+  size_t rows, depth, columns;
+  onednn_matrix a, b;
+  float *out;
+  size_t out_stride;
+} onednn_product;
+
+// False on a failure.
+bool onednn_gemm(const onednn_product *product);
+
 // A dense product of x [rows][depth], w [filters][depth] and y [rows][filters]. Strides are floats between rows.
 typedef struct conv_product {
   size_t rows, filters, depth;
