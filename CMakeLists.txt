@@ -32,6 +32,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET yaml-0.1 jansson libxxhash zlib)
 pkg_check_modules(PROTOBUF REQUIRED IMPORTED_TARGET libprotobuf-c)
 find_path(OPENCL_HEADERS CL/cl.h REQUIRED)
+find_path(PNG_HEADERS png.h REQUIRED)
+find_path(JPEG_HEADERS jpeglib.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/engine/*.c src/workloads/*.c)
 file(GLOB_RECURSE texts CONFIGURE_DEPENDS src/*.cl src/*.in src/*.yml python/worker/[a-z]*.py)
@@ -49,7 +51,8 @@ endif()
 
 add_library(levada_objects OBJECT ${sources})
 target_include_directories(levada_objects PUBLIC include src)
-target_include_directories(levada_objects SYSTEM PRIVATE "${OPENCL_HEADERS}" "${generated}")
+target_include_directories(levada_objects SYSTEM PRIVATE "${OPENCL_HEADERS}" "${PNG_HEADERS}" "${JPEG_HEADERS}"
+                           "${generated}")
 add_dependencies(levada_objects schemas)
 target_link_libraries(levada_objects PUBLIC PkgConfig::DEPENDENCIES PkgConfig::PROTOBUF Threads::Threads ${CMAKE_DL_LIBS} m)
 

@@ -1,4 +1,5 @@
-// Jobs from files to files: a conversion (docs/convert.md), or a graph from a file (docs/graphs.md).
+// Jobs from files to files: a conversion (docs/convert.md), inference (docs/infer.md), or a graph from a file
+// (docs/graphs.md).
 #ifndef LEVADA_FLOW_H
 #define LEVADA_FLOW_H
 
@@ -25,6 +26,17 @@ LEVADA_API levada_status levada_flow_apply(const levada_catalogue *catalogue, co
                                            const char *out, const levada_settings *settings, levada_flow **out_flow,
                                            levada_error *error);
 
+// Prepares to run the ONNX model at `model`. Each of `inputs` is "[NAME=]FILE"; with none, the flow can only be
+// planned. `settings` may be null, or hold those of `levada infer` and:
+//   out, batch, top, labels   as its flags
+//   table                     a file for the best classes, or "-"; without it they go into the report
+LEVADA_API levada_status levada_flow_infer(const char *model, const char *const *inputs, size_t input_count,
+                                           const levada_settings *settings, levada_flow **out_flow,
+                                           levada_error *error);
+
+// What its rate and its progress count: "input bytes", or "items" if it reads no chunks of a file.
+LEVADA_API const char *levada_flow_unit(const levada_flow *flow);
+
 // Whether it would write to standard output.
 LEVADA_API bool levada_flow_takes_standard_output(const levada_flow *flow);
 
@@ -46,7 +58,7 @@ LEVADA_API bool levada_flow_started(const levada_flow *flow);
 // signal handler and from any thread.
 LEVADA_API void levada_flow_stop(levada_flow *flow);
 
-// Roughly the bytes of input that were read, and those in all, which are 0 when unknown. Safe from any thread.
+// Roughly the bytes or items that were read, and those in all, which are 0 when unknown. Safe from any thread.
 LEVADA_API void levada_flow_progress(const levada_flow *flow, uint64_t *out_done_bytes, uint64_t *out_total_bytes);
 
 #endif

@@ -32,6 +32,7 @@ int command_plan(cli *app, int argc, char **argv);
 int command_eval(cli *app, int argc, char **argv);
 int command_export(cli *app, int argc, char **argv);
 int command_convert(cli *app, int argc, char **argv);
+int command_infer(cli *app, int argc, char **argv);
 int command_bench(cli *app, int argc, char **argv);
 int command_run(cli *app, int argc, char **argv);
 int command_check(cli *app, int argc, char **argv);
@@ -50,6 +51,17 @@ extern const struct argp conversion_argp;
 
 // Converts, or only `plans` to, and returns the exit status.
 int convert_files(cli *app, const char *in, const char *out, bool plans);
+
+// infer.c
+
+// Its flags, but for --out.
+extern const struct argp inference_argp;
+
+// As flags_take_words, but takes all the words that are left as `names`.
+error_t infer_take_words(int key, char *word, struct argp_state *state);
+
+// Runs, or only `plans`, the model and inputs in `names`, and returns the exit status.
+int infer_words(cli *app, bool plans);
 
 // run.c
 

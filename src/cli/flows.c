@@ -1,4 +1,4 @@
-// What `convert` and `run` share: planning or running a flow, with its signals, its live bar and its report.
+// What `convert`, `infer` and `run` share: planning or running a flow, with its signals, its live bar and its report.
 #include "cli/cli.h"
 
 #include <math.h>
@@ -23,6 +23,8 @@ typedef struct bar {
 
 static void stop_flow(void *flow) { levada_flow_stop(flow); }
 
+static bool counts_items(const levada_flow *flow) { return strcmp(levada_flow_unit(flow), "items") == 0; }
+
 static void *keep_drawing(void *context) {
   bar *self = context;
   double begin_seconds = clock_seconds();
@@ -37,8 +39,10 @@ static void *keep_drawing(void *context) {
     levada_flow_progress(self->flow, &done, &total);
     double rate = (double)done / (clock_seconds() - begin_seconds);
     char speed[40], read[40];
-    snprintf(speed, sizeof speed, "%.0f MB/s", rate / 1e6);
-    snprintf(read, sizeof read, "  %.0f MB read", (double)done / 1e6);
+    const char *unit = counts_items(self->flow) ? "items" : "MB";
+    double scale = counts_items(self->flow) ? 1 : 1e6;
+    snprintf(speed, sizeof speed, "%.0f %s/s", rate / scale, unit);
+    snprintf(read, sizeof read, "  %.0f %s read", (double)done / scale, unit);
     terminal_draw_bar((double)done, total ? (double)total : NAN, rate, speed, total ? "" : read);
   }
   pthread_mutex_unlock(&self->lock);
@@ -60,6 +64,16 @@ static levada_status run_watched(const cli *app, levada_flow *flow, char **out_j
   pthread_join(shown.thread, NULL);
   terminal_clear_bar();
   return status;
+}
+
+static void print_items(const json_t *report) {
+  const json_t *outputs = json_object_get(report, "outputs");
+  for (size_t i = 0; i < json_array_size(outputs); i++)
+    fprintf(stderr, "Wrote %s\n", json_string_value(json_array_get(outputs, i)));
+  double items = json_number_value(json_object_get(report, "items"));
+  fprintf(stderr, "Done: %.0f item%s in %.3f s (%.1f a second after start-up)\n", items, items == 1 ? "" : "s",
+          json_number_value(json_object_get(report, "seconds")),
+          json_number_value(json_object_get(report, "per_second")));
 }
 
 static void print_summary(json_t *report) {
@@ -107,7 +121,9 @@ static int run(const cli *app, levada_flow *flow) {
                       json_figure(before_seconds + json_number_value(json_object_get(report, "startup_seconds"))));
   json_object_set_new(report, "seconds", json_figure(clock_seconds() - app->start_seconds));
   if (app->json || !report) return print_json(report, EXIT_DONE);
-  if (!app->quiet) print_summary(report);
+  bool items = counts_items(flow) && json_object_get(report, "items");
+  if (!app->quiet && items) print_items(report);
+  if (!app->quiet && !items) print_summary(report);
   json_decref(report);
   return EXIT_DONE;
 }
@@ -121,7 +137,10 @@ int flows_finish(cli *app, levada_flow *flow, bool plans) {
     levada_status planned = levada_flow_plan(flow, app->options, &text, &error);
     terminal_ignore_signals();
     int failure = planned == LEVADA_INTERRUPTED ? EXIT_INTERRUPTED : refusal_status(planned);
-    status = planned == LEVADA_OK ? plan_print(app, text, "MB/s", 1e6) : report_failure(app, error.message, failure);
+    if (planned != LEVADA_OK)
+      status = report_failure(app, error.message, failure);
+    else
+      status = counts_items(flow) ? plan_print(app, text, "Items/s", 1) : plan_print(app, text, "MB/s", 1e6);
   } else {
     status = run(app, flow);
   }

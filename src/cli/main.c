@@ -10,15 +10,16 @@ typedef struct command {
 } command;
 
 static const command commands[] = {
-    {"train", command_train},     {"plan", command_plan},    {"eval", command_eval},   {"export", command_export},
-    {"convert", command_convert}, {"run", command_run},      {"check", command_check}, {"bench", command_bench},
-    {"devices", command_devices}, {"actors", command_actors}};
+    {"train", command_train},     {"plan", command_plan},     {"eval", command_eval},   {"export", command_export},
+    {"convert", command_convert}, {"run", command_run},       {"check", command_check}, {"bench", command_bench},
+    {"devices", command_devices}, {"actors", command_actors}, {"infer", command_infer}};
 
-static const char help[] = "Trains reinforcement-learning agents as Stable-Baselines3 does, converts data and runs "
-                           "graphs, on CPU cores and GPUs.\v"
+static const char help[] = "Trains reinforcement-learning agents as Stable-Baselines3 does, converts data, and runs "
+                           "ONNX models and graphs, on CPU cores and GPUs.\v"
                            "Commands:\n"
                            "  train ALGO ENV   train an agent, and write a run folder\n"
                            "  convert IN OUT   convert a file to another format\n"
+                           "  infer MODEL ...  run an ONNX model on tensors or pictures\n"
                            "  run GRAPH.yaml   run a graph of actors and kernels, or one actor\n"
                            "  check FILE...    find the faults of graph files\n"
                            "  plan COMMAND ... show where a job would run, and why\n"

@@ -19,6 +19,7 @@ static const char help[] = "Plans the job that 'levada COMMAND ...' would run, s
                            "Examples:\n"
                            "  levada plan train dqn CartPole-v1\n"
                            "  levada plan convert genome.fa genome.2bit\n"
+                           "  levada plan infer resnet18.onnx --batch 8\n"
                            "  levada plan run louder.yaml --set in=sound.raw\n"
                            "  levada plan --verify --picture plan.svg train ddpg Pendulum-v1 --lag 1\n"
                            "  levada plan --platform server.yaml --save plan.json train ddpg Pendulum-v1";
@@ -32,9 +33,11 @@ static error_t parse(int key, char *value, struct argp_state *state) {
   case KEY_PICTURE: return flags_set(state, app->options, "picture", value);
   default:
     if (app->words[0] && strcmp(app->words[0], "run") == 0) return run_take_words(key, value, state, 1);
+    if (app->words[0] && strcmp(app->words[0], "infer") == 0) return infer_take_words(key, value, state);
     if (key == ARGP_KEY_ARG && state->arg_num == 0 && strcmp(value, "train") != 0 && strcmp(value, "convert") != 0 &&
-        strcmp(value, "run") != 0)
-      argp_error(state, "expected the command train, convert or run, not '%s': no other has anything to plan", value);
+        strcmp(value, "run") != 0 && strcmp(value, "infer") != 0)
+      argp_error(state, "expected the command train, convert, infer or run, not '%s': no other has anything to plan",
+                 value);
     return flags_take_words(key, value, state, 3, 3);
   }
 }
@@ -115,12 +118,18 @@ int plan_print(const cli *app, char *text, const char *unit, double scale) {
 }
 
 int command_plan(cli *app, int argc, char **argv) {
-  const struct argp_child children[] = {
-      {&training_argp, 0, "Training:", 1}, {&conversion_argp, 0, "Converting:", 1}, job_flags[0], job_flags[1], {0}};
-  const struct argp command = {options, parse, "train ALGO ENV\nconvert IN OUT\nrun GRAPH.yaml\nrun ACTOR IN OUT", help,
-                               children};
+  const struct argp_child children[] = {{&training_argp, 0, "Training:", 1},
+                                        {&conversion_argp, 0, "Converting:", 1},
+                                        {&inference_argp, 0, "Inference:", 1},
+                                        job_flags[0],
+                                        job_flags[1],
+                                        {0}};
+  const struct argp command = {
+      options, parse, "train ALGO ENV\nconvert IN OUT\ninfer MODEL.onnx [INPUT...]\nrun GRAPH.yaml\nrun ACTOR IN OUT",
+      help, children};
   flags_parse(app, &command, argc, argv);
   if (strcmp(app->words[0], "convert") == 0) return convert_files(app, app->words[1], app->words[2], true);
+  if (strcmp(app->words[0], "infer") == 0) return infer_words(app, true);
   if (strcmp(app->words[0], "run") == 0) return run_words(app, app->words + 1, true);
   levada_error error = {0};
   char *text = NULL;

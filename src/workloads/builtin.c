@@ -2,6 +2,7 @@
 #include "engine/base/error.h"
 #include "engine/graph/catalogue.h"
 #include "workloads/convert/task.h"
+#include "workloads/infer/actors.h"
 #include "workloads/nn/layers/block.h"
 #include "workloads/rl/env_pool.h"
 #include "workloads/rl/envs/envs.h"
@@ -25,6 +26,10 @@ static levada_status add_builtins(levada_catalogue *catalogue, levada_error *err
                                       &rl_frame_store_type,
                                       &rl_prioritized_frame_store_type,
                                       &rl_greedy_type,
+                                      &infer_read_npy,
+                                      &infer_read_pictures,
+                                      &infer_write_npy,
+                                      &infer_write_labels,
                                       NULL};
   for (size_t i = 0; types[i]; i++) TRY(levada_catalogue_add_actor(catalogue, types[i], error));
   TRY(convert_add_actors(catalogue, error));

@@ -17,8 +17,9 @@ levada_status flow_create(levada_flow **out_flow, levada_error *error) {
   pthread_mutex_init(&flow->lock, NULL);
   flow->warnings = json_array();
   flow->counts = json_object();
-  levada_status status =
-      flow->warnings && flow->counts ? levada_graph_create(1, &flow->graph, error) : fail_memory(error, "a flow");
+  flow->results = json_object();
+  levada_status status = flow->warnings && flow->counts && flow->results ? levada_graph_create(1, &flow->graph, error)
+                                                                         : fail_memory(error, "a flow");
   if (status == LEVADA_OK) return LEVADA_OK;
   levada_flow_destroy(flow);
   *out_flow = NULL;
@@ -28,7 +29,18 @@ levada_status flow_create(levada_flow **out_flow, levada_error *error) {
 void levada_flow_destroy(levada_flow *flow) {
   if (!flow) return;
   levada_graph_destroy(flow->graph);
-  if (flow->release) flow->release(flow->owned);
+  for (flow_holding *held = flow->holdings, *older = NULL; held; held = older) {
+    older = held->older;
+    held->release(held->item);
+    free(held);
+  }
+  for (size_t f = 0; f < flow->file_count; f++) {
+    free(flow->files[f].owner);
+    free(flow->files[f].path);
+  }
+  free(flow->files);
+  text_deinit(&flow->particulars);
+  json_decref(flow->results);
   levada_settings_destroy(flow->identity);
   levada_settings_destroy(flow->labels);
   input_close(flow->opened);
@@ -36,6 +48,30 @@ void levada_flow_destroy(levada_flow *flow) {
   json_decref(flow->counts);
   pthread_mutex_destroy(&flow->lock);
   free(flow);
+}
+
+levada_status flow_own(levada_flow *flow, void *item, void (*release)(void *item), levada_error *error) {
+  flow_holding *held = item ? malloc(sizeof *held) : NULL;
+  if (item && !held) release(item);
+  if (!held) return fail_memory(error, "a flow");
+  *held = (flow_holding){item, release, flow->holdings};
+  flow->holdings = held;
+  return LEVADA_OK;
+}
+
+levada_status flow_note_file(levada_flow *flow, const char *owner, const char *path, bool reads, levada_error *error) {
+  flow_file *files = realloc(flow->files, (flow->file_count + 1) * sizeof *files);
+  if (!files) return fail_memory(error, path);
+  flow->files = files;
+  flow_file *added = &files[flow->file_count++];
+  *added = (flow_file){strdup(owner), strdup(path), reads};
+  return added->owner && added->path ? LEVADA_OK : fail_memory(error, path);
+}
+
+bool levada_flow_takes_standard_output(const levada_flow *flow) {
+  for (const flow_file *file = flow->files; file < flow->files + flow->file_count; file++)
+    if (!file->reads && strcmp(file->path, "-") == 0) return true;
+  return false;
 }
 
 bool flow_declares(const levada_actor_type *type, const char *key) {
@@ -66,6 +102,8 @@ levada_status flow_add(levada_flow *flow, const char *name, const levada_actor_t
     status = add_room(flow->graph, source, all, error);
   bool ours = flow_is_reader(type) || flow_is_transform(type) || flow_is_writer(type);
   if (status == LEVADA_OK) status = levada_graph_add(flow->graph, name, type, all, ours ? flow : NULL, error);
+  if (status == LEVADA_OK && ours && !flow_is_transform(type))
+    status = flow_note_file(flow, name, levada_settings_get(all, "path"), flow_is_reader(type), error);
   levada_settings_destroy(all);
   return flow_explain(flow, status, error);
 }
@@ -115,11 +153,11 @@ typedef struct place {
   bool known;
 } place;
 
-static place place_of(const levada_actor *actor) {
-  const char *path = path_of(actor);
+static place place_of(const flow_file *file) {
+  const char *path = file->path;
   place found = {.name = ""};
   if (strcmp(path, "-") == 0) {
-    found.known = fstat(flow_is_reader(actor->type) ? STDIN_FILENO : STDOUT_FILENO, &found.about) == 0;
+    found.known = fstat(file->reads ? STDIN_FILENO : STDOUT_FILENO, &found.about) == 0;
     return found;
   }
   found.known = stat(path, &found.about) == 0;
@@ -132,22 +170,20 @@ static place place_of(const levada_actor *actor) {
   return found;
 }
 
-static levada_status check_apart(const levada_actor *first, const levada_actor *second, levada_error *error) {
+static levada_status check_apart(const flow_file *first, const flow_file *second, levada_error *error) {
   place one = place_of(first), other = place_of(second);
-  size_t readers = (size_t)flow_is_reader(first->type) + flow_is_reader(second->type);
+  size_t readers = (size_t)first->reads + second->reads;
   if (!one.known || !other.known || one.about.st_dev != other.about.st_dev || one.about.st_ino != other.about.st_ino ||
       strcmp(one.name, other.name) != 0 || S_ISCHR(one.about.st_mode) || S_ISSOCK(one.about.st_mode))
     return LEVADA_OK;
   if (readers == 2 && !S_ISFIFO(one.about.st_mode)) return LEVADA_OK;
   if (readers == 1 && *one.name) return LEVADA_OK; // The reader will say that it is missing.
   if (readers == 1)
-    return levada_fail(error, LEVADA_INVALID, "%s and %s are one file: give the output another name", path_of(first),
-                       path_of(second));
-  return levada_fail(error, LEVADA_INVALID, "'%s' and '%s' both %s %s: give each its own", first->name, second->name,
-                     readers ? "read the pipe" : "write", path_of(second));
+    return levada_fail(error, LEVADA_INVALID, "%s and %s are one file: give the output another name", first->path,
+                       second->path);
+  return levada_fail(error, LEVADA_INVALID, "'%s' and '%s' both %s %s: give each its own", first->owner, second->owner,
+                     readers ? "read the pipe" : "write", second->path);
 }
-
-static bool has_path(const levada_actor *actor) { return flow_is_reader(actor->type) || flow_is_writer(actor->type); }
 
 levada_status flow_check(const levada_flow *flow, levada_error *error) {
   const levada_graph *graph = flow->graph;
@@ -159,8 +195,7 @@ levada_status flow_check(const levada_flow *flow, levada_error *error) {
         return levada_fail(error, LEVADA_INVALID, "'%s' gives %s, but '%s' takes %s", from->name, flow_content_of(from),
                            to->name, flow_content_of(to));
     }
-  for (size_t a = 0; a < graph->actor_count; a++)
-    for (size_t b = a + 1; has_path(graph->actors[a]) && b < graph->actor_count; b++)
-      if (has_path(graph->actors[b])) TRY(check_apart(graph->actors[a], graph->actors[b], error));
+  for (size_t a = 0; a < flow->file_count; a++)
+    for (size_t b = a + 1; b < flow->file_count; b++) TRY(check_apart(&flow->files[a], &flow->files[b], error));
   return LEVADA_OK;
 }

@@ -12,6 +12,17 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+typedef struct flow_file {
+  char *owner, *path;
+  bool reads;
+} flow_file;
+
+typedef struct flow_holding {
+  void *item;
+  void (*release)(void *item);
+  struct flow_holding *older;
+} flow_holding;
+
 struct levada_flow {
   levada_graph *graph;
   levada_settings *identity; // Tells its plans from others'. When null, the channels' sizes do.
@@ -21,8 +32,14 @@ struct levada_flow {
   double iterations;         // How many a graph with no reader is to run; 0 for until its streams end.
   input *opened;             // An input that stands at its start, which a pipe can do only once,
   size_t opened_for;         // and the id of its reader.
-  void *owned;               // Whatever the graph's actors point to. It is released after the graph.
-  void (*release)(void *owned);
+  flow_holding *holdings;
+  flow_file *files;
+  size_t file_count;
+  text particulars;      // What its costs depend on, beyond the graph.
+  bool reads_items;      // It has readers of tensors,
+  double items, batches; // which give so many items in all, and the longest of them so many tokens.
+  bool only_plans;       // Its input is made up.
+  json_t *results;       // Each becomes a key of the report.
 
   // The rest belongs to the run.
   _Atomic(levada_job *) job;
@@ -30,12 +47,25 @@ struct levada_flow {
   atomic_uint stoppers; // The calls of levada_flow_stop that may be using the job.
   pthread_mutex_t lock; // Guards the next two.
   json_t *warnings, *counts;
-  _Atomic uint64_t done_bytes, total_bytes;
+  _Atomic uint64_t done_bytes, total_bytes, done_items;
   bool ran, started;
 };
 
 // With an empty graph of one mode.
 levada_status flow_create(levada_flow **out_flow, levada_error *error);
+
+// Keeps something that the graph's actors point to, and releases it after the graph, or at once on failure. A null
+// `item` is taken for an allocation that failed.
+levada_status flow_own(levada_flow *flow, void *item, void (*release)(void *item), levada_error *error);
+
+// Makes a file known to flow_check. flow_add does it for the readers and writers of chunks.
+levada_status flow_note_file(levada_flow *flow, const char *owner, const char *path, bool reads, levada_error *error);
+
+// As flow_warn, while the flow is built.
+void flow_add_warning(levada_flow *flow, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+// JSON takes only UTF-8, and a file's name or content need not be: other text keeps only its ASCII.
+json_t *flow_json_text(const char *words);
 
 // As levada_graph_add. Readers, transforms and writers get the flow as their context, and others none. If the type has
 // the setting `room` and `settings` do not, it is that of the chunks of `source`, an "ACTOR.PORT" that may be null.

@@ -17,8 +17,7 @@
 
 enum { MOST_WARNINGS = 100 };
 
-// JSON takes only UTF-8, and a file's name or content need not be.
-static json_t *json_any(const char *words) {
+json_t *flow_json_text(const char *words) {
   json_t *string = json_string(words);
   char *plain = string ? NULL : strdup(words);
   for (char *at = plain; at && *at; at++) *at = (char)((uint8_t)*at < 0x80 ? *at : '?');
@@ -31,19 +30,28 @@ static levada_flow *reporter_of(const levada_actor *actor) {
   return actor->instance && job_actor_rehearsed(actor) ? NULL : actor->context;
 }
 
-void flow_warn(levada_actor *actor, const char *format, ...) {
-  levada_flow *flow = reporter_of(actor);
-  if (!flow) return;
+__attribute__((format(printf, 2, 0))) static void warn(levada_flow *flow, const char *format, va_list arguments) {
   char line[1024];
-  va_list arguments;
-  va_start(arguments, format);
   vsnprintf(line, sizeof line, format, arguments);
-  va_end(arguments);
   pthread_mutex_lock(&flow->lock);
   size_t count = json_array_size(flow->warnings);
   if (count <= MOST_WARNINGS)
-    json_array_append_new(flow->warnings, json_any(count < MOST_WARNINGS ? line : "more warnings are not shown"));
+    json_array_append_new(flow->warnings, flow_json_text(count < MOST_WARNINGS ? line : "more warnings are not shown"));
   pthread_mutex_unlock(&flow->lock);
+}
+
+void flow_warn(levada_actor *actor, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  if (reporter_of(actor)) warn(reporter_of(actor), format, arguments);
+  va_end(arguments);
+}
+
+void flow_add_warning(levada_flow *flow, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  warn(flow, format, arguments);
+  va_end(arguments);
 }
 
 void flow_count(levada_actor *actor, const char *name, uint64_t count) {
@@ -54,6 +62,14 @@ void flow_count(levada_actor *actor, const char *name, uint64_t count) {
   json_object_set_new(flow->counts, name, json_integer(before + (json_int_t)count));
   pthread_mutex_unlock(&flow->lock);
 }
+
+static bool counts_bytes(const levada_flow *flow) {
+  for (size_t a = 0; a < flow->graph->actor_count; a++)
+    if (flow_is_reader(flow->graph->actors[a]->type)) return true;
+  return false;
+}
+
+const char *levada_flow_unit(const levada_flow *flow) { return counts_bytes(flow) ? "input bytes" : "items"; }
 
 typedef struct prospect {
   job_brief brief;
@@ -98,7 +114,9 @@ static levada_status count_iterations(levada_flow *flow, const size_t *firings, 
         fmax(expected->iterations[0], ceil(bytes / chunk_bytes / (double)size_max(firings[a], 1)));
   }
   atomic_store(&flow->total_bytes, ahead->piped ? 0 : (uint64_t)expected->units);
-  if (!ahead->reads) expected->units = expected->iterations[0] = flow->iterations;
+  expected->iterations[0] = fmax(expected->iterations[0], fmax(flow->batches, flow->iterations));
+  if (!ahead->reads) expected->units = flow->reads_items ? flow->items : flow->iterations;
+  if (flow->particulars.length) text_append(&ahead->particulars, "%s", flow->particulars.data);
   if (ahead->piped) *expected = (outlook){{0}};
   expected->run_iterations[0] = expected->iterations[0];
   return LEVADA_OK;
@@ -145,7 +163,8 @@ typedef struct timing {
 static levada_status report(levada_flow *flow, levada_job *job, bool reads, timing times, char **out_json,
                             levada_error *error) {
   uint64_t bytes = atomic_load(&flow->done_bytes);
-  double rate = (reads ? (double)bytes : flow->iterations) * 1e9 / (double)(times.end_ns - times.started_ns + 1);
+  double units = reads ? (double)bytes : flow->reads_items ? flow->items : flow->iterations;
+  double rate = units * 1e9 / (double)(times.end_ns - times.started_ns + 1);
   job_note_rate(job, rate);
   const char *plan_text = levada_job_plan(job), *key = NULL, *value = NULL;
   json_t *chosen = plan_text ? json_loads(plan_text, 0, NULL) : NULL;
@@ -153,10 +172,12 @@ static levada_status report(levada_flow *flow, levada_job *job, bool reads, timi
   json_t *object =
       json_pack("{s:f, s:f, s:f, s:s, s:I, s:O, s:O, s:o}", "seconds", (double)(times.end_ns - times.begin_ns) / 1e9,
                 "startup_seconds", (double)(times.started_ns - times.begin_ns) / 1e9, "per_second", rate, "unit",
-                reads ? "input bytes" : "items", "input_bytes", (json_int_t)bytes, "counts", flow->counts, "warnings",
+                levada_flow_unit(flow), "input_bytes", (json_int_t)bytes, "counts", flow->counts, "warnings",
                 flow->warnings, "plan", chosen);
+  if (flow->reads_items) json_object_set_new(object, "items", json_integer((json_int_t)flow->items));
+  json_object_update(object, flow->results);
   for (size_t i = 0; settings_entry(flow->labels, i, &key, &value); i++)
-    json_object_set_new(object, key, json_any(value));
+    json_object_set_new(object, key, flow_json_text(value));
   *out_json = object ? json_dumps(object, JSON_REAL_PRECISION(12)) : NULL;
   json_decref(object);
   return *out_json ? LEVADA_OK : fail_memory(error, "a report");
@@ -177,6 +198,8 @@ static levada_status run_job(levada_flow *flow, levada_job *job, levada_error *e
 
 levada_status levada_flow_run(levada_flow *flow, const levada_settings *options, char **out_json, levada_error *error) {
   if (out_json) *out_json = NULL;
+  if (flow->only_plans)
+    return levada_fail(error, LEVADA_INVALID, "the model has no input: give a .npy file or pictures after it");
   timing times = {clock_ns()};
   prospect ahead;
   levada_job *job = NULL;
@@ -203,6 +226,7 @@ void levada_flow_stop(levada_flow *flow) {
 }
 
 void levada_flow_progress(const levada_flow *flow, uint64_t *out_done_bytes, uint64_t *out_total_bytes) {
-  *out_done_bytes = atomic_load(&flow->done_bytes);
-  *out_total_bytes = atomic_load(&flow->total_bytes);
+  bool bytes = counts_bytes(flow);
+  *out_done_bytes = atomic_load(bytes ? &flow->done_bytes : &flow->done_items);
+  *out_total_bytes = bytes ? atomic_load(&flow->total_bytes) : (uint64_t)flow->items;
 }

@@ -285,16 +285,16 @@ levada_status outline_build(outline *self, levada_flow **out_flow, levada_error 
   levada_error cause;
   builder in = {self, .nodes = calloc(self->count, sizeof(node)), &cause};
   levada_status status = in.nodes ? flow_create(&in.flow, &cause) : fail_memory(&cause, "a graph");
+  size_t count = self->count;
+  if (status == LEVADA_OK)
+    status = flow_own(in.flow, self, outline_destroy, &cause);
+  else
+    outline_destroy(self);
   if (status == LEVADA_OK) status = build(&in);
-  for (size_t a = 0; in.nodes && a < self->count; a++) free(in.nodes[a].facts);
+  for (size_t a = 0; in.nodes && a < count; a++) free(in.nodes[a].facts);
   free(in.nodes);
   *out_flow = status == LEVADA_OK ? in.flow : NULL;
-  if (*out_flow) {
-    in.flow->owned = self;
-    in.flow->release = outline_destroy;
-    return LEVADA_OK;
-  }
+  if (*out_flow) return LEVADA_OK;
   levada_flow_destroy(in.flow);
-  outline_destroy(self);
   return levada_fail(error, status, "%s", cause.message);
 }

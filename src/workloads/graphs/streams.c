@@ -54,11 +54,3 @@ levada_status stream_check(const graph_port *from, const stream_facts *gives, co
   }
   return LEVADA_OK;
 }
-
-bool levada_flow_takes_standard_output(const levada_flow *flow) {
-  for (size_t a = 0; a < flow->graph->actor_count; a++) {
-    const levada_actor *actor = flow->graph->actors[a];
-    if (flow_is_writer(actor->type) && strcmp(levada_settings_get(actor->settings, "path"), "-") == 0) return true;
-  }
-  return false;
-}

@@ -1,0 +1,40 @@
+// NumPy's .npy format: what a header says, and the elements behind it.
+#ifndef LEVADA_INFER_NPY_FILE_H
+#define LEVADA_INFER_NPY_FILE_H
+
+#include "workloads/flow/input.h"
+
+#include <levada/tensors.h>
+
+#define NPY_MAGIC "\x93NUMPY"
+
+typedef struct npy_type {
+  char kind; // f, i, u, or b for truth values.
+  size_t bytes;
+  bool swapped; // Not in this machine's byte order.
+} npy_type;
+
+typedef struct npy_layout {
+  npy_type type;
+  levada_shape shape; // Half precision counts as LEVADA_F32.
+  bool fortran;
+  uint64_t start_bytes;
+} npy_layout;
+
+// After input_file. Refuses a file that is shorter or longer than its header says.
+levada_status npy_read_layout(input *file, npy_layout *out_layout, levada_error *error);
+
+npy_type npy_type_of(levada_dtype dtype, bool boolean);
+
+typedef struct npy_word {
+  char text[32];
+} npy_word;
+npy_word npy_type_name(npy_type type);  // As "float32".
+npy_word npy_type_descr(npy_type type); // As "<f4".
+
+// Whether npy_convert does it: between floats, and to a wider integer.
+bool npy_converts(npy_type from, npy_type to);
+// `from` is scratch. Neither need be aligned.
+void npy_convert(npy_type from_type, uint8_t *from, npy_type to_type, uint8_t *to, size_t count);
+
+#endif

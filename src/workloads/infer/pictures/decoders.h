@@ -1,0 +1,16 @@
+// PNG and JPEG, by libpng and libjpeg, which are opened on first use. Safe from several threads.
+#ifndef LEVADA_INFER_PICTURES_DECODERS_H
+#define LEVADA_INFER_PICTURES_DECODERS_H
+
+#include "workloads/infer/pictures/canvas.h"
+
+#include <stdio.h>
+
+// Each begins the canvas and gives it every row.
+levada_status decode_png(FILE *file, canvas *target, levada_error *error);
+levada_status decode_jpeg(FILE *file, canvas *target, levada_error *error);
+
+// The orientation in Exif data that starts with its TIFF header; 1 if it has none.
+int exif_orientation(const uint8_t *data, size_t size_bytes);
+
+#endif

@@ -1,0 +1,41 @@
+// What is known, before the run, of the tensors that pass through a channel.
+#ifndef LEVADA_INFER_STREAM_H
+#define LEVADA_INFER_STREAM_H
+
+#include "engine/base/tensors.h"
+
+#define STREAM_UNKNOWN UINT64_MAX
+
+typedef struct tensor_stream {
+  levada_shape token;
+  bool boolean;
+  bool joined;    // Each row of a token's first axis is an item. Otherwise the whole token is one.
+  uint64_t runs;  // Tokens.
+  uint64_t items; // Those of the last token that lie beyond are padding. Both counts may be STREAM_UNKNOWN.
+  const struct album *pictures; // Names the items; may be null.
+} tensor_stream;
+
+static inline size_t stream_step(const tensor_stream *self) { return self->joined ? self->token.sizes[0] : 1; }
+
+static inline bool stream_is_padded(const tensor_stream *self) {
+  return self->items != STREAM_UNKNOWN && self->items < self->runs * stream_step(self);
+}
+
+// Of the axes from `first` on.
+static inline size_t shape_elements(const levada_shape *shape, size_t first) {
+  size_t count = 1;
+  for (size_t axis = first; axis < shape->rank; axis++) count *= shape->sizes[axis];
+  return count;
+}
+
+static inline size_t dtype_bytes(levada_dtype dtype) {
+  size_t bytes = 0;
+  shape_bytes(&(levada_shape){dtype}, &bytes);
+  return bytes;
+}
+
+static inline size_t stream_item_elements(const tensor_stream *self) {
+  return shape_elements(&self->token, self->joined);
+}
+
+#endif
