@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_DIVISIONS = 256, MOST_ROUTES = 256 };
+enum { MOST_DIVISIONS = 32, MOST_ROUTES = 96 };
 
 typedef struct division {
   uint64_t nodes[SPREAD_MAX_CHAINS];
@@ -17,7 +17,7 @@ typedef struct divider {
     uint64_t nodes;
     spread_route route;
   } known[MOST_ROUTES];
-  size_t known_count;
+  size_t known_count, route_limit; // The limit ends a search that does not try every division.
   division best_division;
   spread best;
   bool improved;
@@ -79,8 +79,8 @@ static levada_status try_all(divider *self, size_t divisions) {
 // The chain that would end last, if its nodes shared it perfectly, picks the free node that is fastest for it. One
 // that lacks memory picks before the others.
 static division deal_nodes(const spread_problem *given) {
-  size_t orders[SPREAD_MAX_CHAINS][SPREAD_MAX_NODES];
-  double cycles_ns[SPREAD_MAX_CHAINS][SPREAD_MAX_NODES];
+  size_t orders[SPREAD_MAX_CHAINS][SPREAD_MAX_NODES] = {0};
+  double cycles_ns[SPREAD_MAX_CHAINS][SPREAD_MAX_NODES] = {0};
   double progress[SPREAD_MAX_CHAINS] = {0}, lacking_bytes[SPREAD_MAX_CHAINS] = {0};
   uint64_t unspent = nodes_below(given->node_count);
   for (size_t c = 0; c < given->chain_count; c++) {
@@ -105,23 +105,45 @@ static division deal_nodes(const spread_problem *given) {
   return parts;
 }
 
-// Passes one node at a time from one chain to another, for as long as that helps.
+// Offers a chain each node of the others, as a gift and then for each of its own. Stops at the first that helps.
+static levada_status offer_nodes(divider *self, size_t to) {
+  const spread_problem *given = self->request.given;
+  const division start = self->best_division;
+  for (uint64_t own = start.nodes[to], price = 0;; price = nodes_only(nodes_lowest(own)), own -= price) {
+    for (size_t from = 0; from < given->chain_count; from++) {
+      for (uint64_t rest = from == to ? 0 : start.nodes[from]; rest; rest &= rest - 1) {
+        if (self->improved || self->known_count >= self->route_limit) return LEVADA_OK;
+        division parts = start;
+        parts.nodes[from] ^= nodes_only(nodes_lowest(rest)) | price;
+        parts.nodes[to] ^= nodes_only(nodes_lowest(rest)) | price;
+        TRY(try_division(self, &parts));
+      }
+    }
+    if (!own) return LEVADA_OK;
+  }
+}
+
+static size_t last_to_end(const spread_problem *given, const spread *choice) {
+  size_t last = 0;
+  double latest_ns = 0;
+  for (size_t c = 0; c < given->chain_count; c++) {
+    double end_ns = choice->routes[c].latency_ns + (given->chains[c].items - 1) * choice->routes[c].period_ns;
+    if (end_ns > latest_ns) latest_ns = end_ns, last = c;
+  }
+  return last;
+}
+
 static levada_status try_nearby(divider *self) {
   const spread_problem *given = self->request.given;
+  double actors = 0, nodes = (double)given->node_count;
+  for (size_t c = 0; c < given->chain_count; c++) actors += (double)given->chains[c].count;
+  self->route_limit = (size_t)lesser(2 * (double)given->chain_count + 3e5 / (actors * nodes * nodes), MOST_ROUTES);
   division start = self->best_division = deal_nodes(given);
   TRY(try_division(self, &start));
   do {
-    start = self->best_division;
     self->improved = false;
-    for (size_t pair = 0; pair < given->chain_count * given->chain_count && self->known_count < MOST_ROUTES; pair++) {
-      size_t from = pair / given->chain_count, to = pair % given->chain_count;
-      if (from == to || !start.nodes[from]) continue;
-      uint64_t highest = nodes_only(63 - (size_t)__builtin_clzll(start.nodes[from]));
-      division parts = start;
-      parts.nodes[from] -= highest;
-      parts.nodes[to] |= highest;
-      TRY(try_division(self, &parts));
-    }
+    for (size_t c = 0; c < given->chain_count; c++)
+      if (isinf(self->best.seconds) || c == last_to_end(given, &self->best)) TRY(offer_nodes(self, c));
   } while (self->improved);
   return LEVADA_OK;
 }

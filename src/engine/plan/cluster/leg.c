@@ -81,32 +81,32 @@ leg_pace leg_pace_of(const leg_span *span, uint64_t nodes, const double *work_ns
   return pace;
 }
 
-static leg_taker *soonest(leg_taker *takers, size_t count, double now_ns, const double *free_ns) {
+static size_t soonest(const leg_taker *takers, size_t count, double now_ns, const double *free_ns) {
   size_t best = 0;
   for (size_t t = 1; t < count; t++)
     if (greater(now_ns, free_ns[t]) + takers[t].first_ns < greater(now_ns, free_ns[best]) + takers[best].first_ns)
       best = t;
-  return &takers[best];
+  return best;
 }
 
 // When the last item ends. They come one every `gap_ns`.
-static double dealt_ns(leg_taker *takers, size_t count, double items, double gap_ns) {
-  double free_ns[SPREAD_MAX_NODES], rate = 0, dealt = 0;
+static double dealt_ns(const leg_taker *takers, size_t count, double items, double gap_ns) {
+  double free_ns[SPREAD_MAX_NODES] = {0}, rate = 0, dealt = 0;
   for (size_t t = 0; t < count; t++) rate += 1 / takers[t].cycle_ns;
   // Only the last two rounds or so need dealing one by one. Until then all the nodes keep busy.
   double steady_ns = greater(items - 2 * (double)count, 0) / rate, end_ns = steady_ns;
   for (size_t t = 0; t < count; t++) {
     double own = floor(greater(steady_ns - (takers[t].first_ns - takers->first_ns), 0) / takers[t].cycle_ns);
-    free_ns[t] = own > 0 ? own * takers[t].cycle_ns + (double)t * gap_ns : 0;
+    if (own > 0) free_ns[t] = own * takers[t].cycle_ns + (double)t * gap_ns;
     dealt += own;
   }
   size_t left = (size_t)lesser(greater(items - dealt, 0), 4 * (double)count);
   for (size_t item = left; item > 0; item--) {
     double now_ns = (items - (double)item) * gap_ns;
-    const leg_taker *taker = soonest(takers, count, now_ns, free_ns);
-    double start_ns = greater(now_ns, free_ns[taker - takers]);
-    free_ns[taker - takers] = start_ns + taker->cycle_ns;
-    end_ns = greater(end_ns, start_ns + taker->first_ns);
+    size_t t = soonest(takers, count, now_ns, free_ns);
+    double start_ns = greater(now_ns, free_ns[t]);
+    free_ns[t] = start_ns + takers[t].cycle_ns;
+    end_ns = greater(end_ns, start_ns + takers[t].first_ns);
   }
   return end_ns + (items - dealt - (double)left) / rate;
 }

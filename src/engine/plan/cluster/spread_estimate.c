@@ -68,7 +68,7 @@ static void deal_items(walk *self, const leg_span *span, uint64_t nodes, const d
 // A sliced leg counts as its lowest node, with all the time that the leg takes.
 static bool follow_leg(walk *self, const spread_leg *leg) {
   leg_span span = leg_span_of(self->given, self->chain, leg->first, leg->first + leg->count);
-  double work_ns[SPREAD_MAX_NODES];
+  double work_ns[SPREAD_MAX_NODES] = {0};
   double bytes = held_bytes(self->chain, leg->first, leg->count) + leg_buffer_bytes(&span);
   double together_ns = leg->sliced ? sliced_ns(self->chain, leg, &span) : 0;
   uint64_t takers = leg->sliced ? nodes_only(nodes_lowest(leg->nodes)) : leg->nodes;
