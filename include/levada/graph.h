@@ -30,6 +30,9 @@ LEVADA_API levada_status levada_graph_prime(levada_graph *graph, const char *fro
 //   place.ACTOR    the device of one actor
 //   threads        the most CPU cores to use
 //   transfer       auto (the default), copy, pinned or shared: how tokens cross to an accelerator
+//   schedule       auto (the default), scatter-gather, pipeline, core-assignment or fused, on a cluster
+//   goal           throughput (the default) or latency, on a cluster
+//   pace           a platform file whose nodes the ranks are to emulate
 //   iterations     how many of mode 0 the job is expected to run. With it, the planner fires the actors that have no
 //                  side effects on scratch state, and chooses what the options leave open; without it, auto is the CPU
 //   plan           a file with a saved plan, in place of all that

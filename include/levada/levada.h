@@ -6,6 +6,7 @@
 #include <levada/algorithm.h>
 #include <levada/bench.h>
 #include <levada/catalogue.h>
+#include <levada/cluster.h>
 #include <levada/device.h>
 #include <levada/env.h>
 #include <levada/flow.h>

@@ -81,6 +81,15 @@ int flows_finish(cli *app, levada_flow *flow, bool plans);
 // Prints and frees a planner's report, with rates as multiples of `scale`, and returns the exit status.
 int plan_print(const cli *app, char *text, const char *unit, double scale);
 
+// plan_cluster.c
+
+void plan_print_cluster(const json_t *report, const char *unit, double scale);
+
+// ranks.c
+
+// Joins the cluster, if there is one. True when this process has nothing more to do: it has served, or failed.
+bool ranks_serve(cli *app, char **argv, int *out_status);
+
 // terminal.c
 
 // From the first until the second, SIGINT, SIGTERM and SIGHUP call `stop`. All that may follow is to print.

@@ -4,7 +4,19 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { KEY_DEVICE = 0x100, KEY_PLACE, KEY_THREADS, KEY_TRANSFER, KEY_PLAN, KEY_SET, KEY_TRACE, KEY_LOAD, KEY_JSON };
+enum {
+  KEY_DEVICE = 0x100,
+  KEY_PLACE,
+  KEY_THREADS,
+  KEY_TRANSFER,
+  KEY_PLAN,
+  KEY_SET,
+  KEY_TRACE,
+  KEY_LOAD,
+  KEY_JSON,
+  KEY_SCHEDULE,
+  KEY_PACE
+};
 
 error_t flags_set(struct argp_state *state, levada_settings *settings, const char *key, const char *value) {
   levada_error error;
@@ -22,16 +34,24 @@ error_t flags_set_pair(struct argp_state *state, levada_settings *settings, cons
   return flags_set(state, settings, key, pair + length + 1);
 }
 
+// With any other value it is a setting of the workload, as a graph file or a module may have one of that name.
+static bool is_goal(const char *pair) {
+  return strcmp(pair, "goal=latency") == 0 || strcmp(pair, "goal=throughput") == 0;
+}
+
 static error_t parse_job_flag(int key, char *value, struct argp_state *state) {
   const cli *app = state->input;
   switch (key) {
   case KEY_DEVICE: return flags_set(state, app->options, "device", value);
   case KEY_THREADS: return flags_set(state, app->options, "threads", value);
   case KEY_TRANSFER: return flags_set(state, app->options, "transfer", value);
+  case KEY_SCHEDULE: return flags_set(state, app->options, "schedule", value);
+  case KEY_PACE: return flags_set(state, app->options, "pace", value);
   case KEY_PLAN: return flags_set(state, app->options, "plan", value);
   case KEY_TRACE: return flags_set(state, app->options, "trace", value);
   case KEY_PLACE: return flags_set_pair(state, app->options, "place.", value, "--place ACTOR=DEVICE");
-  case KEY_SET: return flags_set_pair(state, app->settings, "", value, "--set KEY=VALUE");
+  case KEY_SET:
+    return flags_set_pair(state, is_goal(value) ? app->options : app->settings, "", value, "--set KEY=VALUE");
   default: return ARGP_ERR_UNKNOWN;
   }
 }
@@ -56,6 +76,10 @@ static const struct argp_option job_options[] = {
     {"place", KEY_PLACE, "ACTOR=DEVICE", 0, "Put one actor on a device; may repeat"},
     {"threads", KEY_THREADS, "N", 0, "Use at most N CPU cores"},
     {"transfer", KEY_TRANSFER, "SCHEME", 0, "How data crosses to a device: auto (the default), copy, pinned or shared"},
+    {"schedule", KEY_SCHEDULE, "SCHEDULE", 0,
+     "How work spreads over the ranks of mpirun: auto (the default), scatter-gather, pipeline, core-assignment or "
+     "fused"},
+    {"pace", KEY_PACE, "FILE", 0, "Slow each rank to the node and link that a platform file gives it"},
     {"plan", KEY_PLAN, "FILE", 0, "Run a plan from 'levada plan --save', or a run's plan.json"},
     {"trace", KEY_TRACE, "FILE", 0, "Write a Chrome trace, which Perfetto opens"},
     {0},

@@ -57,6 +57,9 @@ int infer_words(cli *app, bool plans) {
   levada_status status = LEVADA_OK;
   if (!app->json && !levada_settings_get(app->settings, "table"))
     status = levada_settings_set(app->settings, "table", "-", &error);
+  bool modelled = levada_settings_get(app->options, "nodes") || levada_settings_get(app->options, "pace");
+  if (status == LEVADA_OK && modelled && !levada_settings_get(app->settings, "actors"))
+    status = levada_settings_set(app->settings, "actors", "1000", &error); // As under mpirun.
   if (status == LEVADA_OK)
     status = levada_flow_infer(app->names[0], (const char *const *)app->names + 1, app->name_count - 1, app->settings,
                                &flow, &error);

@@ -53,22 +53,30 @@ static void print_version(FILE *stream, struct argp_state *state) {
   fprintf(stream, "levada %s\n", levada_version());
 }
 
-int main(int argc, char **argv) {
-  cli app = {.start_seconds = clock_seconds()};
+static int run_command(cli *app, int argc, char **argv) {
   argp_err_exit_status = EXIT_USAGE;
   argp_program_version_hook = print_version;
   choice chosen = {0};
   argp_parse(&(struct argp){NULL, parse, "COMMAND [ARGUMENT...]", help}, argc, argv, ARGP_IN_ORDER, NULL, &chosen);
   if (!chosen.command) return EXIT_USAGE;
-
-  char name[32];
+  static char name[32];
   snprintf(name, sizeof name, "levada %s", chosen.command->name);
   argv[chosen.position] = name;
+  int status = chosen.command->run(app, argc - chosen.position, argv + chosen.position);
+  levada_cluster_leave();
+  return status;
+}
+
+int main(int argc, char **argv) {
+  static cli app; // It outlives a parser that ends the program.
+  app.start_seconds = clock_seconds();
   levada_error error;
-  bool failed = levada_catalogue_create(&app.catalogue, &error) || levada_settings_create(&app.settings, &error) ||
-                levada_settings_create(&app.options, &error);
-  int status = failed ? report_failure(&app, error.message, EXIT_FAILED)
-                      : chosen.command->run(&app, argc - chosen.position, argv + chosen.position);
+  int status = EXIT_FAILED;
+  if (levada_catalogue_create(&app.catalogue, &error) || levada_settings_create(&app.settings, &error) ||
+      levada_settings_create(&app.options, &error))
+    report_failure(&app, error.message, status);
+  else if (!ranks_serve(&app, argv, &status))
+    status = run_command(&app, argc, argv);
   levada_settings_destroy(app.options);
   levada_settings_destroy(app.settings);
   levada_catalogue_destroy(app.catalogue);

@@ -4,11 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KEY_PLATFORM = FIRST_COMMAND_KEY + 0x100, KEY_VERIFY, KEY_SAVE, KEY_PICTURE };
+enum { KEY_PLATFORM = FIRST_COMMAND_KEY + 0x100, KEY_NODES, KEY_VERIFY, KEY_SAVE, KEY_PICTURE };
 
 static const struct argp_option options[] = {
     {"platform", KEY_PLATFORM, "FILE", 0,
      "Plan for the machine that FILE describes; 'levada devices --save' writes one"},
+    {"nodes", KEY_NODES, "N", 0,
+     "Plan for a cluster of N nodes: those of the platform file, or copies of this machine"},
     {"verify", KEY_VERIFY, NULL, 0, "Run each candidate briefly, and add its measured rate"},
     {"save", KEY_SAVE, "FILE", 0, "Write the best plan, which --plan runs"},
     {"picture", KEY_PICTURE, "FILE.svg", 0, "Draw the graph, coloured by device, with its bottleneck marked"},
@@ -28,6 +30,7 @@ static error_t parse(int key, char *value, struct argp_state *state) {
   const cli *app = state->input;
   switch (key) {
   case KEY_PLATFORM: return flags_set(state, app->options, "platform", value);
+  case KEY_NODES: return flags_set(state, app->options, "nodes", value);
   case KEY_VERIFY: return flags_set(state, app->options, "verify", "true");
   case KEY_SAVE: return flags_set(state, app->options, "save", value);
   case KEY_PICTURE: return flags_set(state, app->options, "picture", value);
@@ -112,7 +115,8 @@ int plan_print(const cli *app, char *text, const char *unit, double scale) {
   print_warnings(report);
   json_object_set_new(report, "seconds", json_figure(clock_seconds() - app->start_seconds));
   if (app->json || !report) return print_json(report, EXIT_DONE);
-  print_report(report, unit, scale);
+  bool spreads = json_object_get(json_object_get(report, "plan"), "cluster") != NULL;
+  (spreads ? plan_print_cluster : print_report)(report, unit, scale);
   json_decref(report);
   return EXIT_DONE;
 }

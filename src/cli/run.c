@@ -19,9 +19,11 @@ static error_t parse(int key, char *value, struct argp_state *state) { return ru
 int run_words(cli *app, const char *const *words, bool plans) {
   levada_error error = {0};
   levada_flow *flow = NULL;
-  levada_status status =
-      words[1] ? levada_flow_apply(app->catalogue, words[0], words[1], words[2], app->settings, &flow, &error)
-               : levada_flow_load(app->catalogue, words[0], app->settings, &flow, &error);
+  const char *goal = levada_settings_get(app->options, "goal"); // A graph file may have a parameter of that name.
+  levada_status status = goal && !words[1] ? levada_settings_set(app->settings, "goal", goal, &error) : LEVADA_OK;
+  if (status == LEVADA_OK)
+    status = words[1] ? levada_flow_apply(app->catalogue, words[0], words[1], words[2], app->settings, &flow, &error)
+                      : levada_flow_load(app->catalogue, words[0], app->settings, &flow, &error);
   if (status != LEVADA_OK) return report_failure(app, error.message, refusal_status(status));
   return flows_finish(app, flow, plans);
 }

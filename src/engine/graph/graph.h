@@ -47,6 +47,8 @@ struct levada_actor {
   levada_error *misuse;              // During `describe`, takes the first bad call.
   struct instance *instance;         // Set by the job that runs it.
   const struct actor_travel *travel; // Null unless `describe` set one.
+  size_t slice, slices;              // On a rank that computes only this slice of its firings; otherwise zeros.
+  double firings;                    // How often a source is likely to fire, where its workload has said; otherwise 0.
 };
 
 struct levada_graph {

@@ -31,15 +31,17 @@ levada_status transfer_parse(const char *name, transfer *out_scheme, levada_erro
 static levada_status check_option(const char *key, levada_error *error) {
   static const char *const known[] = {"device", "threads", "transfer", "plan", "iterations", "trace"};
   text_match match = {.word = key};
+  text_match_offer(&match, "schedule"); // The cluster has taken its own options by now.
   for (size_t i = 0; i < COUNT_OF(known); i++) {
     if (strcmp(key, known[i]) == 0) return LEVADA_OK;
     text_match_offer(&match, known[i]);
   }
   if (match.best)
     return levada_fail(error, LEVADA_INVALID, "a job has no option '%.80s'; did you mean '%s'?", key, match.best);
-  return levada_fail(
-      error, LEVADA_INVALID,
-      "a job has no option '%.80s': expected device, place.ACTOR, threads, transfer, plan, iterations or trace", key);
+  return levada_fail(error, LEVADA_INVALID,
+                     "a job has no option '%.80s': expected device, place.ACTOR, threads, transfer, schedule, goal, "
+                     "pace, plan, iterations or trace",
+                     key);
 }
 
 static levada_status choose_devices(plan *placed, const levada_graph *graph, const levada_settings *options,

@@ -21,6 +21,9 @@ void plan_json_explain(json_t *object, const problem *given, const candidate *ch
 levada_status plan_read(const char *path, const levada_graph *graph, const levada_settings *identity, plan *out_plan,
                         json_t **out_document, levada_error *error);
 
+// Whether it has legs on the ranks of a cluster.
+bool plan_json_spreads(const json_t *object);
+
 // The caller frees it. Null when memory runs out.
 char *plan_json_text(const json_t *object);
 

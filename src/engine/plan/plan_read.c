@@ -41,7 +41,9 @@ static levada_status check_keys(const reader *in) {
                                       "actor_seconds",
                                       "modelled",
                                       "measured_per_second",
-                                      "warnings"};
+                                      "warnings",
+                                      "ranks",
+                                      "cluster"};
   static const char *const objects[] = {"placement", "workers", "teams", "transfers", "graph", "devices"};
   const json_t *version = json_object_get(in->document, "levada_plan");
   if (!version)
@@ -166,6 +168,13 @@ static levada_status read_document(const reader *in, const levada_settings *iden
   TRY(read_transfers(in));
   TRY(read_cores(in));
   return plan_check(in->placed, in->graph, in->error);
+}
+
+bool plan_json_spreads(const json_t *object) {
+  const json_t *chains = json_object_get(json_object_get(object, "cluster"), "chains");
+  for (size_t c = 0; c < json_array_size(chains); c++)
+    if (json_array_size(json_object_get(json_array_get(chains, c), "legs"))) return true;
+  return false;
 }
 
 levada_status plan_read(const char *path, const levada_graph *graph, const levada_settings *identity, plan *out_plan,

@@ -83,7 +83,12 @@ static levada_outcome fire_governed(instance *self, levada_firing *firing) {
 static levada_outcome fire_on_cpu(instance *self, levada_firing *firing) {
   bool flush = actor_has(self->actor, LEVADA_TEAM) && !actor_has(self->actor, LEVADA_DENORMALS);
   uint64_t mode = flush ? cpu_flush_denormals() : 0;
-  levada_outcome outcome = self->most > 1 ? fire_governed(self, firing) : self->variant->fire(firing);
+  if (self->actor->slices) {
+    firing->slice = self->actor->slice;
+    firing->slices = self->actor->slices;
+  }
+  levada_outcome outcome =
+      self->most > 1 && !self->actor->slices ? fire_governed(self, firing) : self->variant->fire(firing);
   if (flush) cpu_restore_denormals(mode);
   return outcome;
 }

@@ -45,7 +45,7 @@ static levada_status init_instance(levada_job *job, levada_actor *actor, levada_
   self->granted = size_min(place->team, self->most);
   governor_init(&self->governor, self->granted, self->most);
   bool flushes = actor_has(actor, LEVADA_TEAM) && !actor_has(actor, LEVADA_DENORMALS);
-  self->plain = !job->trace && (self->queue->accelerator || (self->most == 1 && !flushes));
+  self->plain = !job->trace && (self->queue->accelerator || (self->most == 1 && !flushes && !actor->slices));
   self->ports = calloc(actor->port_count + 1, sizeof *self->ports);
   // Written at every call, so no other worker's data may share its cache lines.
   size_t span_bytes = round_up(actor->port_count * sizeof *self->spans + 1, CACHE_LINE);
@@ -218,11 +218,11 @@ void levada_job_destroy(levada_job *job) {
     }
     for (size_t w = 0; w < job->worker_count; w++) deinit_worker(&job->workers[w]);
   }
-  job_account_destroy(job->account);
   trace_destroy(job->trace);
   schedule_deinit(&job->schedule);
   plan_deinit(&job->plan);
   job->graph->in_use = false;
+  job_account_destroy(job->account, job->interrupted);
   if (job->joined) levada_graph_destroy(job->graph);
   free(job->workers);
   free(job->instances);

@@ -110,6 +110,7 @@ struct levada_job {
   struct job_account *account; // Null when it was given its plan.
   bool dynamic, failed, unrecorded;
   bool rehearsed, committed;
+  bool interrupted;        // Its latest run was.
   atomic_size_t unflushed; // While it commits: the workers that have yet to flush their actors.
   bool joined;             // Its graph is one that it made of several copies, and owns.
   atomic_bool stop;

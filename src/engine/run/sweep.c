@@ -114,12 +114,14 @@ levada_status levada_job_run(levada_job *job, size_t mode, uint64_t iterations, 
     turn result = crew_run(job->crew, !job->plan.fixed && !job->trace); // A trace has a track for each worker.
     levada_status status = collect_failures(job, result, error);
     job->failed = status != LEVADA_OK;
+    job->interrupted = status == LEVADA_INTERRUPTED;
     if (job->failed) return status;
     if (result == TURN_IDLE) return report_stall(job, error);
     interrupted = result == TURN_HALT;
     for (size_t s = 0; s < job->schedule.stage_count; s++) interrupted |= job->stages[s]->interrupted;
   }
   if (!interrupted) return LEVADA_OK;
+  job->interrupted = true;
   atomic_store(&job->stop, false);
   return levada_fail(error, LEVADA_INTERRUPTED, "the run was interrupted");
 }

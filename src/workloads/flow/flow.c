@@ -118,8 +118,12 @@ levada_status flow_explain(const levada_flow *flow, levada_status status, levada
 
 static const char *path_of(const levada_actor *actor) { return levada_settings_get(actor->settings, "path"); }
 
+bool flow_keeps_input(const levada_flow *flow, const levada_actor *reader) {
+  return flow->opened && strcmp(flow->opened_for, reader->name) == 0;
+}
+
 levada_status flow_take_input(levada_flow *flow, const levada_actor *reader, input **out_input, levada_error *error) {
-  if (flow && flow->opened && flow->opened_for == reader->id) {
+  if (flow && flow_keeps_input(flow, reader)) {
     *out_input = flow->opened;
     flow->opened = NULL;
     return LEVADA_OK;
@@ -135,7 +139,7 @@ void flow_keep_input(levada_flow *flow, const levada_actor *reader, input *unrea
     return;
   }
   flow->opened = unread;
-  flow->opened_for = reader->id;
+  snprintf(flow->opened_for, sizeof flow->opened_for, "%s", reader->name);
 }
 
 const char *flow_content_of(const graph_port *port) {

@@ -31,7 +31,7 @@ struct levada_flow {
   bool marks_ends;           // Each reader ends with an empty chunk.
   double iterations;         // How many a graph with no reader is to run; 0 for until its streams end.
   input *opened;             // An input that stands at its start, which a pipe can do only once,
-  size_t opened_for;         // and the id of its reader.
+  char opened_for[128];      // and the name of its reader.
   flow_holding *holdings;
   flow_file *files;
   size_t file_count;
@@ -89,6 +89,7 @@ levada_status flow_explain(const levada_flow *flow, levada_status status, levada
 // Opens a reader's input, or takes the one that was kept. Keeping saves unpacking it again for a format that seeks.
 // `flow` may be null.
 levada_status flow_take_input(levada_flow *flow, const levada_actor *reader, input **out_input, levada_error *error);
+bool flow_keeps_input(const levada_flow *flow, const levada_actor *reader);
 void flow_keep_input(levada_flow *flow, const levada_actor *reader, input *unread);
 
 #endif

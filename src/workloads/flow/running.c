@@ -83,7 +83,7 @@ static levada_status size_up(levada_flow *flow, const levada_actor *reader, pros
   const char *path = levada_settings_get(reader->settings, "path");
   struct stat about;
   *out_bytes = 0;
-  bool kept = flow->opened && flow->opened_for == reader->id;
+  bool kept = flow_keeps_input(flow, reader);
   if (!kept && (strcmp(path, "-") == 0 || (stat(path, &about) == 0 && S_ISFIFO(about.st_mode)))) {
     ahead->piped = true;
     return LEVADA_OK;
@@ -125,7 +125,7 @@ static levada_status count_iterations(levada_flow *flow, const size_t *firings, 
 // Call text_deinit on its particulars, also after a failure.
 static levada_status look_ahead(levada_flow *flow, prospect *ahead, levada_error *error) {
   const levada_graph *graph = flow->graph;
-  *ahead = (prospect){{flow->graph, .identity = flow->identity}};
+  *ahead = (prospect){{flow->graph, .identity = flow->identity, .streams = !(flow->iterations > 0)}};
   if (flow->ran) return levada_fail(error, LEVADA_INVALID, "the flow has already run");
   TRY(flow_check(flow, error));
   size_t *firings = calloc(2 * graph->actor_count, sizeof *firings), *regions = firings + graph->actor_count;

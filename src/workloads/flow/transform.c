@@ -1,5 +1,6 @@
 // The variants of every transform. On the CPU a chunk is a tile, and on a GPU it is a block.
 #include "engine/base/error.h"
+#include "engine/graph/travel.h"
 #include "workloads/flow/actors.h"
 #include "workloads/flow/ports.h"
 
@@ -32,6 +33,8 @@ static levada_status prepare(levada_actor *actor, void **out_constants, size_t r
 }
 
 levada_status flow_describe_transform(levada_actor *actor, levada_error *error) {
+  static const actor_travel without_context = {0}; // A transform has no use for its flow.
+  actor_set_travel(actor, &without_context);
   void *constants = NULL;
   size_t rooms[2] = {0};
   levada_status status = prepare(actor, &constants, rooms, error);

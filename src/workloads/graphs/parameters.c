@@ -23,6 +23,11 @@ static levada_status check_word(const parameters *self, const literal *value, le
                         value->key, value->kind == LITERAL_MAP ? "map" : "list");
 }
 
+// The command passes its job's goal on.
+static bool is_goal(const char *key, const char *value) {
+  return strcmp(key, "goal") == 0 && (strcmp(value, "latency") == 0 || strcmp(value, "throughput") == 0);
+}
+
 levada_status parameters_check(const parameters *self, levada_error *error) {
   TRY(outline_check_map(self->file, self->declared, "the parameters", NULL, error));
   for (const literal *entry = first_of(self); entry; entry = entry->next) {
@@ -33,7 +38,7 @@ levada_status parameters_check(const parameters *self, levada_error *error) {
   }
   const char *key = NULL, *value = NULL;
   for (size_t i = 0; settings_entry(self->given, i, &key, &value); i++)
-    if (!literal_find(self->declared, key)) return refuse_unknown(self, (spot){0}, key, error);
+    if (!literal_find(self->declared, key) && !is_goal(key, value)) return refuse_unknown(self, (spot){0}, key, error);
   return LEVADA_OK;
 }
 

@@ -19,13 +19,16 @@ typedef struct inference {
 } inference;
 
 static levada_status check_key(const inference *in, const char *key) {
-  static const char *const keys[] = {"out", "batch", "top", "labels", "table", "preprocess", "precision"};
+  static const char *const keys[] = {"out", "batch", "top", "labels", "table", "preprocess", "precision", "actors"};
   text_match match = {key};
   for (size_t k = 0; k < COUNT_OF(keys); k++) {
     if (strcmp(keys[k], key) == 0) return LEVADA_OK;
     text_match_offer(&match, keys[k]);
   }
   if (network_has_size(in->net, key, &match)) return LEVADA_OK;
+  if (strcmp(key, "goal") == 0)
+    return levada_fail(in->error, LEVADA_INVALID, "unknown goal '%.60s': expected throughput or latency",
+                       levada_settings_get(in->settings, key));
   if (match.best)
     return levada_fail(in->error, LEVADA_INVALID, "infer has no setting '%.80s'; did you mean '%.80s'?", key,
                        match.best);
@@ -174,7 +177,10 @@ static levada_status build(inference *in, const char *model, const char *const *
     TRY(network_add_reader(
         net, i, name_actor(net->supplies[i].feed->pictures ? "read-pictures" : "read-npy", i, net->input_count).text,
         in->error));
-  TRY(network_add(net, "", network_share(1, net->input_count + net->lowered->net.output_count + 1), in->error));
+  int64_t most = (int64_t)network_share(1, net->input_count + net->lowered->net.output_count + 1);
+  if (levada_settings_get(in->settings, "actors"))
+    TRY(levada_settings_integer(in->settings, "actors", 1, 1000, &most, in->error));
+  TRY(network_add(net, "", (size_t)most, in->error));
   TRY(add_writers(in, pictures));
   TRY(levada_settings_create(&flow->identity, in->error));
   TRY(levada_settings_set(flow->identity, "model", make_safe(last_part(model), strlen(last_part(model))).text,

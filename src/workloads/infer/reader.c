@@ -139,6 +139,9 @@ levada_status infer_add_reader(levada_flow *flow, const char *name, const reader
   flow->reads_items = true;
   text_append(&flow->particulars, " %d %s %d", source->kind, npy_type_name(source->stored).text,
               source->pictures ? album_weight(source->pictures) : source->stored.swapped);
-  return levada_graph_add(flow->graph, name, source->pictures ? &infer_read_pictures : &infer_read_npy, NULL, kept,
-                          error);
+  TRY(levada_graph_add(flow->graph, name, source->pictures ? &infer_read_pictures : &infer_read_npy, NULL, kept,
+                       error));
+  if (task->stream.runs != STREAM_UNKNOWN)
+    flow->graph->actors[flow->graph->actor_count - 1]->firings = (double)task->stream.runs;
+  return LEVADA_OK;
 }

@@ -138,7 +138,9 @@ static levada_status read_leg(reader *in, const spread_chain *chain, json_t *val
 static levada_status read_route(reader *in, size_t c, json_t *value, spread_route *out_route) {
   const spread_chain *chain = &in->given->chains[c];
   snprintf(in->place, sizeof in->place, "cluster.chains[%zu]", c);
-  TRY(check_keys(in, value, (const char *[]){"legs", "period_seconds", "latency_seconds", NULL}));
+  TRY(check_keys(in, value,
+                 (const char *[]){"legs", "period_seconds", "latency_seconds", "items_by_rank",
+                                  "measured_latency_seconds", NULL}));
   const json_t *legs = json_object_get(value, "legs");
   if (!json_is_array(legs)) return refuse(in, "expected a list as 'legs'");
   if (json_array_size(legs) > in->given->node_count)
@@ -159,7 +161,9 @@ static levada_status read_route(reader *in, size_t c, json_t *value, spread_rout
 levada_status spread_from_json(const spread_problem *given, json_t *value, spread *out_choice, levada_error *error) {
   reader in = {.given = given, .place = "cluster", .error = error};
   *out_choice = (spread){0};
-  TRY(check_keys(&in, value, (const char *[]){"schedule", "nodes", "chains", "seconds", "bottleneck", "limit", NULL}));
+  TRY(check_keys(
+      &in, value,
+      (const char *[]){"schedule", "nodes", "chains", "seconds", "bottleneck", "limit", "devices", "emulated", NULL}));
   const char *schedule = json_string_value(json_object_get(value, "schedule"));
   if (!schedule || spread_schedule_parse(schedule, &out_choice->kind, NULL) != LEVADA_OK ||
       out_choice->kind == SPREAD_AUTO)

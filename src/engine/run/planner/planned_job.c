@@ -5,6 +5,7 @@
 #include "engine/base/settings.h"
 #include "engine/base/sizes.h"
 #include "engine/device/cpu/cpu.h"
+#include "engine/run/cluster/campaign.h"
 #include "engine/run/job.h"
 #include "engine/run/planner/decision.h"
 #include "engine/run/planner/stopwatch.h"
@@ -23,7 +24,8 @@ typedef struct choice {
 struct job_account {
   json_t *plan;
   char *text;
-  choice *choice; // Null unless the planner chose.
+  choice *choice;     // Null unless the planner chose.
+  campaign *campaign; // Null unless it has legs on the cluster.
 };
 
 // Returns whether any had fired.
@@ -44,8 +46,10 @@ static void destroy_choice(choice *made) {
   free(made);
 }
 
-void job_account_destroy(job_account *account) {
+void job_account_destroy(job_account *account, bool interrupted) {
   if (!account) return;
+  if (account->campaign) account->campaign->graph->in_use = false;
+  campaign_destroy(account->campaign, interrupted);
   if (account->choice) read_watches(account->choice);
   destroy_choice(account->choice);
   json_decref(account->plan);
@@ -111,6 +115,8 @@ static levada_status load(const job_brief *brief, const char *path, plan *placed
   json_t *document = NULL;
   levada_status status = plan_read(path, brief->graph, brief->identity, placed, &document, error);
   levada_error cause;
+  if (status == LEVADA_OK && plan_json_spreads(document))
+    status = levada_fail(error, LEVADA_INVALID, "%s: the plan is for a cluster: start its ranks with mpirun", path);
   if (status == LEVADA_OK && fit_cores(placed, brief->graph, cores, &cause) != LEVADA_OK)
     status = levada_fail(error, LEVADA_INVALID, "%s: %s", path, cause.message);
   if (status == LEVADA_OK &&
@@ -209,18 +215,47 @@ static levada_status create(const job_brief *brief, const levada_settings *optio
   return create_copies(brief, placed, cores, &extras, out_job, error);
 }
 
+// The cluster has timed rank 0's devices, which the planner of one node cannot do for a large graph.
+static levada_status keep_device(const job_brief *brief, campaign *abroad, levada_error *error) {
+  char id[DEVICE_ID_BYTES];
+  device_format(abroad->offers[0].device, id);
+  bool chosen = abroad->list.count && abroad->offers[0].found && !decision_possible(brief);
+  return chosen ? levada_settings_set(abroad->options, "device", id, error) : LEVADA_OK;
+}
+
+static levada_status create_anywhere(const job_brief *brief, const levada_settings *options, plan *placed,
+                                     job_account *account, levada_job **out_job, levada_error *error) {
+  TRY(campaign_create(brief, options, false, &account->campaign, error));
+  campaign *abroad = account->campaign;
+  if (campaign_spreads(abroad, abroad->list.choices)) {
+    if (levada_settings_get(options, "plan")) TRY(check_no_rival(options, error));
+    TRY(campaign_launch(abroad, abroad->list.choices, 0, out_job, error));
+    brief->graph->in_use = true;
+    account->plan = campaign_json(abroad, abroad->list.choices, brief->identity, *out_job);
+    return LEVADA_OK;
+  }
+  TRY(keep_device(brief, abroad, error));
+  TRY(create(brief, abroad->options, placed, account, out_job, error));
+  campaign_annotate(abroad, account->plan);
+  return LEVADA_OK;
+}
+
 levada_status job_create_briefed(const job_brief *brief, const levada_settings *options, levada_job **out_job,
                                  levada_error *error) {
   *out_job = NULL;
   job_account *account = calloc(1, sizeof *account);
   if (!account) return fail_memory(error, "a plan");
   plan placed = {0};
-  levada_status status = create(brief, options, &placed, account, out_job, error);
+  levada_status status = create_anywhere(brief, options, &placed, account, out_job, error);
   plan_deinit(&placed);
+  if (!*out_job || !account->campaign->home) {
+    campaign_destroy(account->campaign, false);
+    account->campaign = NULL;
+  }
   if (*out_job)
     (*out_job)->account = account;
   else
-    job_account_destroy(account);
+    job_account_destroy(account, false);
   return status;
 }
 
@@ -248,6 +283,7 @@ const char *levada_job_plan(levada_job *job) {
                        &decided->list.candidates[0].estimate);
     plan_json_explain(account->plan, &decided->problem, decided->list.candidates);
   }
+  if (account->campaign) campaign_note_run(account->campaign, account->plan);
   free(account->text);
   account->text = plan_json_text(account->plan);
   return account->text;

@@ -2,9 +2,12 @@
 #ifndef LEVADA_RUN_PLANNER_PLANNED_JOB_H
 #define LEVADA_RUN_PLANNER_PLANNED_JOB_H
 
+#include <stdbool.h>
+
 typedef struct job_account job_account;
 
-// After the job's actors are destroyed. Keeps the times of those that could not be rehearsed.
-void job_account_destroy(job_account *account);
+// After the job's actors are destroyed. Keeps the times of those that could not be rehearsed, and recalls the job's
+// legs from other ranks, which takes its graph with it.
+void job_account_destroy(job_account *account, bool interrupted);
 
 #endif

@@ -3,7 +3,9 @@
 #include "engine/base/file.h"
 #include "engine/base/settings.h"
 #include "engine/device/cpu/cpu.h"
+#include "engine/plan/cluster/spread_picture.h"
 #include "engine/plan/picture.h"
+#include "engine/run/cluster/campaign.h"
 #include "engine/run/job.h"
 #include "engine/run/planner/verify.h"
 
@@ -13,10 +15,10 @@
 typedef struct report {
   const job_brief *brief;
   const levada_settings *options;
-  levada_settings *job_options;
   platform platform;
   plan fallback, best;
   decision decision;
+  campaign *campaign;
   json_t *object;
 } report;
 
@@ -27,16 +29,12 @@ static levada_status decide(report *self, levada_error *error) {
   TRY(settings_truth(self->options, "verify", &request.acts, error));
   if (request.acts && brief->copy_count > 1)
     return levada_fail(error, LEVADA_INVALID, "a plan for several copies cannot be verified: verify that of one");
-  if (levada_settings_get(self->options, "plan"))
-    return levada_fail(error, LEVADA_INVALID, "a saved plan leaves nothing to plan");
-  TRY(settings_without(self->options, (const char *[]){"platform", "verify", "save", "picture", NULL},
-                       &self->job_options, error));
-  request.options = self->job_options;
+  request.options = self->campaign->options;
   TRY(job_check_graph(brief->graph, error));
   if (path) TRY(platform_read(path, &self->platform, error));
   if (path && !self->platform.cores)
     return levada_fail(error, LEVADA_INVALID, "%s lists only nodes, and this plan needs a device with 'id: cpu'", path);
-  TRY(plan_init(&self->fallback, brief->graph, self->job_options, path ? self->platform.cores : cpu_cores(), error));
+  TRY(plan_init(&self->fallback, brief->graph, request.options, path ? self->platform.cores : cpu_cores(), error));
 
   if (!decision_possible(brief))
     return levada_fail(error, LEVADA_INVALID,
@@ -61,7 +59,23 @@ static levada_status describe(report *self, levada_error *error) {
     self->object = json_pack("{s:O, s:O, s:b, s:O}", "plan", json_array_get(candidates, 0), "candidates", candidates,
                              "modelled", modelled, "warnings", self->decision.warnings);
   json_decref(candidates);
-  return self->object ? LEVADA_OK : fail_memory(error, "a plan");
+  if (!self->object) return fail_memory(error, "a plan");
+  campaign_annotate(self->campaign, json_object_get(self->object, "plan"));
+  json_array_extend(self->decision.warnings, self->campaign->warnings);
+  return LEVADA_OK;
+}
+
+static levada_status plan_anywhere(report *self, levada_error *error) {
+  if (levada_settings_get(self->options, "plan"))
+    return levada_fail(error, LEVADA_INVALID, "a saved plan leaves nothing to plan");
+  TRY(campaign_create(self->brief, self->options, true, &self->campaign, error));
+  if (!self->campaign->list.count) {
+    TRY(decide(self, error));
+    return describe(self, error);
+  }
+  bool verifies = false;
+  TRY(settings_truth(self->options, "verify", &verifies, error));
+  return campaign_report(self->campaign, self->brief, verifies, &self->object, error);
 }
 
 static levada_status write_files(report *self, levada_error *error) {
@@ -75,9 +89,13 @@ static levada_status write_files(report *self, levada_error *error) {
     TRY(status);
   }
   if (!picture) return LEVADA_OK;
-  TRY(search_make_plan(&decided->problem, &decided->list.candidates[0].placement, &self->best, error));
   text svg = {0};
-  picture_draw(&decided->problem, decided->list.candidates, &self->best, &svg);
+  if (self->campaign->list.count) {
+    spread_draw(&self->campaign->problem, self->campaign->list.choices, &svg);
+  } else {
+    TRY(search_make_plan(&decided->problem, &decided->list.candidates[0].placement, &self->best, error));
+    picture_draw(&decided->problem, decided->list.candidates, &self->best, &svg);
+  }
   levada_status status = file_write_text(picture, &svg, error);
   text_deinit(&svg);
   return status;
@@ -89,8 +107,7 @@ levada_status job_report(const job_brief *brief, const levada_settings *options,
   if (!self) return fail_memory(error, "a plan");
   self->brief = brief;
   self->options = options;
-  levada_status status = decide(self, error);
-  if (status == LEVADA_OK) status = describe(self, error);
+  levada_status status = plan_anywhere(self, error);
   if (status == LEVADA_OK) status = write_files(self, error);
   if (status == LEVADA_OK) *out_json = plan_json_text(self->object);
   if (status == LEVADA_OK && !*out_json) status = fail_memory(error, "a plan");
@@ -98,7 +115,7 @@ levada_status job_report(const job_brief *brief, const levada_settings *options,
   decision_deinit(&self->decision);
   plan_deinit(&self->fallback);
   plan_deinit(&self->best);
-  levada_settings_destroy(self->job_options);
+  campaign_destroy(self->campaign, false);
   free(self);
   return status;
 }
