@@ -12,6 +12,7 @@ HOOK __lsan_default_options(void) { return "print_suppressions=0"; }
 HOOK __ubsan_default_options(void) { return "print_stacktrace=1"; }
 
 HOOK __lsan_default_suppressions(void) {
-  return "leak:libpocl\nleak:libLLVM\nleak:libclang-cpp\nleak:libcuda.so\nleak:libnvidia\nleak:libnvrtc\n";
+  return "leak:libpocl\nleak:libLLVM\nleak:libclang-cpp\nleak:libcuda.so\nleak:libnvidia\nleak:libnvrtc\n"
+         "leak:libmpi.so\nleak:libopen-pal\nleak:libopen-rte\nleak:libpmix\nleak:libevent\nleak:libhwloc\nleak:mca_\n";
 }
 // NOLINTEND(bugprone-reserved-identifier)
