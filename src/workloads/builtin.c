@@ -2,6 +2,7 @@
 #include "engine/base/error.h"
 #include "engine/graph/catalogue.h"
 #include "workloads/convert/task.h"
+#include "workloads/graphs/items.h"
 #include "workloads/infer/actors.h"
 #include "workloads/nn/layers/block.h"
 #include "workloads/rl/env_pool.h"
@@ -34,6 +35,7 @@ static levada_status add_builtins(levada_catalogue *catalogue, levada_error *err
   for (size_t i = 0; types[i]; i++) TRY(levada_catalogue_add_actor(catalogue, types[i], error));
   TRY(convert_add_actors(catalogue, error));
   TRY(catalogue_add_travel(catalogue, &nn_block_travel, error));
+  TRY(catalogue_add_travel(catalogue, &item_travel, error));
   TRY(rl_add_builtin_algorithms(catalogue, error));
   return rl_add_builtin_envs(catalogue, error);
 }

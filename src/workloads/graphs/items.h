@@ -3,7 +3,7 @@
 #ifndef LEVADA_GRAPHS_ITEMS_H
 #define LEVADA_GRAPHS_ITEMS_H
 
-#include <levada/actor.h>
+#include "engine/graph/travel.h"
 
 enum { ITEM_MOST_PORTS = 16, ITEM_MOST_BYTES = 1 << 20 };
 
@@ -31,6 +31,13 @@ levada_status item_actor_open(const levada_firing *firing, size_t index, void **
 // The two refusals: an input that stops within an item, and inputs of which one is longer.
 levada_status item_refuse_cut(const item *kind, levada_error *error);
 levada_status item_refuse_uneven(const item *a, const item *b, levada_error *error);
+
+// item_travel.c
+
+extern const actor_travel item_travel;
+
+// The `describe` of an item actor, whose ports are already set.
+levada_status item_describe(levada_actor *actor, levada_error *error);
 
 // lifted.c
 

@@ -40,4 +40,7 @@ levada_status kernel_complete(kernel_actor *self, levada_error *error);
 
 extern const levada_variant kernel_on_host, kernel_on_device;
 
+// Once it has its hash.
+void kernel_set_type(kernel_actor *self, const char *name);
+
 #endif

@@ -89,3 +89,16 @@ static levada_status check_on_device(void *state, levada_error *error) {
 
 const levada_variant kernel_on_device = {sizeof kernel_on_device, fire_on_device, create_on_device, destroy_on_device,
                                          .check = check_on_device};
+
+void kernel_set_type(kernel_actor *self, const char *name) {
+  self->table[0] = (levada_setting){"code", self->hash};
+  self->base.type = (levada_actor_type){sizeof(levada_actor_type),
+                                        name,
+                                        .ports = self->base.ports,
+                                        self->table,
+                                        LEVADA_TEAM | LEVADA_DENORMALS,
+                                        &kernel_on_host,
+                                        &kernel_on_device,
+                                        &kernel_on_device,
+                                        item_describe};
+}

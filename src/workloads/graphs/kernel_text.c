@@ -210,9 +210,6 @@ levada_status kernel_complete(kernel_actor *self, levada_error *error) {
   if (self->macros.failed || self->for_host.failed || self->for_device.failed) return fail_memory(error, self->path);
   cache_key key = cache_key_of("", (const char *[]){self->for_device.data, NULL});
   snprintf(self->hash, sizeof self->hash, "%016" PRIx64 "%016" PRIx64, key.high, key.low);
-  self->table[0] = (levada_setting){"code", self->hash};
-  self->base.type = (levada_actor_type){
-      sizeof(levada_actor_type),      self->signature.name, .ports = self->base.ports, self->table,
-      LEVADA_TEAM | LEVADA_DENORMALS, &kernel_on_host,      &kernel_on_device,         &kernel_on_device};
+  kernel_set_type(self, self->signature.name);
   return LEVADA_OK;
 }

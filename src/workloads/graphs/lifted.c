@@ -50,7 +50,7 @@ static void lift(const levada_actor *actor, lifted *self) {
   *self = (lifted){{*actor->type}, *actor->type->cpu, actor->type->cpu};
   self->variant.fire = fire;
   self->base.type.cpu = &self->variant;
-  self->base.type.describe = NULL;
+  self->base.type.describe = item_describe;
   for (size_t p = 0; p < actor->port_count; p++) {
     const graph_port *port = &actor->ports[p];
     const levada_port *row = &actor->type->ports[p];
