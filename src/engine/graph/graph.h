@@ -48,7 +48,8 @@ struct levada_actor {
   struct instance *instance;         // Set by the job that runs it.
   const struct actor_travel *travel; // Null unless `describe` set one.
   size_t slice, slices;              // On a rank that computes only this slice of its firings; otherwise zeros.
-  double firings;                    // How often a source is likely to fire, where its workload has said; otherwise 0.
+  bool one_by_one; // Set by `describe`: on an accelerator, each firing of a call has its own launches.
+  double firings;  // How often a source is likely to fire, where its workload has said; otherwise 0.
 };
 
 struct levada_graph {

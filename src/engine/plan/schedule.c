@@ -12,6 +12,7 @@ enum {
   CPU_BUDGET_BYTES = 64 << 10, // A batch stays in a core's cache.
   ACCELERATOR_BUDGET_BYTES = 64 << 20,
   ACCELERATOR_RING_BYTES = 4 << 20,
+  MOST_LAUNCHED_FIRINGS = 16, // Where each has launches of its own, more would only make a recording huge.
   // The chunks of a stream's call are shared among cores, or among an accelerator's multiprocessors.
   STREAM_CHUNKS_A_CORE = 8,
   STREAM_MOST_CHUNKS = 128,
@@ -226,9 +227,11 @@ static size_t largest_batch(const builder *b, size_t stage, size_t mode) {
   for (size_t a = 0; a < b->graph->actor_count; a++) {
     size_t firings = b->built->firings[mode][a];
     if (b->built->stage_of[a] != stage || !firings) continue;
-    most = size_min(most, RATES_MAX_FIRINGS / firings);
-    for (size_t p = 0; p < b->graph->actors[a]->port_count; p++) {
-      const graph_port *port = &b->graph->actors[a]->ports[p];
+    const levada_actor *actor = b->graph->actors[a];
+    bool launches = actor->one_by_one && plan_on_accelerator(b->built->plan, actor);
+    most = size_min(most, (launches ? MOST_LAUNCHED_FIRINGS : RATES_MAX_FIRINGS) / firings);
+    for (size_t p = 0; p < actor->port_count; p++) {
+      const graph_port *port = &actor->ports[p];
       const schedule_channel *channel = &b->built->channels[port->channel->id];
       size_t room = channel->storage == STORAGE_RING ? channel->tokens / ring_depth(b->built, port->channel)
                                                      : b->budgets[port->channel->id];

@@ -18,7 +18,7 @@ from torchvision import models
 
 
 class TinyYolo(nn.Module):
-    """Version 3, whose trunk is that of version 2: a pool that pads one side only, and a second head on a larger map."""
+    """Version 3: the trunk of version 2, with a pool that pads one side only, and a second head on a larger map."""
 
     def __init__(self, width):
         super().__init__()
@@ -137,7 +137,7 @@ FULL = {
 
 @torch.no_grad()
 def make_up(network, pictures):
-    """Draws the weights, and takes the batch norms' statistics from the pictures, so that the outputs depend on them."""
+    """Draws the weights, and fits the batch norms to the pictures, so that the outputs depend on the input."""
     for name, parameter in network.named_parameters():
         values = torch.from_numpy(draw_weights(name, tuple(parameter.shape)))
         parameter.copy_(values + 1 if parameter.ndim == 1 and name.endswith("weight") else values)

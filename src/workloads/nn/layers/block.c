@@ -1,5 +1,6 @@
 #include "workloads/nn/layers/block.h"
 
+#include "engine/graph/graph.h"
 #include "workloads/nn/layers/method.h"
 
 #include <stdio.h>
@@ -48,6 +49,7 @@ const nn_layer *nn_block_step(const nn_block *block, size_t step) {
 
 static levada_status describe(levada_actor *actor, levada_error *error) {
   (void)error;
+  actor->one_by_one = true;
   actor_set_travel(actor, &nn_block_travel);
   return LEVADA_OK;
 }
