@@ -6,6 +6,7 @@
 
 #include <argp.h>
 #include <jansson.h>
+#include <stdio.h>
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_INTERRUPTED = 130 };
 
@@ -83,6 +84,8 @@ int plan_print(const cli *app, char *text, const char *unit, double scale);
 
 // plan_cluster.c
 
+// A line for each actor of a plan that runs on other ranks than 0.
+void plan_print_ranks(const json_t *plan, FILE *stream);
 void plan_print_cluster(const json_t *report, const char *unit, double scale);
 
 // ranks.c

@@ -83,6 +83,7 @@ static void print_best(const json_t *plan) {
              number_at(json_object_get(plan, "actor_seconds"), name));
   json_object_foreach(json_object_get(plan, "transfers"), name, value)
       printf("Channel %s crosses by %s\n", name, json_string_value(value));
+  plan_print_ranks(plan, stdout);
   for (size_t i = 0; i < sizeof limits / sizeof *limits; i++)
     if (strcmp(limits[i][0], text_at(plan, "limit")) == 0) where = limits[i][1];
   printf("Bottleneck: %s, %s\n\n", text_at(plan, "bottleneck"), where);

@@ -53,6 +53,19 @@ static void print_route(const json_t *cluster) {
   putchar('\n');
 }
 
+void plan_print_ranks(const json_t *plan, FILE *stream) {
+  const char *actor = NULL;
+  json_t *ranks = NULL;
+  json_object_foreach(json_object_get(plan, "ranks"), actor, ranks) {
+    size_t count = json_array_size(ranks);
+    if (json_integer_value(json_array_get(ranks, count - 1)) == 0) continue;
+    fprintf(stream, "Actor %s runs on rank%s", actor, count > 1 ? "s" : "");
+    for (size_t r = 0; r < count; r++)
+      fprintf(stream, "%s%lld", r ? "," : " ", json_integer_value(json_array_get(ranks, r)));
+    fprintf(stream, " (%s)\n", text_at(plan, "schedule"));
+  }
+}
+
 void plan_print_cluster(const json_t *report, const char *unit, double scale) {
   const json_t *best = json_object_get(report, "plan"), *candidates = json_object_get(report, "candidates");
   bool verified = json_object_get(best, "measured_per_second") != NULL;

@@ -158,8 +158,9 @@ int command_train(cli *app, int argc, char **argv) {
   double startup_seconds = clock_seconds() - app->start_seconds;
   json_t *plan = running_plan(training);
   print_warnings(plan);
-  json_decref(plan);
   if (!app->quiet) announce(training);
+  if (!app->quiet) plan_print_ranks(plan, stderr);
+  json_decref(plan);
   int status = running_to_end(app, training, &error);
   if (app->json)
     status = print_json(results_json(app, training, startup_seconds, &error), status);

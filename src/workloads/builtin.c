@@ -36,6 +36,7 @@ static levada_status add_builtins(levada_catalogue *catalogue, levada_error *err
   TRY(convert_add_actors(catalogue, error));
   TRY(catalogue_add_travel(catalogue, &nn_block_travel, error));
   TRY(catalogue_add_travel(catalogue, &item_travel, error));
+  TRY(catalogue_add_travel(catalogue, &rl_env_travel, error));
   TRY(rl_add_builtin_algorithms(catalogue, error));
   return rl_add_builtin_envs(catalogue, error);
 }

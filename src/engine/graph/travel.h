@@ -15,6 +15,35 @@ typedef struct travel_arrival {
 
 struct levada_catalogue;
 
+// Writes something of the parts [first, first + count) of an actor's context.
+typedef levada_status travel_write(const void *context, size_t first, size_t count, travel_put *put, void *sink,
+                                   levada_error *error);
+
+typedef struct travel_news {
+  const void *data;
+  size_t size_bytes;
+} travel_news;
+
+// What lets an actor with state run on other ranks: it is made of parts that share nothing, so each rank can make a
+// share of them again, as an actor of the same type. A token has one row for each part, and a firing moves one token
+// at each port and never finishes. The CPU variant has no `create`, and its context on rank 0 stays with its owner.
+// Every slot is required, and `data` is aligned to 64 bytes.
+typedef struct actor_parts {
+  size_t (*count)(const levada_actor *actor);
+  bool (*fills_cores)(const levada_actor *actor); // Whether a firing advances a part on each core, without a team.
+  travel_write *pack;
+  // The new actor may keep so many cores busy. `data` lasts only for the call.
+  levada_status (*unpack)(const struct levada_catalogue *catalogue, const void *data, size_t cores,
+                          travel_arrival *out_arrival, levada_error *error);
+  // These two move the state of parts from one context to another.
+  travel_write *copy_out;
+  void (*copy_in)(void *context, size_t first, size_t count, const void *data);
+  // After each firing, also one that failed, a share tells what the context on rank 0 must learn. That hears from the
+  // shares in the order of their parts, up to the first that failed.
+  travel_news (*tell)(void *context);
+  void (*hear)(void *context, const travel_news *news, size_t count, bool failed);
+} actor_parts;
+
 // Ranks run the same build, so plain structs travel as they are. Every slot may be null.
 typedef struct actor_travel {
   const char *name; // By which another rank finds it in its catalogue. Null if the type's name and no context will do.
@@ -30,6 +59,7 @@ typedef struct actor_travel {
                  size_t *out_end);
   double (*held_bytes)(const levada_actor *actor);
   double (*flops)(const levada_actor *actor); // Of one firing.
+  const actor_parts *parts;                   // With these, it needs only `name` and `release`.
 } actor_travel;
 
 // For `describe`. `travel` must outlive the actor.

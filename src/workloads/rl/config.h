@@ -36,6 +36,7 @@ typedef struct rl_config {
   uint64_t seed;
   uint64_t n_timesteps, learning_starts, buffer_size;
   size_t n_envs, batch_size;
+  size_t first_env; // No setting: the number of the first of these copies, on a rank that has a share of the run's.
   size_t train_freq;
   bool train_freq_in_episodes; // Needs n_envs == 1.
   int64_t gradient_steps;      // -1: one for each transition just collected.

@@ -26,6 +26,7 @@ static levada_status describe(levada_actor *actor, levada_error *error) {
     levada_actor_set_shape(actor, port, &(levada_shape){LEVADA_F32, 2, {pool->count, row_floats(pool, port)}});
     if (pool->rests_while_learning) levada_actor_set_rate(actor, port, MODE_LEARN, (levada_rate){0});
   }
+  actor_set_travel(actor, &rl_env_travel);
   return LEVADA_OK;
 }
 
@@ -52,28 +53,17 @@ static levada_outcome fire(levada_firing *firing) {
   return LEVADA_FIRED;
 }
 
-// What is saved of each copy: one row of each of these tensors. A state that needs `destroy` is not plain data, so it
-// is left out, and loading cuts the episodes off.
-enum { PART_COUNT = 5 };
-
-typedef struct part {
-  const char *name;
-  levada_dtype dtype;
-  size_t elements, size_bytes;
-  void *data;
-} part;
-
-static part part_of(const rl_env_pool *pool, size_t index, size_t which) {
+rl_env_field rl_env_pool_field(const rl_env_pool *pool, size_t index, size_t which) {
   rl_env_copy *copy = &pool->copies[index];
   size_t observed = rl_env_pool_kept_floats(pool), state_bytes = pool->type->destroy ? 0 : pool->type->state_bytes;
-  const part parts[PART_COUNT] = {
+  const rl_env_field fields[RL_ENV_FIELDS] = {
       {"state", LEVADA_U8, state_bytes, state_bytes, copy->env.state},
       {"observation", LEVADA_F32, observed, observed * sizeof(float), copy->env.observation},
       {"random", LEVADA_U64, 2, sizeof copy->env.random, &copy->env.random},
       {"episode_reward", LEVADA_F64, 1, sizeof copy->episode.reward, &copy->episode.reward},
       {"episode_steps", LEVADA_U64, 1, sizeof copy->episode.steps, &copy->episode.steps},
   };
-  return parts[which];
+  return fields[which];
 }
 
 static const levada_shape counters_shape = {LEVADA_U64, 1, {2}};
@@ -83,22 +73,22 @@ static levada_status save(void *state, levada_tensors *tensors, levada_error *er
   void *data = NULL;
   TRY(levada_tensors_add(tensors, "counters", &counters_shape, &data, error));
   memcpy(data, (uint64_t[]){pool->steps, pool->episodes}, 2 * sizeof(uint64_t));
-  for (size_t which = 0; which < PART_COUNT; which++) {
-    part row = part_of(pool, 0, which);
+  for (size_t which = 0; which < RL_ENV_FIELDS; which++) {
+    rl_env_field row = rl_env_pool_field(pool, 0, which);
     TRY(levada_tensors_add(tensors, row.name, &(levada_shape){row.dtype, 2, {pool->count, row.elements}}, &data,
                            error));
     for (size_t i = 0; i < pool->count; i++)
-      memcpy((char *)data + i * row.size_bytes, part_of(pool, i, which).data, row.size_bytes);
+      memcpy((char *)data + i * row.size_bytes, rl_env_pool_field(pool, i, which).data, row.size_bytes);
   }
   return LEVADA_OK;
 }
 
 static levada_status load(void *state, const levada_tensors *tensors, levada_error *error) {
   rl_env_pool *pool = state;
-  const void *counters = NULL, *saved[PART_COUNT];
+  const void *counters = NULL, *saved[RL_ENV_FIELDS];
   TRY(levada_tensors_get(tensors, "counters", &counters_shape, &counters, error));
-  for (size_t which = 0; which < PART_COUNT; which++) {
-    part row = part_of(pool, 0, which);
+  for (size_t which = 0; which < RL_ENV_FIELDS; which++) {
+    rl_env_field row = rl_env_pool_field(pool, 0, which);
     levada_shape shape = {row.dtype, 2, {pool->count, row.elements}};
     TRY(levada_tensors_get(tensors, row.name, &shape, &saved[which], error));
   }
@@ -106,9 +96,9 @@ static levada_status load(void *state, const levada_tensors *tensors, levada_err
   pool->episodes = ((const uint64_t *)counters)[1];
   pool->cut = pool->type->destroy != NULL;
   for (size_t i = 0; i < pool->count; i++) pool->copies[i].ended.steps = 0; // A failed step may have left some.
-  for (size_t which = 0; which < PART_COUNT; which++)
+  for (size_t which = 0; which < RL_ENV_FIELDS; which++)
     for (size_t i = 0; i < pool->count; i++) {
-      part row = part_of(pool, i, which);
+      rl_env_field row = rl_env_pool_field(pool, i, which);
       memcpy(row.data, (const char *)saved[which] + i * row.size_bytes, row.size_bytes);
     }
   return LEVADA_OK;

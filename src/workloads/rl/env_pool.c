@@ -128,7 +128,7 @@ static levada_status create_copy(rl_env_pool *pool, rl_env_group *group, const l
   // A spare line keeps the next block away. Unlike allocate_apart, calloc does not touch a state too large to fit.
   *env = (levada_env){.state = calloc(1, size_max(type->state_bytes, type->state_bytes + RL_ENV_ALIGNMENT)),
                       .context = pool->workers ? pool->workers : type->context,
-                      .index = index,
+                      .index = config->first_env + index,
                       .random = levada_random_start(config->seed, first_stream + index),
                       .error = &group->error};
   if (!env->state) return fail_memory(error, type->name);
@@ -140,7 +140,8 @@ static levada_status create_copy(rl_env_pool *pool, rl_env_group *group, const l
   TRY(check_spaces(type->name, &spaces, config, error));
   if (index == 0) TRY(adopt_spaces(pool, &spaces, config, error));
   if (!same_spaces(pool, &spaces) || memcmp(&env->picture, &pool->sizes.picture, sizeof env->picture) != 0)
-    return levada_fail(error, LEVADA_INVALID, "copy %zu of %s has other spaces than copy 0", index, type->name);
+    return levada_fail(error, LEVADA_INVALID, "copy %zu of %s has other spaces than copy %zu", env->index, type->name,
+                       config->first_env);
   env->action = group->action;
   env->observation = allocate_apart(rl_env_pool_kept_floats(pool) * sizeof(float));
   if (!env->observation) return fail_memory(error, type->name);
@@ -175,6 +176,9 @@ levada_status rl_env_pool_create(const levada_env_type *type, const levada_setti
   if (!pool) return fail_memory(error, type->name);
   *pool = (rl_env_pool){.type = type,
                         .count = config->n_envs,
+                        .settings = settings,
+                        .config = *config,
+                        .first_stream = first_stream,
                         .independent = type->size > offsetof(levada_env_type, independent) && type->independent,
                         .rests_while_learning = config->train_freq_in_episodes,
                         .marks_time_limits = config->n_steps > 1};
@@ -336,12 +340,16 @@ static void step_group(void *context, size_t index) {
   }
 }
 
+void rl_env_pool_report(rl_env_pool *pool, const rl_episode *episode) {
+  pool->episodes++;
+  if (pool->on_episode) pool->on_episode(pool->on_episode_context, episode, pool->steps);
+}
+
 static void report_episodes(rl_env_pool *pool, rl_env_group *group) {
   group->any_ended = false;
   for (rl_env_copy *copy = pool->copies + group->begin; copy < pool->copies + group->end; copy++) {
     if (copy->ended.steps == 0) continue;
-    pool->episodes++;
-    if (pool->on_episode) pool->on_episode(pool->on_episode_context, &copy->ended, pool->steps);
+    rl_env_pool_report(pool, &copy->ended);
     copy->ended.steps = 0;
   }
 }

@@ -2,6 +2,7 @@
 #ifndef LEVADA_RL_ENV_POOL_H
 #define LEVADA_RL_ENV_POOL_H
 
+#include "engine/graph/travel.h"
 #include "workloads/rl/layout.h"
 #include "workloads/rl/trainer.h"
 
@@ -45,6 +46,11 @@ typedef struct rl_env_pool {
   void *on_step_context;
   uint64_t episode_limit; // The actor finishes after this many episodes; 0 for never.
 
+  // What it was made from.
+  const levada_settings *settings;
+  rl_config config;
+  uint64_t first_stream;
+
   rl_env_copy *copies;
   struct rl_workers *workers; // Null unless the copies are in Python.
   size_t created;             // Copies that need the type's `destroy`.
@@ -58,7 +64,8 @@ typedef struct rl_env_pool {
 } rl_env_pool;
 
 // Makes `config->n_envs` copies, of which copy `i` draws from `first_stream + i`. `settings` must already hold the
-// type's defaults. Refuses spaces that are malformed, or whose actions the algorithm cannot take.
+// type's defaults, and outlive a pool that goes to other ranks. Refuses spaces that are malformed, or whose actions the
+// algorithm cannot take.
 levada_status rl_env_pool_create(const levada_env_type *type, const levada_settings *settings, const rl_config *config,
                                  uint64_t first_stream, rl_env_pool **out_pool, levada_error *error);
 void rl_env_pool_destroy(rl_env_pool *pool);
@@ -77,6 +84,25 @@ levada_status rl_env_pool_step_as(rl_env_pool *pool, levada_actor *actor, const 
 static inline size_t rl_env_pool_kept_floats(const rl_env_pool *pool) {
   return pool->spaces.observations + (pool->layout.frames > 1 ? pool->sizes.observation : 0);
 }
+
+// Counts an episode that has ended, and tells the owner.
+void rl_env_pool_report(rl_env_pool *pool, const rl_episode *episode);
+
+// What is saved of each copy: one row of a tensor for each field. A state that needs `destroy` is not plain data, so it
+// is left out, and loading cuts the episodes off.
+enum { RL_ENV_FIELDS = 5 };
+
+typedef struct rl_env_field {
+  const char *name;
+  levada_dtype dtype;
+  size_t elements, size_bytes;
+  void *data;
+} rl_env_field;
+
+rl_env_field rl_env_pool_field(const rl_env_pool *pool, size_t index, size_t which);
+
+// Its parts are the copies.
+extern const actor_travel rl_env_travel;
 
 // Their context is a pool. The second needs independent copies, and may run on any worker and use a team.
 extern const levada_actor_type rl_env_type, rl_independent_env_type;

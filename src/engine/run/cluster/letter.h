@@ -17,6 +17,7 @@ typedef enum letter_kind {
   LETTER_LEG,
   LETTER_ACTOR,
   LETTER_ITEM,
+  LETTER_OUTPOST,
   LETTER_DROP,
   // For whoever waits for them.
   LETTER_HELLO,

@@ -3,6 +3,7 @@
 #include "engine/base/error.h"
 #include "engine/base/sizes.h"
 #include "engine/run/cluster/leg.h"
+#include "engine/run/cluster/outpost.h"
 #include "engine/run/cluster/post.h"
 #include "engine/run/cluster/roster.h"
 #include "engine/run/planner/survey.h"
@@ -16,6 +17,7 @@ typedef struct server {
   const levada_catalogue *catalogue;
   const levada_settings *options;
   leg *legs;
+  outpost *outposts;
 } server;
 
 static void reply(uint64_t topic, const void *data, size_t size_bytes) {
@@ -80,6 +82,7 @@ static levada_status admit(const server *self, leg *host, letter *mail, levada_e
 // Rank 0 may leave once it has every answer, so what this rank sent to others must have gone by then.
 static void drop(server *self, uint64_t topic) {
   drop_leg(find_leg(self, topic));
+  outpost_close(&self->outposts, topic);
   post_discard((post_filter){letter_bit(LETTER_ACTOR) | letter_bit(LETTER_ITEM) | letter_bit(LETTER_HALO) |
                                  letter_bit(LETTER_LEG),
                              POST_ANY, topic});
@@ -101,6 +104,9 @@ static levada_status handle(server *self, letter *mail, levada_error *error) {
   case LETTER_ITEM:
     if (*at && (*at)->job) return leg_run(*at, mail, error);
     break;
+  case LETTER_OUTPOST:
+    post_send(0, outpost_answer(&self->outposts, mail, self->catalogue, self->options));
+    return LEVADA_OK;
   case LETTER_PING: reply(topic, &(uint64_t){clock_ns()}, sizeof(uint64_t)); break;
   case LETTER_INQUIRY: status = answer_inquiry(self, mail, error); break;
   case LETTER_DROP: drop(self, topic); break;
@@ -130,6 +136,7 @@ levada_status server_run(const levada_catalogue *catalogue, const levada_setting
     post_complain(topic, &cause);
   }
   while (self.legs) drop_leg(&self.legs);
+  outpost_close(&self.outposts, 0);
   if (!mail) return post_status(error);
   letter_recycle(mail);
   return LEVADA_OK;

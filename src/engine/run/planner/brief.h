@@ -30,6 +30,7 @@ typedef struct job_brief {
   levada_graph *const *copies;
   const char *const *labels; // As for graph_join.
   bool streams;              // It is run once, with LEVADA_UNTIL_END, so its stateless actors may go to other ranks.
+  bool sends_parts;          // Its actor that has parts (graph/travel.h) may go to other ranks.
 } job_brief;
 
 // As levada_job_create. The brief is used only during the call.

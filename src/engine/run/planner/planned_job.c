@@ -6,6 +6,7 @@
 #include "engine/base/sizes.h"
 #include "engine/device/cpu/cpu.h"
 #include "engine/run/cluster/campaign.h"
+#include "engine/run/cluster/expedition.h"
 #include "engine/run/job.h"
 #include "engine/run/planner/decision.h"
 #include "engine/run/planner/stopwatch.h"
@@ -26,6 +27,7 @@ struct job_account {
   char *text;
   choice *choice;     // Null unless the planner chose.
   campaign *campaign; // Null unless it has legs on the cluster.
+  expedition expedition;
 };
 
 // Returns whether any had fired.
@@ -50,6 +52,7 @@ void job_account_destroy(job_account *account, bool interrupted) {
   if (!account) return;
   if (account->campaign) account->campaign->graph->in_use = false;
   campaign_destroy(account->campaign, interrupted);
+  expedition_recall(&account->expedition);
   if (account->choice) read_watches(account->choice);
   destroy_choice(account->choice);
   json_decref(account->plan);
@@ -117,7 +120,8 @@ static levada_status load(const job_brief *brief, const char *path, plan *placed
   levada_error cause;
   if (status == LEVADA_OK && plan_json_spreads(document))
     status = levada_fail(error, LEVADA_INVALID, "%s: the plan is for a cluster: start its ranks with mpirun", path);
-  if (status == LEVADA_OK && fit_cores(placed, brief->graph, cores, &cause) != LEVADA_OK)
+  if (status == LEVADA_OK && (expedition_follow(&account->expedition, document, &cause) != LEVADA_OK ||
+                              fit_cores(placed, brief->graph, cores, &cause) != LEVADA_OK))
     status = levada_fail(error, LEVADA_INVALID, "%s: %s", path, cause.message);
   if (status == LEVADA_OK &&
       (describe_here(placed, brief->graph, brief->identity, &account->plan, &cause) != LEVADA_OK ||
@@ -161,7 +165,8 @@ static levada_status create_chosen(const job_brief *brief, const plan *fallback,
   choice *made = account->choice;
   decision *decided = &made->decision;
   for (size_t a = 0; a < brief->graph->actor_count; a++) {
-    if (!(decided->rehearsal.absent & actor_bit(a))) continue;
+    made->variants[a] = account->expedition.variants[a];
+    if (made->variants[a] || !(decided->rehearsal.absent & actor_bit(a))) continue;
     stopwatch_init(&made->watches[a], brief->graph->actors[a]->type->cpu, false);
     made->variants[a] = &made->watches[a].variant;
   }
@@ -205,7 +210,10 @@ static levada_status create(const job_brief *brief, const levada_settings *optio
     TRY(load(brief, path, placed, account, error));
   } else {
     account->choice = choose(brief, options, placed);
+    TRY(expedition_choose(&account->expedition, account->choice ? &account->choice->decision : NULL, error));
   }
+  TRY(expedition_launch(&account->expedition, options, error));
+  if (expedition_leaves(&account->expedition)) extras.variants = account->expedition.variants;
   if (account->choice) return create_chosen(brief, placed, &extras, account, out_job, error);
   if (!path && brief->copy_count > 1) {
     plan_deinit(placed);
@@ -235,8 +243,10 @@ static levada_status create_anywhere(const job_brief *brief, const levada_settin
     return LEVADA_OK;
   }
   TRY(keep_device(brief, abroad, error));
+  expedition_init(&account->expedition, brief, abroad->wanted);
   TRY(create(brief, abroad->options, placed, account, out_job, error));
   campaign_annotate(abroad, account->plan);
+  expedition_annotate(&account->expedition, account->plan, account->plan);
   return LEVADA_OK;
 }
 
@@ -277,7 +287,8 @@ void job_note_rate(levada_job *job, double per_second) {
 const char *levada_job_plan(levada_job *job) {
   job_account *account = job->account;
   if (!account || !account->plan) return NULL;
-  if (account->choice && read_watches(account->choice)) {
+  bool relayed = account->choice && expedition_observe(&account->expedition, &account->choice->decision);
+  if (account->choice && (read_watches(account->choice) || relayed)) {
     decision *decided = &account->choice->decision;
     estimate_placement(&decided->problem, &decided->list.candidates[0].placement,
                        &decided->list.candidates[0].estimate);

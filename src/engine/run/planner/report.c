@@ -6,6 +6,7 @@
 #include "engine/plan/cluster/spread_picture.h"
 #include "engine/plan/picture.h"
 #include "engine/run/cluster/campaign.h"
+#include "engine/run/cluster/expedition.h"
 #include "engine/run/job.h"
 #include "engine/run/planner/verify.h"
 
@@ -19,6 +20,7 @@ typedef struct report {
   plan fallback, best;
   decision decision;
   campaign *campaign;
+  expedition expedition;
   json_t *object;
 } report;
 
@@ -44,6 +46,11 @@ static levada_status decide(report *self, levada_error *error) {
   if (!self->decision.list.count)
     return levada_fail(error, LEVADA_INVALID,
                        "no plan meets these options: a device that they name does not work, or has no such link");
+  expedition_init(&self->expedition, brief, self->campaign->wanted);
+  if (!path) TRY(expedition_choose(&self->expedition, &self->decision, error));
+  if (request.acts && expedition_leaves(&self->expedition))
+    return levada_fail(error, LEVADA_INVALID, "a plan with actor '%s' on other ranks cannot be verified: run the job",
+                       self->expedition.actor->name);
   return request.acts ? verify_candidates(&self->decision, brief, error) : LEVADA_OK;
 }
 
@@ -62,6 +69,9 @@ static levada_status describe(report *self, levada_error *error) {
   if (!self->object) return fail_memory(error, "a plan");
   campaign_annotate(self->campaign, json_object_get(self->object, "plan"));
   json_array_extend(self->decision.warnings, self->campaign->warnings);
+  for (size_t i = 0; i < list->count; i++)
+    expedition_annotate(&self->expedition, json_array_get(json_object_get(self->object, "candidates"), i),
+                        i ? NULL : self->object);
   return LEVADA_OK;
 }
 

@@ -146,7 +146,8 @@ levada_status gym_crew_init(gym_crew *crew, const rl_gym *gym, const levada_sett
     sem_init(&control->done, true, 0);
   }
   levada_error cause;
-  if (send_request(crew, arguments, config->seed, &cause) == LEVADA_OK && await_start(crew, &cause) == LEVADA_OK)
+  if (send_request(crew, arguments, config->seed + config->first_env, &cause) == LEVADA_OK &&
+      await_start(crew, &cause) == LEVADA_OK)
     return LEVADA_OK;
   return explain(crew, &cause, error);
 }

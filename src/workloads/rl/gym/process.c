@@ -73,13 +73,25 @@ static void choose_python(text *out) {
     text_append(out, "python3");
 }
 
+// With these, an environment that starts MPI would take itself for the rank that Levada is.
+static bool is_launchers(const char *variable) {
+  static const char *const prefixes[] = {"OMPI_COMM_WORLD_", "OMPI_MCA_", "PMIX_"};
+  for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+    if (strncmp(variable, prefixes[i], strlen(prefixes[i])) == 0) return true;
+  return false;
+}
+
 // Ours, with a seed for the hashes of strings, on which the order of a set depends. The caller frees the list.
 static char **python_variables(void) {
   size_t count = 0;
   while (environ && environ[count]) count++;
   char **variables = (char **)calloc(count + 2, sizeof *variables);
-  for (size_t i = 0; variables && i < count; i++) variables[i] = environ[i];
-  if (variables && !getenv("PYTHONHASHSEED")) variables[count] = "PYTHONHASHSEED=0";
+  const char *cluster = getenv("LEVADA_CLUSTER");
+  bool launched = getenv("PMIX_RANK") && !(cluster && strcmp(cluster, "off") == 0);
+  size_t kept = 0;
+  for (size_t i = 0; variables && i < count; i++)
+    if (!launched || !is_launchers(environ[i])) variables[kept++] = environ[i];
+  if (variables && !getenv("PYTHONHASHSEED")) variables[kept] = "PYTHONHASHSEED=0";
   return variables;
 }
 

@@ -14,6 +14,7 @@ struct rl_workers {
   gym_description description;
   uint8_t *memory;
   size_t memory_bytes;
+  size_t first; // The index of its first copy.
 };
 
 // A copy's state: the parts of its slot (link.h).
@@ -39,6 +40,7 @@ levada_status rl_workers_create(rl_gym *gym, const levada_settings *arguments, c
                                 rl_workers **out_workers, levada_error *error) {
   rl_workers *workers = *out_workers = calloc(1, sizeof *workers);
   if (!workers) return fail_memory(error, gym->type.name);
+  workers->first = config->first_env;
   TRY(gym_crew_init(&workers->crew, gym, arguments, config, error));
   json_t *mail = gym_process_read_mail(&workers->crew.process);
   levada_error cause;
@@ -70,7 +72,7 @@ void rl_workers_give_layout(rl_workers *workers, rl_layout *layout) {
 
 static void command_after_last(const levada_env *env, int32_t command) {
   rl_workers *workers = env->context;
-  if (env->index + 1 == workers->crew.copies) gym_crew_command(&workers->crew, command);
+  if (env->index - workers->first + 1 == workers->crew.copies) gym_crew_command(&workers->crew, command);
 }
 
 void rl_workers_order_reset(levada_env *env) {
@@ -99,7 +101,8 @@ static levada_status create(levada_env *env, const levada_settings *settings, le
   const gym_description *description = &workers->description;
   *spaces = description->spaces;
   env->picture = description->picture;
-  uint8_t *start = workers->memory + slot_offset(workers, env->index), *outcome = start + outcome_offset(description);
+  uint8_t *start = workers->memory + slot_offset(workers, env->index - workers->first),
+          *outcome = start + outcome_offset(description);
   slot *own = env->state;
   *own = (slot){(gym_order *)start, (gym_outcome *)outcome, outcome + sizeof(gym_outcome)};
   own->first_frame = own->next_frame + round_up(description->frame_bytes, GYM_LINE);
@@ -113,7 +116,7 @@ static void destroy(levada_env *env) { gym_screen_destroy(((slot *)env->state)->
 static levada_status collect(levada_env *env, const uint8_t *frame) {
   rl_workers *workers = env->context;
   const slot *own = env->state;
-  TRY(gym_crew_await(&workers->crew, env->index, env->error));
+  TRY(gym_crew_await(&workers->crew, env->index - workers->first, env->error));
   if (own->screen)
     gym_screen_shrink(own->screen, frame, env->pixels);
   else

@@ -149,7 +149,8 @@ levada_status rl_briefing_init(rl_briefing *briefing, const rl_setup *setup, rl_
                   .particulars = briefing->particulars.data,
                   .rehearse = rehearse,
                   .context = briefing,
-                  .copy_count = seeds};
+                  .copy_count = seeds,
+                  .sends_parts = true};
   briefing->brief.outlook.units *= (double)seeds;
   return LEVADA_OK;
 }
