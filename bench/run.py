@@ -27,6 +27,7 @@ MODULES = {
     "seeds": "seeds",
     "cheetah": "cheetah",
     "pong": "pong",
+    "infer-gpu": "infer_gpu",
     "genome": "convert_genome",
     "records": "convert_records",
     "images": "convert_images",

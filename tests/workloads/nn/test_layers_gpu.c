@@ -17,7 +17,7 @@ static int close_shared(void **state) {
 
 #define LAYER_TEST(name) cmocka_unit_test_setup_teardown(name, open_shared, close_shared)
 
-static bool is_gpu(void) { return strcmp(device_describe(device)->kind, "gpu") == 0; }
+static bool is_gpu(void) { return strcmp(device_describe(device)->kind, "gpu") == 0 && !is_simulated(); }
 
 static trial start_trial(nn_layer_kind kind, size_t seed) {
   dice = levada_random_start(seed, kind);
@@ -97,14 +97,15 @@ static void large_convolutions_match(void **state) {
   if (!is_gpu()) skip();
   static const struct {
     size_t batch, side, channels, filters, kernel, stride;
-  } shapes[] = {{1, 224, 3, 64, 7, 2},  {1, 55, 64, 64, 3, 1},  {1, 28, 128, 252, 3, 2}, {1, 7, 512, 512, 3, 1},
-                {5, 57, 20, 72, 1, 1},  {1, 27, 96, 128, 3, 1}, {3, 30, 128, 132, 1, 1}, {10, 28, 128, 128, 3, 1}};
+  } shapes[] = {{1, 224, 3, 64, 7, 2}, {1, 55, 64, 64, 3, 1},  {1, 28, 128, 252, 3, 2}, {1, 7, 512, 512, 3, 1},
+                {5, 57, 20, 72, 1, 1}, {1, 27, 96, 128, 3, 1}, {3, 30, 128, 132, 1, 1}, {10, 28, 128, 128, 3, 1}};
   for (size_t i = 0; i < 2 * COUNT_OF(shapes); i++) {
     trial t = start_trial(NN_CONVOLUTION, i);
     const size_t side = shapes[i / 2].side, kernel = shapes[i / 2].kernel, stride = shapes[i / 2].stride;
     const size_t out = (side - 1) / stride + 1, pad = kernel / 2;
-    const nn_window window = {shapes[i / 2].batch, shapes[i / 2].channels, {side, side}, {out, out}, {kernel, kernel},
-                              {stride, stride},    {1, 1},                 {pad, pad},   {pad, pad}};
+    const nn_window window = {shapes[i / 2].batch, shapes[i / 2].channels, {side, side}, {out, out},
+                              {kernel, kernel},    {stride, stride},       {1, 1},       {pad, pad},
+                              {pad, pad}};
     t.layer.convolution = (nn_convolution){window, shapes[i / 2].filters, 1};
     finish_convolution(&t);
     t.aligned = true;

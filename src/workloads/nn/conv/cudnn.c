@@ -32,9 +32,11 @@ static bool ask_workspace(const cudnn_conv *conv, conv_pass pass, size_t *out_by
   if (pass == CONV_OUTPUT) return cudnn_convolve_needs(conv->handle, d, out_bytes);
   if (pass == CONV_WEIGHTS)
     return cudnn.GetConvolutionBackwardFilterWorkspaceSize(conv->handle, d->x, d->y, d->convolution, d->w,
-                                                           CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1, out_bytes) == CUDNN_STATUS_SUCCESS;
+                                                           CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1,
+                                                           out_bytes) == CUDNN_STATUS_SUCCESS;
   return cudnn.GetConvolutionBackwardDataWorkspaceSize(conv->handle, d->w, d->y, d->convolution, d->x,
-                                                       CUDNN_CONVOLUTION_BWD_DATA_ALGO_1, out_bytes) == CUDNN_STATUS_SUCCESS;
+                                                       CUDNN_CONVOLUTION_BWD_DATA_ALGO_1,
+                                                       out_bytes) == CUDNN_STATUS_SUCCESS;
 }
 
 levada_status cudnn_conv_run(const cudnn_conv *conv, conv_pass pass, const nn_conv_arrays *arrays,

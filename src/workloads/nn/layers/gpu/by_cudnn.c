@@ -37,7 +37,8 @@ static levada_status convolve(const gpu_layer *own, const gpu_arrays *arrays, le
 // Only running it shows whether cuDNN has it. That also loads its kernels, which a recording could not wait for.
 static levada_status try_out(const gpu_layer *own, const nn_convolution *c, bool *out_works, levada_error *error) {
   const nn_window *w = &c->window;
-  const size_t read = size_max(w->batch * w->size[0] * w->size[1], c->filters * w->kernel[0] * w->kernel[1]) * w->channels;
+  const size_t read =
+      size_max(w->batch * w->size[0] * w->size[1], c->filters * w->kernel[0] * w->kernel[1]) * w->channels;
   const size_t written_bytes = round_up(nn_layer_elements(own->layer) * sizeof(float), GPU_SCRATCH_ALIGNMENT);
   const size_t read_bytes = round_up(size_max(read * sizeof(float), written_bytes), GPU_SCRATCH_ALIGNMENT);
   const size_t scratch_bytes = own->cudnn->workspace_start + own->cudnn->workspace_bytes;

@@ -45,7 +45,7 @@ static gpu_sums sums_of(const nn_layer *layer, const nn_convolution *c) {
                    .pixel_step = (int)c->window.channels,
                    .channel_step = 1,
                    .panel_steps = {0, columns * (int)depth_of(c)},
-.output_step = columns,
+                   .output_step = columns,
                    .row_step = (int)c->filters,
                    .bias_step = columns,
                    .scale = 1,

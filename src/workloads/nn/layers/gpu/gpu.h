@@ -19,9 +19,9 @@ typedef struct gpu_cudnn gpu_cudnn;
 
 typedef struct gpu_shared {
   levada_device *device;
-  levada_program *program; // Takes shapes at run time, and serves every layer.
-  size_t wide, panel;      // As in layer_sums.cl.
-  gpu_tiles *tiles; // Those that layers have needed so far.
+  levada_program *program;    // Takes shapes at run time, and serves every layer.
+  size_t wide, panel;         // As in layer_sums.cl.
+  gpu_tiles *tiles;           // Those that layers have needed so far.
   struct cudnn_handle *cudnn; // Null until a layer needs it.
 } gpu_shared;
 

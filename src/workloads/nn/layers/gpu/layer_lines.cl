@@ -24,7 +24,10 @@ LEVADA_FUNCTION float identity_of(int op) {
 }
 
 LEVADA_FUNCTION float combine(int op, float a, float b) {
-  return op == NN_REDUCE_MAX ? larger(a, b) : op == NN_REDUCE_MIN ? smaller(a, b) : op == NN_REDUCE_PRODUCT ? a * b : a + b;
+  return op == NN_REDUCE_MAX       ? larger(a, b)
+         : op == NN_REDUCE_MIN     ? smaller(a, b)
+         : op == NN_REDUCE_PRODUCT ? a * b
+                                   : a + b;
 }
 
 // What the threads of this one's line wrote, combined.

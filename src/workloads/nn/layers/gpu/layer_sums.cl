@@ -16,7 +16,8 @@ void pack(LEVADA_BUFFER(const float, from), LEVADA_BUFFER(float, to), gpu_matric
 
 #ifdef LEVADA_CUDA
 typedef float4 strip;
-#define NO_STRIP strip{}
+#define NO_STRIP                                                                                                       \
+  strip {}
 LEVADA_FUNCTION strip add_times(strip sum, float a, strip b) {
   return make_float4(sum.x + a * b.x, sum.y + a * b.y, sum.z + a * b.z, sum.w + a * b.w);
 }
@@ -158,7 +159,8 @@ LEVADA_FUNCTION float pool_with(int kind, float so_far, float x) {
 
 // A thread makes `each` outputs: 1, or 4 where the channels and the addresses allow.
 LEVADA_KERNEL_OF(GPU_THREADS)
-void pool(LEVADA_BUFFER(const float, input), LEVADA_BUFFER(float, output), gpu_window w, int kind, int count, int each) {
+void pool(LEVADA_BUFFER(const float, input), LEVADA_BUFFER(float, output), gpu_window w, int kind, int count,
+          int each) {
   LEVADA_OPEN(const float, input);
   LEVADA_OPEN(float, output);
   await_turn();

@@ -45,7 +45,7 @@ static gpu_sums sums_of(const nn_layer *layer) {
                     .pixel_step = p->a_transposed ? 1 : depth,
                     .channel_step = p->a_transposed ? rows : 1,
                     .panel_steps = {(int)p->b_steps[0], (int)p->b_steps[1]},
-.output_step = rows * columns,
+                    .output_step = rows * columns,
                     .row_step = columns,
                     .scale = p->scale,
                     .curve = gpu_curve_of(layer)};
@@ -76,7 +76,8 @@ static levada_status prepare_library(gpu_layer *own, levada_error *error) {
                                 .tf32 = own->site.tf32,
                                 .alignment_bytes = 16,
                                 .stack = p->stack[0] * p->stack[1]};
-  if (is_fused(own->layer)) shape.epilogue = own->layer->curve.kind == NN_CURVE_RELU ? EPILOGUE_BIAS_RELU : EPILOGUE_BIAS;
+  if (is_fused(own->layer))
+    shape.epilogue = own->layer->curve.kind == NN_CURVE_RELU ? EPILOGUE_BIAS_RELU : EPILOGUE_BIAS;
   if (distinct(p, 0) * distinct(p, 1) == 1 && !p->a_transposed) {
     shape.rows *= shape.stack;
     shape.stack = 1;

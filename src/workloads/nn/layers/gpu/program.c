@@ -1,7 +1,8 @@
 // Builds the layers' programs, and launches the shared one's kernels.
 #include "workloads/nn/layers/gpu/gpu.h"
 
-extern const char embedded_layer_shapes_cl[], embedded_layer_common_cl[], embedded_layer_sums_cl[], embedded_layer_elements_cl[], embedded_layer_lines_cl[];
+extern const char embedded_layer_shapes_cl[], embedded_layer_common_cl[], embedded_layer_sums_cl[],
+    embedded_layer_elements_cl[], embedded_layer_lines_cl[];
 
 // clang-format off
 #define ENUMERATORS(X) \
@@ -30,8 +31,9 @@ void gpu_shared_source(text *source, size_t wide, size_t panel) {
 }
 
 levada_status gpu_compile(levada_device *device, text *source, levada_program **out_program, levada_error *error) {
-  levada_status status = source->failed ? fail_memory(error, "a program's source")
-                                        : levada_program_create(device, (const char *[]){source->data, NULL}, out_program, error);
+  levada_status status = source->failed
+                             ? fail_memory(error, "a program's source")
+                             : levada_program_create(device, (const char *[]){source->data, NULL}, out_program, error);
   text_deinit(source);
   return status;
 }

@@ -9,6 +9,8 @@ extern const char embedded_layer_tiles_cl[];
 
 enum { MOST_SPLIT = 8, STEPS_FOR_A_PART = 2 };
 
+static const gpu_tiling large = {128, 64, 2, 2, 1, 16, 4, 1}, small = {64, 32, 2, 1, 2, 32, 3, 1};
+
 struct gpu_tiles {
   gpu_tiling tiling;
   levada_program *program;
@@ -29,11 +31,10 @@ static size_t blocks_of(const gpu_sums *s, const gpu_tiling *t) {
 }
 
 gpu_tiling gpu_tiling_for(const gpu_sums *s, const device_info *device, bool tf32) {
-  static const gpu_tiling tilings[] = {{128, 64, 2, 2, 1, 16, 4, 1}, {64, 32, 2, 1, 2, 32, 4, 1}};
   const int depth = s->window.kernel_size[0] * s->window.kernel_size[1] * s->window.channels;
-  gpu_tiling t = tilings[blocks_of(s, &tilings[0]) < device->units];
+  gpu_tiling t = blocks_of(s, &large) < device->units || s->columns <= small.columns ? small : large;
   t.tf32 = tf32;
-  while (device->clusters && t.split < MOST_SPLIT && 2 * blocks_of(s, &t) <= 2 * device->units &&
+  while (device->clusters && t.split < MOST_SPLIT && blocks_of(s, &t) < device->units &&
          2 * t.split * STEPS_FOR_A_PART * t.step <= depth)
     t.split *= 2;
   return t;
@@ -78,8 +79,7 @@ levada_status gpu_tiles_run(const gpu_layer *own, const gpu_sums *sums, const gp
                                        {arrays->inputs[3]}, {arrays->output},    GPU_VALUE(*sums),
                                        GPU_VALUE(settled)};
   // An early launch halves the shared memory, which costs a large layer more than it gains.
-  const size_t blocks = blocks_of(sums, t);
-  const bool early = blocks <= 4 * device_describe(own->site.device)->units;
-  return (early ? device_launch_early : levada_kernel_launch)(
-      own->tiles->kernel, blocks, 32 * (size_t)(t->down * t->across * t->deep), arguments, COUNT_OF(arguments), error);
+  return (t->rows < large.rows ? device_launch_early : levada_kernel_launch)(
+      own->tiles->kernel, blocks_of(sums, t), 32 * (size_t)(t->down * t->across * t->deep), arguments,
+      COUNT_OF(arguments), error);
 }
