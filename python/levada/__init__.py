@@ -1,4 +1,4 @@
-"""DQN, DDPG, TD3 and SAC, in place of Stable-Baselines3's: change one import. Also `convert`, for files."""
+"""DQN, DDPG, TD3 and SAC, in place of Stable-Baselines3's: change one import. Also `convert` and `infer`."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ if TYPE_CHECKING:
     from ._algorithms import DDPG, DQN, SAC, TD3
     from ._convert import convert
     from ._hindsight import HerReplayBuffer
+    from ._infer import Outputs, infer
 
-__all__ = ["DDPG", "DQN", "SAC", "TD3", "HerReplayBuffer", "convert"]
+__all__ = ["DDPG", "DQN", "SAC", "TD3", "HerReplayBuffer", "Outputs", "convert", "infer"]
 
 if not TYPE_CHECKING:
     # On first use, so that the command, which starts through this package, does not wait for NumPy.
@@ -16,8 +17,8 @@ if not TYPE_CHECKING:
         from importlib import import_module
 
         if name in __all__:
-            module = {"HerReplayBuffer": "._hindsight", "convert": "._convert"}.get(name, "._algorithms")
-            return getattr(import_module(module, __name__), name)
+            homes = {"HerReplayBuffer": "._hindsight", "convert": "._convert", "infer": "._infer", "Outputs": "._infer"}
+            return getattr(import_module(homes.get(name, "._algorithms"), __name__), name)
         if name == "__version__":
             library = import_module("._library", __name__)
             return library.ffi.string(library.lib.levada_version()).decode()

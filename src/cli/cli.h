@@ -22,6 +22,7 @@ typedef struct cli {
   levada_settings *options;  // Of the job.
   const char *words[4];      // The arguments that are not flags.
   const char *resumed;       // The folder of --resume.
+  const char *out;           // The folder of --out, for a command that is only planned.
   const char *report;        // The file of --report.
   char **names;              // The arguments of a command that takes any number.
   size_t name_count;

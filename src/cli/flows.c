@@ -70,6 +70,8 @@ static void print_items(const json_t *report) {
   const json_t *outputs = json_object_get(report, "outputs");
   for (size_t i = 0; i < json_array_size(outputs); i++)
     fprintf(stderr, "Wrote %s\n", json_string_value(json_array_get(outputs, i)));
+  const char *preprocess = json_string_value(json_object_get(report, "preprocess"));
+  if (preprocess) fprintf(stderr, "Pictures were prepared with preprocess=%s\n", preprocess);
   double items = json_number_value(json_object_get(report, "items"));
   fprintf(stderr, "Done: %.0f item%s in %.3f s (%.1f a second after start-up)\n", items, items == 1 ? "" : "s",
           json_number_value(json_object_get(report, "seconds")),

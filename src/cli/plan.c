@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KEY_PLATFORM = FIRST_COMMAND_KEY + 0x100, KEY_NODES, KEY_VERIFY, KEY_SAVE, KEY_PICTURE };
+enum { KEY_PLATFORM = FIRST_COMMAND_KEY + 0x100, KEY_NODES, KEY_VERIFY, KEY_SAVE, KEY_PICTURE, KEY_OUT };
 
 static const struct argp_option options[] = {
     {"platform", KEY_PLATFORM, "FILE", 0,
@@ -14,6 +14,7 @@ static const struct argp_option options[] = {
     {"verify", KEY_VERIFY, NULL, 0, "Run each candidate briefly, and add its measured rate"},
     {"save", KEY_SAVE, "FILE", 0, "Write the best plan, which --plan runs"},
     {"picture", KEY_PICTURE, "FILE.svg", 0, "Draw the graph, coloured by device, with its bottleneck marked"},
+    {"out", KEY_OUT, "DIR", OPTION_HIDDEN}, // Training and inference each have one.
     {0},
 };
 
@@ -27,8 +28,11 @@ static const char help[] = "Plans the job that 'levada COMMAND ...' would run, s
                            "  levada plan --platform server.yaml --save plan.json train ddpg Pendulum-v1";
 
 static error_t parse(int key, char *value, struct argp_state *state) {
-  const cli *app = state->input;
+  cli *app = state->input;
+  if (key == ARGP_KEY_SUCCESS && app->out)
+    return flags_set(state, strcmp(app->words[0], "infer") == 0 ? app->settings : app->options, "out", app->out);
   switch (key) {
+  case KEY_OUT: app->out = value; return 0;
   case KEY_PLATFORM: return flags_set(state, app->options, "platform", value);
   case KEY_NODES: return flags_set(state, app->options, "nodes", value);
   case KEY_VERIFY: return flags_set(state, app->options, "verify", "true");

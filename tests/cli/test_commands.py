@@ -8,7 +8,7 @@ import pytest
 from program import FAULTY, Program
 
 
-@pytest.mark.parametrize("command", [[], ["train"], ["eval"], ["export"], ["devices"], ["actors"]])
+@pytest.mark.parametrize("command", [[], ["train"], ["infer"], ["eval"], ["export"], ["devices"], ["actors"]])
 def test_every_command_has_help_with_examples_and_a_version(levada: Program, command: list[str]) -> None:
     assert f"Examples:\n  {' '.join(['levada', *command])}" in levada.run(*command, "--help").stdout
     assert re.fullmatch(r"levada \d+\.\d+\.\d+\n", levada.run(*command, "--version").stdout)

@@ -5,37 +5,13 @@
 #include "engine/base/tensors.h"
 #include "engine/graph/graph.h"
 #include "workloads/flow/flow.h"
-#include "workloads/graphs/outline.h"
-#include "workloads/graphs/streams.h"
+#include "workloads/graphs/builder.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { USUAL_CHUNK_BYTES = 64 << 10, WIDEST_CHOSEN_BYTES = 1 << 20, WIDEST_GIVEN_BYTES = 256 << 20 };
-
-typedef struct node {
-  const levada_actor *added;
-  bool visiting;
-  stream_facts *facts; // Of each output.
-} node;
-
-typedef struct builder {
-  outline *file;
-  levada_flow *flow;
-  node *nodes;
-  levada_error *error;
-} builder;
-
-static node *node_of(const builder *in, const outline_actor *actor) { return &in->nodes[actor - in->file->actors]; }
-
-static const graph_port *port_at(const builder *in, const outline_source *source) {
-  return &node_of(in, source->actor)->added->ports[source->port];
-}
-
-static const stream_facts *facts_at(const builder *in, const outline_source *source) {
-  return &node_of(in, source->actor)->facts[source->port];
-}
 
 static bool is_input(const outline_actor *actor, size_t port) {
   return actor->type->ports[port].direction == LEVADA_INPUT;
@@ -58,14 +34,8 @@ static size_t room_of(const graph_port *port) {
 static levada_port chunks_of(size_t room) {
   return (levada_port){.shape = {LEVADA_U8, 1, {room}}, .kind = LEVADA_CHUNK};
 }
-static levada_port port_like(const graph_port *port) { return (levada_port){.shape = port->shape, .kind = port->kind}; }
 
-static const levada_actor *newest(const builder *in) {
-  return in->flow->graph->actors[in->flow->graph->actor_count - 1];
-}
-
-// A message that starts as those about a setting do is placed at that setting.
-static levada_status blame(const builder *in, const outline_actor *actor, levada_status status) {
+levada_status builder_blame(const builder *in, const outline_actor *actor, levada_status status) {
   spot at = actor->at;
   for (const literal *entry = actor->written ? actor->written->first : NULL; status && entry; entry = entry->next) {
     char start[300];
@@ -80,7 +50,7 @@ static levada_status join(const builder *in, const graph_port *from, const graph
                         in->error);
 }
 
-static levada_status new_adapter(const builder *in, adapter **out_adapter) {
+levada_status builder_new_adapter(const builder *in, adapter **out_adapter) {
   *out_adapter = malloc(sizeof **out_adapter);
   if (!*out_adapter) return fail_memory(in->error, "an adapter");
   adapter_init(*out_adapter);
@@ -91,7 +61,8 @@ static levada_status new_adapter(const builder *in, adapter **out_adapter) {
 static levada_status add_adapter(const builder *in, const outline_actor *actor, size_t port) {
   char name[GRAPH_MAX_NAME + 1];
   snprintf(name, sizeof name, "%s/%s", actor->name, actor->type->ports[port].name);
-  return blame(in, actor, levada_graph_add(in->flow->graph, name, &actor->adapters[port]->type, NULL, NULL, in->error));
+  return builder_blame(in, actor,
+                       levada_graph_add(in->flow->graph, name, &actor->adapters[port]->type, NULL, NULL, in->error));
 }
 
 // The items of a chunk, where that is ours to choose.
@@ -129,7 +100,7 @@ static size_t given_count(const builder *in, const outline_actor *actor, const i
 static levada_status add_item_actor(const builder *in, outline_actor *actor, item_actor *items) {
   size_t count = given_count(in, actor, items), first = (size_t)(first_source(actor) - actor->sources);
   adapter **between = &actor->adapters[first];
-  if (!count) TRY(new_adapter(in, between));
+  if (!count) TRY(builder_new_adapter(in, between));
   if (!count) count = usual_count(items);
   for (size_t p = 0; p < items->port_count; p++) {
     levada_port chunks = chunks_of(count * items->items[p].size_bytes);
@@ -140,7 +111,7 @@ static levada_status add_item_actor(const builder *in, outline_actor *actor, ite
   }
   if (*between) TRY(add_adapter(in, actor, first));
   const graph_port *pair = *between ? newest(in)->ports : NULL;
-  TRY(blame(in, actor, flow_add(in->flow, actor->name, &items->type, actor->settings, NULL, in->error)));
+  TRY(builder_blame(in, actor, flow_add(in->flow, actor->name, &items->type, actor->settings, NULL, in->error)));
   const levada_actor *added = node_of(in, actor)->added = newest(in);
   for (size_t p = 0; p < items->port_count; p++) {
     const outline_source *source = &actor->sources[p];
@@ -166,7 +137,7 @@ static levada_status join_input(const builder *in, outline_actor *actor, size_t 
   item kind = {to->shape.dtype, .origin = facts_at(in, source)->origin};
   shape_bytes(&(levada_shape){kind.dtype}, &kind.size_bytes);
   if (!chunks) kind.size_bytes = to->token_bytes;
-  TRY(new_adapter(in, &actor->adapters[port]));
+  TRY(builder_new_adapter(in, &actor->adapters[port]));
   if (!chunks && !actor_has(to->actor, LEVADA_DYNAMIC)) {
     kind.size_bytes *= size_max(to->rates[0].tokens, 1);
     actor->adapters[port]->least_bytes = to->rates[0].peek * to->token_bytes;
@@ -208,7 +179,7 @@ static levada_status add_plain_actor(const builder *in, outline_actor *actor) {
   const graph_port *from = first ? port_at(in, first) : NULL;
   if (actor->type == &flow_read_bytes.type) TRY(suit_reader(in, actor));
   if (from) TRY(fill_in(in, actor, "room", from->kind == LEVADA_CHUNK ? room_of(from) : USUAL_CHUNK_BYTES));
-  TRY(blame(in, actor, flow_add(in->flow, actor->name, actor->type, actor->settings, NULL, in->error)));
+  TRY(builder_blame(in, actor, flow_add(in->flow, actor->name, actor->type, actor->settings, NULL, in->error)));
   node *own = node_of(in, actor);
   own->added = newest(in);
   for (size_t p = 0; p < own->added->port_count; p++) {
@@ -232,7 +203,7 @@ static levada_status check_inputs(const builder *in, const outline_actor *actor)
 
 static levada_status add_actor(const builder *in, outline_actor *actor) {
   node *own = node_of(in, actor);
-  if (own->added) return LEVADA_OK;
+  if (own->done || models_bind(in, actor)) return LEVADA_OK;
   own->visiting = true;
   for (size_t p = 0; p < outline_port_count(actor->type); p++) {
     const outline_source *source = &actor->sources[p];
@@ -247,34 +218,42 @@ static levada_status add_actor(const builder *in, outline_actor *actor) {
     TRY(add_actor(in, source->actor));
   }
   own->visiting = false;
-  own->facts = calloc(outline_port_count(actor->type) + 1, sizeof *own->facts);
-  if (!own->facts) return fail_memory(in->error, actor->name);
+  own->done = true;
+  if (models_take(actor)) return models_add(in, actor);
   bool by_items = actor->kernel || (actor->lifted && port_at(in, first_source(actor))->kind == LEVADA_CHUNK);
   TRY(by_items ? add_item_actor(in, actor, items_of(actor)) : add_plain_actor(in, actor));
+  for (size_t p = 0; p < own->added->port_count; p++) own->outlets[p].port = &own->added->ports[p];
   return check_inputs(in, actor);
 }
 
 static levada_status try_lifting(const builder *in, outline_actor *actor) {
+  if (models_take(actor)) return LEVADA_OK;
   for (size_t p = 0; p < outline_port_count(actor->type); p++)
     if (actor->type->ports[p].kind != LEVADA_TENSOR) return LEVADA_OK;
   if (!first_source(actor) || flow_declares(actor->type, "room")) return LEVADA_OK;
-  return blame(in, actor, lifted_create(actor->name, actor->type, actor->settings, &actor->lifted, in->error));
+  return builder_blame(in, actor, lifted_create(actor->name, actor->type, actor->settings, &actor->lifted, in->error));
 }
 
 static levada_status check_read(const builder *in, const outline_actor *actor) {
-  const levada_actor *added = node_of(in, actor)->added;
   size_t outputs = 0, readers = 0;
-  for (const graph_port *port = added->ports; port < added->ports + added->port_count; port++) {
-    outputs += !port->input;
-    readers += port->input ? 0 : port->channel->reader_count;
-  }
+  for (size_t p = 0; p < outline_port_count(actor->type); p++) outputs += !is_input(actor, p);
+  for (const outline_actor *other = in->file->actors; other < in->file->actors + in->file->count; other++)
+    for (size_t p = 0; p < outline_port_count(other->type); p++) readers += other->sources[p].actor == actor;
   if (readers || !outputs) return LEVADA_OK;
   return outline_refuse(in->file, actor->at, in->error, "nothing reads '%s': add it to the channels, or remove it",
                         actor->name);
 }
 
+static levada_status make_node(const builder *in, const outline_actor *actor) {
+  node *own = node_of(in, actor);
+  own->facts = calloc(outline_port_count(actor->type) + 1, sizeof *own->facts);
+  own->outlets = calloc(outline_port_count(actor->type) + 1, sizeof *own->outlets);
+  return own->facts && own->outlets ? LEVADA_OK : fail_memory(in->error, actor->name);
+}
+
 static levada_status build(const builder *in) {
   outline *file = in->file;
+  for (size_t a = 0; a < file->count; a++) TRY(make_node(in, &file->actors[a]));
   for (size_t a = 0; a < file->count; a++) TRY(try_lifting(in, &file->actors[a]));
   for (size_t a = 0; a < file->count; a++) TRY(add_actor(in, &file->actors[a]));
   for (size_t a = 0; a < file->count; a++) TRY(check_read(in, &file->actors[a]));
@@ -290,8 +269,11 @@ levada_status outline_build(outline *self, levada_flow **out_flow, levada_error 
     status = flow_own(in.flow, self, outline_destroy, &cause);
   else
     outline_destroy(self);
-  if (status == LEVADA_OK) status = build(&in);
-  for (size_t a = 0; in.nodes && a < count; a++) free(in.nodes[a].facts);
+  if (status == LEVADA_OK && (status = build(&in)) != LEVADA_OK && self->unsized) status = LEVADA_OK;
+  for (size_t a = 0; in.nodes && a < count; a++) {
+    free(in.nodes[a].facts);
+    free(in.nodes[a].outlets);
+  }
   free(in.nodes);
   *out_flow = status == LEVADA_OK ? in.flow : NULL;
   if (*out_flow) return LEVADA_OK;

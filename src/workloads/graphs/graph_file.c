@@ -2,6 +2,7 @@
 #include "engine/base/error.h"
 #include "engine/base/settings.h"
 #include "workloads/graphs/parameters.h"
+#include "workloads/infer/network.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -100,12 +101,28 @@ static levada_status read_kernel_actor(graph_reader *in, outline_actor *actor, c
   return locate(in, map, kernel_complete(actor->kernel, in->error));
 }
 
+static levada_status read_model_actor(graph_reader *in, outline_actor *actor, const literal *map) {
+  const literal *file = literal_find(map, "model");
+  TRY(expand_whole(in, file, true));
+  TRY(locate(in, file, model_actor_open(in->value.data, &actor->model, in->error)));
+  actor->type = &actor->model->type;
+  actor->written = literal_find(map, "settings");
+  TRY(outline_check_map(in->file, actor->written, "the settings", NULL, in->error));
+  for (const literal *entry = actor->written ? actor->written->first : NULL; entry; entry = entry->next) {
+    TRY(locate(in, entry, network_check_key(actor->model->net, entry->key, (const char *[]){NULL}, in->error)));
+    TRY(expand(in, entry, false));
+    if (!in->open) TRY(levada_settings_set(actor->settings, entry->key, in->value.data, in->error));
+  }
+  return LEVADA_OK;
+}
+
 // The first key of each says that an actor is of this kind.
 static const struct {
   const char *keys[6];
   levada_status (*read)(graph_reader *in, outline_actor *actor, const literal *map);
 } kinds[] = {{{"actor", "settings"}, read_catalogue_actor},
-             {{"kernel", "function", "inputs", "outputs", "constants"}, read_kernel_actor}};
+             {{"kernel", "function", "inputs", "outputs", "constants"}, read_kernel_actor},
+             {{"model", "settings"}, read_model_actor}};
 
 static bool is_actor_name(const char *name) {
   for (const char *c = name; *c; c++)
@@ -125,9 +142,9 @@ static levada_status read_actor(graph_reader *in, outline_actor *actor, const li
     TRY(outline_check_map(in->file, map, "an actor", kinds[k].keys, in->error));
     return kinds[k].read(in, actor, map);
   }
-  return outline_refuse(in->file, actor->at, in->error,
-                        "'%s' needs the key 'actor', with a name from 'levada actors', or 'kernel', with a file",
-                        actor->name);
+  return outline_refuse(
+      in->file, actor->at, in->error,
+      "'%s' needs the key 'actor', with a name from 'levada actors', or 'kernel' or 'model', with a file", actor->name);
 }
 
 static levada_status check_version(const outline *file, levada_error *error) {
@@ -162,6 +179,7 @@ static levada_status read_root(graph_reader *in) {
 static levada_status read_file(graph_reader *in, const char *path) {
   TRY(outline_create(&in->file, in->error));
   in->parameters.file = in->file;
+  in->file->dry = in->parameters.lenient;
   in->file->path = strdup(path);
   if (!in->file->path) return fail_memory(in->error, path);
   TRY(literal_read_yaml(path, &in->file->root, in->error));

@@ -19,6 +19,7 @@ void outline_destroy(void *whole) {
     for (size_t p = 0; p < LEVADA_MAX_PORTS; p++) free(actor->adapters[p]);
     free(actor->lifted);
     kernel_destroy(actor->kernel);
+    model_actor_destroy(actor->model);
     levada_settings_destroy(actor->settings);
   }
   free(self->actors);

@@ -4,6 +4,7 @@
 
 #include "engine/base/literal.h"
 #include "workloads/graphs/kernel.h"
+#include "workloads/graphs/model_actor.h"
 
 #include <levada/flow.h>
 
@@ -27,6 +28,7 @@ struct outline_actor {
   levada_settings *settings;
   const literal *written; // Its settings in the file, or null.
   kernel_actor *kernel;   // For a kernel, what `type` points into.
+  model_actor *model;     // Likewise for a model.
   outline_source sources[LEVADA_MAX_PORTS];
   item_actor *lifted;
   adapter *adapters[LEVADA_MAX_PORTS];
@@ -37,6 +39,8 @@ typedef struct outline {
   literal *root; // Of the file. Names point into it.
   outline_actor *actors;
   size_t count;
+  bool dry;     // It is only checked, so its data is made up,
+  bool unsized; // and building ended at a model whose sizes the real data decides.
 } outline;
 
 // outline.c

@@ -9,6 +9,8 @@
 
 // Each needs the context that the functions below give it. Their ports are called `in` and `out`.
 extern const levada_actor_type infer_read_npy, infer_read_pictures, infer_write_npy, infer_write_labels;
+// Passes a model's items on as chunks. It is added as a writer is.
+extern const levada_actor_type infer_unbatch;
 
 typedef struct reader_task {
   const feed *feed; // Must last as long as the flow.
@@ -23,14 +25,14 @@ levada_status infer_add_reader(levada_flow *flow, const char *name, const reader
 
 typedef struct writer_task {
   tensor_stream stream;
-  size_t room;        // If not 0, its tokens are chunks with so much room, and `stream.token` is one item.
-  const char *folder; // Null, or one to make for it, which must last as long as the flow.
-  bool dry;           // The file is only being checked, so it opens nothing.
+  levada_shape chunks; // Unless its rank is 0, the tokens are chunks of this shape, which may cut the items.
+  const char *folder;  // Null, or one to make for it, which must last as long as the flow.
+  bool dry;            // The file is only being checked, so it opens nothing.
   levada_flow *flow;
   labels *names;
 } writer_task;
 
-// `type` is one of the two writers. Without the setting `path`, labels go into the flow's report. For a stream that has
+// `type` is one of the writers. Without the setting `path`, labels go into the flow's report. For a stream that has
 // no elements, the port takes any one byte. Nothing is connected.
 levada_status infer_add_writer(levada_flow *flow, const char *name, const levada_actor_type *type,
                                const levada_settings *settings, const writer_task *task, levada_error *error);

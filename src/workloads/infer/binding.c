@@ -204,6 +204,10 @@ static levada_status read_settings(binder *in, const levada_settings *settings) 
   in->net->tf32 = precision && strcmp(precision, "tf32") == 0;
   if (precision && !in->net->tf32 && strcmp(precision, "fp32") != 0)
     return levada_fail(in->error, LEVADA_INVALID, "precision is '%.80s': expected fp32 or tf32", precision);
+  int64_t actors = 0;
+  if (levada_settings_get(settings, "actors"))
+    TRY(levada_settings_integer(settings, "actors", 1, 1000, &actors, in->error));
+  in->net->most_actors = (size_t)actors;
   size_t lead = in->net->lead;
   if (!levada_settings_get(settings, key) && lead < in->net->input_count && first_symbol(in, lead))
     key = first_symbol(in, lead);

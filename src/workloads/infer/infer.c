@@ -18,33 +18,24 @@ typedef struct inference {
   levada_error *error;
 } inference;
 
-static levada_status check_key(const inference *in, const char *key) {
-  static const char *const keys[] = {"out", "batch", "top", "labels", "table", "preprocess", "precision", "actors"};
-  text_match match = {key};
-  for (size_t k = 0; k < COUNT_OF(keys); k++) {
-    if (strcmp(keys[k], key) == 0) return LEVADA_OK;
-    text_match_offer(&match, keys[k]);
-  }
-  if (network_has_size(in->net, key, &match)) return LEVADA_OK;
-  if (strcmp(key, "goal") == 0)
-    return levada_fail(in->error, LEVADA_INVALID, "unknown goal '%.60s': expected throughput or latency",
-                       levada_settings_get(in->settings, key));
-  if (match.best)
-    return levada_fail(in->error, LEVADA_INVALID, "infer has no setting '%.80s'; did you mean '%.80s'?", key,
-                       match.best);
-  return levada_fail(in->error, LEVADA_INVALID,
-                     "infer has no setting '%.80s': expected preprocess, precision or one of the model's sizes", key);
+static levada_status check_key(const inference *in, const char *key, const char *value) {
+  static const char *const keys[] = {"out", "top", "labels", "table", "preprocess", NULL};
+  levada_status status = network_check_key(in->net, key, keys, in->error);
+  if (status == LEVADA_OK || strcmp(key, "goal") != 0) return status;
+  return levada_fail(in->error, LEVADA_INVALID, "unknown goal '%.60s': expected throughput or latency", value);
 }
 
+// A script may well pass `preprocess` with any input, so tensors are not refused for it.
 static levada_status prepare_pictures(const inference *in, bool *out_any) {
   const char *preprocess = levada_settings_get(in->settings, "preprocess");
+  if (preprocess) TRY(album_check_recipe(preprocess, in->error));
   for (const supply *given = in->net->supplies; given < in->net->supplies + in->net->input_count; given++) {
-    if (!given->feed->pictures) continue;
-    *out_any = true;
-    TRY(album_choose(given->feed->pictures, preprocess, in->error));
+    *out_any |= given->feed->pictures != NULL;
+    if (given->feed->pictures && preprocess) album_choose(given->feed->pictures, preprocess);
   }
-  if (!preprocess || *out_any || in->flow->only_plans) return LEVADA_OK;
-  return levada_fail(in->error, LEVADA_INVALID, "preprocess is for pictures, and the inputs are tensors: leave it out");
+  if (preprocess && !*out_any && !in->flow->only_plans)
+    flow_add_warning(in->flow, "preprocess is for pictures, and the tensors are taken as they are");
+  return LEVADA_OK;
 }
 
 typedef struct actor_name {
@@ -138,6 +129,17 @@ static char *new_folder(const char *model) {
   return strdup(path);
 }
 
+// Says which picture each row of the outputs belongs to.
+static levada_status list_pictures(const inference *in) {
+  const album *pictures = in->net->lead < in->net->input_count ? in->net->supplies[in->net->lead].feed->pictures : NULL;
+  if (!pictures) return LEVADA_OK;
+  json_t *paths = json_array();
+  int failed = json_object_set_new(in->flow->results, "pictures", paths);
+  for (size_t i = 0; !failed && i < album_count(pictures); i++)
+    failed = json_array_append_new(paths, flow_json_text(album_path(pictures, i)));
+  return failed ? fail_memory(in->error, "a report") : LEVADA_OK;
+}
+
 static levada_status add_writers(const inference *in, bool pictures) {
   const char *out = levada_settings_get(in->settings, "out");
   bool ranks = levada_settings_get(in->settings, "top") || levada_settings_get(in->settings, "labels") ||
@@ -155,7 +157,7 @@ static levada_status add_writers(const inference *in, bool pictures) {
   char *folder = out ? strdup(out) : new_folder(in->net->path);
   TRY(flow_own(in->flow, folder, free, in->error));
   for (size_t o = 0; o < in->net->output_count; o++) TRY(add_file(in, o, folder, paths));
-  return LEVADA_OK;
+  return list_pictures(in);
 }
 
 static levada_status build(inference *in, const char *model, const char *const *inputs, size_t count) {
@@ -165,7 +167,7 @@ static levada_status build(inference *in, const char *model, const char *const *
   TRY(status);
   network *net = in->net;
   const char *key = NULL, *value = NULL;
-  for (size_t i = 0; settings_entry(in->settings, i, &key, &value); i++) TRY(check_key(in, key));
+  for (size_t i = 0; settings_entry(in->settings, i, &key, &value); i++) TRY(check_key(in, key, value));
   flow->unnamed = true;
   flow->only_plans = !count && net->input_count;
   TRY(flow_note_file(flow, "model", model, true, in->error));
@@ -177,10 +179,7 @@ static levada_status build(inference *in, const char *model, const char *const *
     TRY(network_add_reader(
         net, i, name_actor(net->supplies[i].feed->pictures ? "read-pictures" : "read-npy", i, net->input_count).text,
         in->error));
-  int64_t most = (int64_t)network_share(1, net->input_count + net->lowered->net.output_count + 1);
-  if (levada_settings_get(in->settings, "actors"))
-    TRY(levada_settings_integer(in->settings, "actors", 1, 1000, &most, in->error));
-  TRY(network_add(net, "", (size_t)most, in->error));
+  TRY(network_add(net, "", network_share(1, net->input_count + net->lowered->net.output_count + 1), in->error));
   TRY(add_writers(in, pictures));
   TRY(levada_settings_create(&flow->identity, in->error));
   TRY(levada_settings_set(flow->identity, "model", make_safe(last_part(model), strlen(last_part(model))).text,

@@ -1,9 +1,8 @@
 #include "workloads/infer/labels.h"
 
 #include "engine/base/error.h"
-#include "workloads/flow/input.h"
+#include "workloads/flow/actors.h"
 
-#include <iconv.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,22 +19,6 @@ void labels_destroy(void *whole) {
   free(self);
 }
 
-// Text that is not UTF-8 was most likely saved on Windows.
-static levada_status mend_encoding(labels *self, const char *path, levada_error *error) {
-  json_t *valid = json_string(self->text);
-  json_decref(valid);
-  if (valid) return LEVADA_OK;
-  size_t left = strlen(self->text), room = 3 * left;
-  char *mended = calloc(1, room + 1), *from = self->text, *to = mended;
-  if (!mended) return fail_memory(error, path);
-  iconv_t converter = iconv_open("UTF-8", "WINDOWS-1252");
-  bool opened = (intptr_t)converter != -1, done = opened && iconv(converter, &from, &left, &to, &room) != SIZE_MAX;
-  if (opened) iconv_close(converter);
-  free(self->text);
-  self->text = mended;
-  return done ? LEVADA_OK : levada_fail(error, LEVADA_INVALID, "%s is not UTF-8 text: save it as that", path);
-}
-
 static levada_status read_text(labels *self, input *file, levada_error *error) {
   size_t most_bytes = (size_t)MOST_MIB << 20, size = 0;
   const char *path = input_name(file);
@@ -47,7 +30,7 @@ static levada_status read_text(labels *self, input *file, levada_error *error) {
     return levada_fail(error, LEVADA_INVALID, "%s is not a list of labels: expected text of at most %d MiB", path,
                        MOST_MIB);
   self->text[size] = '\0';
-  return mend_encoding(self, path, error);
+  return LEVADA_OK;
 }
 
 // Ends the line at `*next` and moves past it. Null after the last.
@@ -73,6 +56,11 @@ static levada_status split(labels *self, const char *path, size_t classes, levad
   const char **with_blanks = self->names + classes;
   size_t lines = 0, last_named = 0;
   for (char *next = self->text, *line = NULL; (line = take_line(&next)); lines++) {
+    json_t *valid = json_string(line);
+    json_decref(valid);
+    if (!valid)
+      return levada_fail(error, LEVADA_INVALID, "%s:%zu: '%s' is not UTF-8: save the file as that", path, lines + 1,
+                         flow_quote(line, strlen(line)).text);
     if (lines < classes) with_blanks[lines] = after_synset(line);
     if (!*line) continue;
     if (self->count < classes) self->names[self->count] = after_synset(line);

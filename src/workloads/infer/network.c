@@ -34,16 +34,32 @@ void network_destroy(void *whole) {
   free(self);
 }
 
-bool network_has_size(const network *self, const char *key, text_match *match) {
-  for (size_t i = 0; i < self->input_count; i++) {
-    const onnx_input *declared = onnx_model_input(self->model, i);
-    for (size_t axis = 0; axis < declared->shape.rank; axis++) {
-      const char *symbol = declared->symbols[axis];
-      if (symbol && strcmp(symbol, key) == 0) return true;
-      if (symbol && *symbol) text_match_offer(match, symbol);
-    }
-  }
-  return false;
+static bool offer(text_match *match, const char *name) {
+  if (name && *name) text_match_offer(match, name);
+  return name && strcmp(name, match->word) == 0;
+}
+
+levada_status network_check_key(const network *self, const char *key, const char *const *others, levada_error *error) {
+  text_match match = {key};
+  bool known = offer(&match, "batch") || offer(&match, "precision") || offer(&match, "actors");
+  for (; *others; others++) known |= offer(&match, *others);
+  for (size_t i = 0; i < self->input_count; i++)
+    for (size_t axis = 0; axis < onnx_model_input(self->model, i)->shape.rank; axis++)
+      known |= offer(&match, onnx_model_input(self->model, i)->symbols[axis]);
+  if (known) return LEVADA_OK;
+  if (match.best)
+    return levada_fail(error, LEVADA_INVALID, "%s has no setting '%.80s'; did you mean '%.80s'?", self->path, key,
+                       match.best);
+  return levada_fail(error, LEVADA_INVALID,
+                     "%s has no setting '%.80s': expected batch, precision, actors or one of its symbolic sizes",
+                     self->path, key);
+}
+
+bool network_knows_shape(const network *self, size_t index, const levada_settings *settings) {
+  const onnx_input *declared = onnx_model_input(self->model, index);
+  for (size_t axis = 1; axis < declared->shape.rank; axis++)
+    if (declared->symbols[axis] && !levada_settings_get(settings, declared->symbols[axis])) return false;
+  return declared->ranked;
 }
 
 static const char *newest_output(const levada_flow *flow) {
@@ -83,7 +99,7 @@ static levada_status add_constant(network *self, const char *prefix, size_t inde
   char name[GRAPH_MAX_NAME + 1];
   snprintf(name, sizeof name, "%sconstant:%zu", prefix, index);
   reader_task task = {values, {*shape, .runs = self->runs, .items = self->runs}, .repeats = true};
-  task.counts = self->flow->items == 0;
+  task.counts = self->lead == self->input_count && index == 0;
   return infer_add_reader(self->flow, name, &task, error);
 }
 
@@ -120,7 +136,7 @@ static levada_status add_layers(network *self, const char *prefix, size_t most, 
 
 levada_status network_add(network *self, const char *prefix, size_t most, levada_error *error) {
   const nn_net *net = &self->lowered->net;
-  if (net->layer_count) TRY(add_layers(self, prefix, most, error));
+  if (net->layer_count) TRY(add_layers(self, prefix, self->most_actors ? self->most_actors : most, error));
   self->yields = calloc(net->output_count + 1, sizeof *self->yields);
   if (!self->yields) return fail_memory(error, self->path);
   while (self->output_count < net->output_count) TRY(add_yield(self, prefix, error));

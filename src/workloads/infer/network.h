@@ -36,6 +36,7 @@ typedef struct network {
   size_t batch;
   uint64_t runs, items;
   bool tf32;
+  size_t most_actors; // 0 unless the user set it.
   nn_actors *actors;
 } network;
 
@@ -43,11 +44,14 @@ typedef struct network {
 levada_status network_open(const char *path, network **out_network, levada_error *error);
 void network_destroy(void *whole);
 
-// Whether `key` names one of the model's symbolic sizes. Offers the others to `match`.
-bool network_has_size(const network *self, const char *key, text_match *match);
+// Refuses a key that is no setting of a network, none of its symbolic sizes, and not in the null-terminated `others`.
+levada_status network_check_key(const network *self, const char *key, const char *const *others, levada_error *error);
 
-// Chooses the batch and lowers the model. `settings` may hold `batch`, `precision` and symbolic sizes. Unless the
-// network stands `alone` between readers and writers, the default batch is 1, which needs no padding.
+// Whether the model and the settings give all of an input's sizes but the first.
+bool network_knows_shape(const network *self, size_t index, const levada_settings *settings);
+
+// Chooses the batch and lowers the model. `settings` may hold `batch`, `precision`, `actors` and symbolic sizes.
+// Unless the network stands `alone` between readers and writers, the default batch is 1, which suits any neighbour.
 levada_status network_bind(network *self, levada_flow *flow, const levada_settings *settings, bool alone,
                            levada_error *error);
 
@@ -57,7 +61,7 @@ levada_status network_add_reader(network *self, size_t index, const char *name, 
 // How many actors each of `networks` may have, in a graph with so many `others`.
 size_t network_share(size_t networks, size_t others);
 
-// `prefix` starts its actors' names.
+// `prefix` starts its actors' names. The user's setting overrides `most`.
 levada_status network_add(network *self, const char *prefix, size_t most, levada_error *error);
 
 #endif

@@ -115,7 +115,7 @@ static const levada_setting npy_settings[] = {{"path", NULL, "A .npy or ONNX .pb
 static const levada_setting picture_settings[] = {
     {"path", NULL, "A PNG or JPEG file, or a folder of them"},
     {"preprocess", NULL, "imagenet, unit (0 to 1) or raw (0 to 255); by default imagenet for colour floats"},
-    {"size", "224", "The side of the three planes of floats that any actor but a model gets"},
+    {"size", NULL, "Unless only models read it, the side of its three planes of floats; 224 by default"},
     {0}};
 
 #define READER(name, summary, settings)                                                                                \

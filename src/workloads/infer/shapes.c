@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { USUAL_PICTURE_SIDE = 224 };
-
 // As "float32 [N, 3, 224, 224]". `symbols` may be null.
 static void append_shape(text *out, npy_type type, const levada_shape *shape, const char *const *symbols) {
   text_append(out, "%s [", npy_type_name(type).text);
@@ -154,7 +152,7 @@ static levada_status settle_pictures(network *self, size_t index, levada_shape *
     return shapes_refuse(self, index, NULL,
                          "pictures need float32 or uint8 [N, C, H, W] or [N, H, W, C], with 1 or 3 channels", error);
   for (size_t side = 0; side < 2; side++)
-    if (!sides[side]) sides[side] = sides[!side] ? sides[!side] : USUAL_PICTURE_SIDE;
+    if (!sides[side]) sides[side] = sides[!side] ? sides[!side] : PICTURE_USUAL_SIDE;
   sizes[0] = album_count(source->pictures);
   source->shape = *shape;
   return album_fit(source->pictures, &(picture_format){sides[0], sides[1], *channels, planar, shape->dtype}, self->flow,

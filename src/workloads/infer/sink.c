@@ -15,8 +15,8 @@ levada_status sink_describe(levada_actor *actor, levada_error *error) {
   const writer_task *task = actor->context;
   if (!task) return levada_fail(error, LEVADA_INVALID, "%s works only in a graph file", actor->type->name);
   if (shape_elements(&task->stream.token, 0)) levada_actor_set_shape(actor, 0, &task->stream.token);
-  if (task->room) port_set_room(actor, 0, task->room);
-  if (task->room) actor->ports[0].kind = LEVADA_CHUNK;
+  if (task->chunks.rank) levada_actor_set_shape(actor, 0, &task->chunks);
+  if (task->chunks.rank) actor->ports[0].kind = LEVADA_CHUNK;
   return LEVADA_OK;
 }
 
@@ -24,6 +24,7 @@ levada_status sink_init(sink *self, levada_actor *actor, levada_error *error) {
   const writer_task *task = actor->context;
   const char *path = levada_settings_get(actor->settings, "path");
   *self = (sink){task, .item_bytes = stream_item_elements(&task->stream) * dtype_bytes(task->stream.token.dtype)};
+  if (task->chunks.rank) shape_bytes(&task->chunks, &self->room);
   if (!path) return LEVADA_OK;
   if (job_actor_rehearsed(actor)) return output_open_scratch(NULL, &self->file, error);
   if (task->folder) {
@@ -38,11 +39,21 @@ void sink_deinit(sink *self) {
   if (self->made_folder) rmdir(self->task->folder); // It stays if anything was committed.
 }
 
+levada_status sink_create(levada_actor *actor, void **out_state, levada_error *error) {
+  *out_state = calloc(1, sizeof(sink));
+  return *out_state ? sink_init(*out_state, actor, error) : fail_memory(error, "a writer");
+}
+
+void sink_destroy(void *state) {
+  if (state) sink_deinit(state);
+  free(state);
+}
+
 size_t sink_take(sink *self, const levada_firing *firing, size_t index, const uint8_t **out_data) {
   const writer_task *task = self->task;
   const levada_chunk *token = port_chunk(firing, 0, index);
-  *out_data = task->room ? chunk_view(token) : (const uint8_t *)token;
-  size_t bytes = task->room ? size_min(token->size_bytes, task->room) : stream_step(&task->stream) * self->item_bytes;
+  *out_data = self->room ? chunk_view(token) : (const uint8_t *)token;
+  size_t bytes = self->room ? size_min(token->size_bytes, self->room) : stream_step(&task->stream) * self->item_bytes;
   if (task->stream.items != STREAM_UNKNOWN && !job_actor_rehearsed(firing->actor))
     bytes = size_min(bytes, task->stream.items * self->item_bytes - self->taken_bytes);
   self->taken_bytes += bytes;

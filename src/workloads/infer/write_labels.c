@@ -41,12 +41,11 @@ static levada_status describe(levada_actor *actor, levada_error *error) {
   writer_task *task = actor->context;
   size_t top = 0;
   TRY(take_top(actor, &top, error));
-  if (task->dry) return LEVADA_OK;
-  if (!infer_can_rank(&task->stream))
+  if (!infer_can_rank(&task->stream) && !(task->dry && task->chunks.rank))
     return levada_fail(error, LEVADA_INVALID, "it gets %s: expected one row of float32 scores for each item",
                        shape_describe(&task->stream.token).text);
   const char *path = levada_settings_get(actor->settings, "labels_path");
-  if (!path) return LEVADA_OK;
+  if (!path || task->dry || task->names) return LEVADA_OK;
   levada_status status = labels_read(path, stream_item_elements(&task->stream), &task->names, error);
   if (task->names) TRY(flow_own(task->flow, task->names, labels_destroy, error));
   return status;

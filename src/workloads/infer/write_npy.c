@@ -3,8 +3,6 @@
 #include "workloads/convert/npy.h"
 #include "workloads/infer/sink.h"
 
-#include <stdlib.h>
-
 // Whole tokens are stacked along a new axis, unless the stream is known to have only one.
 static size_t make_header(const tensor_stream *stream, uint64_t items, uint8_t *out_header) {
   uint64_t sizes[NPY_MOST_RANK] = {items};
@@ -14,21 +12,16 @@ static size_t make_header(const tensor_stream *stream, uint64_t items, uint8_t *
 }
 
 static levada_status describe(levada_actor *actor, levada_error *error) {
-  if (!levada_settings_get(levada_actor_settings(actor), "path")) return levada_fail(error, LEVADA_INVALID, "path is not set");
+  if (!levada_settings_get(levada_actor_settings(actor), "path"))
+    return levada_fail(error, LEVADA_INVALID, "path is not set");
   return sink_describe(actor, error);
 }
 
 static levada_status create(levada_actor *actor, void **out_state, levada_error *error) {
-  sink *self = *out_state = calloc(1, sizeof *self);
-  if (!self) return fail_memory(error, "a writer");
-  TRY(sink_init(self, actor, error));
+  TRY(sink_create(actor, out_state, error));
+  sink *self = *out_state;
   uint8_t header[NPY_MOST_HEADER_BYTES];
   return output_write(self->file, header, make_header(&self->task->stream, 0, header), error);
-}
-
-static void destroy(void *state) {
-  if (state) sink_deinit(state);
-  free(state);
 }
 
 static levada_outcome fire(levada_firing *firing) {
@@ -49,7 +42,7 @@ static levada_status flush(void *state, levada_error *error) {
   return output_write_at(self->file, header, make_header(&self->task->stream, items, header), 0, error);
 }
 
-static const levada_variant on_cpu = {sizeof on_cpu, fire, create, destroy, .flush = flush, .commit = sink_commit};
+static const levada_variant on_cpu = {sizeof on_cpu, fire, create, sink_destroy, .flush = flush, .commit = sink_commit};
 static const levada_setting settings[] = {{"path", NULL, "The file to write; - is standard output"}, {0}};
 
 const levada_actor_type infer_write_npy = {sizeof infer_write_npy,

@@ -126,15 +126,21 @@ levada_status album_add(album *self, const char *path, levada_error *error) {
   return picture ? append(self, path, &about, error) : refuse_content(path, error);
 }
 
-levada_status album_choose(album *self, const char *preprocess, levada_error *error) {
-  for (size_t r = 0; preprocess && r < COUNT_OF(recipes); r++) {
-    if (strcmp(recipes[r], preprocess) != 0) continue;
-    self->format.recipe = (picture_recipe)r;
-    self->chosen = true;
-  }
-  if (!preprocess || self->chosen) return LEVADA_OK;
+static size_t find_recipe(const char *name) {
+  size_t index = 0;
+  while (index < COUNT_OF(recipes) && strcmp(recipes[index], name) != 0) index++;
+  return index;
+}
+
+levada_status album_check_recipe(const char *name, levada_error *error) {
+  if (find_recipe(name) < COUNT_OF(recipes)) return LEVADA_OK;
   return levada_fail(error, LEVADA_INVALID, "preprocess is '%.80s': expected imagenet, unit (0 to 1) or raw (0 to 255)",
-                     preprocess);
+                     name);
+}
+
+void album_choose(album *self, const char *checked_name) {
+  self->format.recipe = (picture_recipe)find_recipe(checked_name);
+  self->chosen = true;
 }
 
 levada_status album_fit(album *self, const picture_format *format, levada_flow *flow, levada_error *error) {

@@ -6,7 +6,7 @@
 
 #include <levada/flow.h>
 
-enum { PICTURE_MARK_BYTES = 8 };
+enum { PICTURE_MARK_BYTES = 8, PICTURE_USUAL_SIDE = 224 };
 
 typedef struct album album;
 
@@ -22,8 +22,9 @@ bool album_takes(const char *path);
 // Adds a picture, or those directly in a folder in the order of their names' bytes.
 levada_status album_add(album *self, const char *path, levada_error *error);
 
-// Takes the setting `preprocess`, which may be null.
-levada_status album_choose(album *self, const char *preprocess, levada_error *error);
+// For the setting `preprocess`. Without it, the recipe follows from the format.
+levada_status album_check_recipe(const char *name, levada_error *error);
+void album_choose(album *self, const char *checked_name);
 
 // Takes all of `format` but its recipe, and tells the flow what was chosen and what was left out.
 levada_status album_fit(album *self, const picture_format *format, levada_flow *flow, levada_error *error);

@@ -1,0 +1,73 @@
+// What the two halves of building a flow from an outline share.
+#ifndef LEVADA_GRAPHS_BUILDER_H
+#define LEVADA_GRAPHS_BUILDER_H
+
+#include "workloads/graphs/outline.h"
+#include "workloads/graphs/streams.h"
+#include "workloads/infer/network.h"
+
+// One output of an actor of the file.
+typedef struct outlet {
+  const graph_port *port; // What any actor may read.
+  const char *batches;    // Null, or the port with a model's tokens, which only models and their writers read.
+  bool described;         // `stream` says what passes.
+  tensor_stream stream;
+} outlet;
+
+typedef struct node {
+  const levada_actor *added; // Null for a model, which is many.
+  bool visiting, done;
+  stream_facts *facts; // Of each port.
+  outlet *outlets;     // Likewise.
+} node;
+
+typedef struct builder {
+  outline *file;
+  levada_flow *flow;
+  node *nodes;
+  levada_error *error;
+} builder;
+
+static inline node *node_of(const builder *in, const outline_actor *actor) {
+  return &in->nodes[actor - in->file->actors];
+}
+
+static inline const outlet *outlet_at(const builder *in, const outline_source *source) {
+  return &node_of(in, source->actor)->outlets[source->port];
+}
+
+static inline const graph_port *port_at(const builder *in, const outline_source *source) {
+  return outlet_at(in, source)->port;
+}
+
+static inline const stream_facts *facts_at(const builder *in, const outline_source *source) {
+  return &node_of(in, source->actor)->facts[source->port];
+}
+
+static inline const levada_actor *newest(const builder *in) {
+  return in->flow->graph->actors[in->flow->graph->actor_count - 1];
+}
+
+static inline levada_port port_like(const graph_port *port) {
+  return (levada_port){.shape = port->shape, .kind = port->kind};
+}
+
+// build.c
+
+// Puts the actor's place before the message of a call that failed, or that of the setting which it is about.
+levada_status builder_blame(const builder *in, const outline_actor *actor, levada_status status);
+
+levada_status builder_new_adapter(const builder *in, adapter **out_adapter);
+
+// models.c
+
+// Whether it is a model, or one of the readers and writers of tensors.
+bool models_take(const outline_actor *actor);
+
+// Whether it is a reader that only models read. The first of those adds it, since that chooses its tokens.
+bool models_bind(const builder *in, const outline_actor *actor);
+
+// After its sources, but for those that it binds.
+levada_status models_add(const builder *in, outline_actor *actor);
+
+#endif
