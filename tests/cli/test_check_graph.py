@@ -28,7 +28,7 @@ GRAPH_FAULTS = [
     ({"$in": "'${in'"}, "7:34: found '${in': expected $NAME"),
     ({"$in": "$in, gzip: "}, "7:45: 'gzip' has no value"),
     ({"  louder:": "  loud.er:"}, "8:3: an actor is named 'loud.er'"),
-    ({"kernel:": "model:"}, "8:3: 'louder' needs the key 'actor'"),
+    ({"kernel:": "program:"}, "8:3: 'louder' needs the key 'actor'"),
     ({"constants": "settings"}, "12:5: unknown key 'settings'"),
     ({"actor: write": "actor: wrte"}, "13:11: unknown actor 'wrte'; did you mean 'write'?"),
     ({"path: $out": "paht: $out"}, "13:36: write has no setting 'paht'; did you mean 'path'?"),
@@ -108,7 +108,7 @@ def test_sound_files_pass_and_nothing_is_written(levada, build, tmp_path):
     files = [*map(str, sorted(EXAMPLES.glob("*.yaml"))), str(VERSION_1 / "mix.yaml")]
     load = ["--load", str(build / "examples/echo.so")]
     assert levada.run("check", *files, *load).stdout.splitlines() == [f"{file}: ok" for file in files]
-    assert [error is None for error in check_all(levada, *files)] == [False, True, True, True]
+    assert [error is None for error in check_all(levada, *files)] == [False, True, True, True, True]
     assert "delay is '0'" in check_all(levada, files[0], *load, *sets("delay=0", "out=out"))[0]
     assert not list(tmp_path.iterdir())
     assert "expected FILE..." in levada.run("check", status=2).stderr

@@ -12,6 +12,8 @@ from inferring import infer, noise, oracle, refusal, write_copy, write_model
 from PIL import Image, ImageOps
 from program import sets
 
+LEVEL = 1.001  # Pillow rounds to bytes between its two passes, and chooses their order.
+
 
 def picture(width, height, channels=3):
     return Image.fromarray(np.random.default_rng([width, height]).integers(0, 256, (height, width, channels), np.uint8))
@@ -50,7 +52,7 @@ def write_folder(folder, files):
 @pytest.mark.slow
 @pytest.mark.parametrize(("side", "resized"), [(224, 256), (35, 40)])
 def test_imagenet_is_torchvisions_recipe(levada, tmp_path, side, resized):
-    from torchvision import transforms  # noqa: PLC0415
+    from torchvision import transforms
 
     write_copy(tmp_path / "m.onnx", f"[N, 3, {side}, {side}]")
     sizes = [
@@ -67,7 +69,7 @@ def test_imagenet_is_torchvisions_recipe(levada, tmp_path, side, resized):
     recipe = transforms.Compose([*steps, transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])])
     (found,), report = infer(levada, "in", "--batch", "4")
     assert report["preprocess"] == "imagenet"
-    np.testing.assert_allclose(found, np.stack([recipe(image) for image in images]), rtol=0, atol=1e-6)
+    np.testing.assert_allclose(found, np.stack([recipe(image) for image in images]), rtol=0, atol=LEVEL / 255 / 0.224)
 
 
 def test_every_kind_of_file_is_decoded_as_by_pillow(levada, tmp_path):
@@ -132,7 +134,7 @@ def test_plain_recipes_stretch_the_whole_picture(levada, tmp_path, shape, settin
         [np.atleast_3d(image.convert(mode).resize(size, Image.Resampling.BILINEAR)) for image in images]
     )
     expected = expected if shape.endswith("3]") else expected.transpose(0, 3, 1, 2)
-    np.testing.assert_allclose(found, expected[::-1] / scale, rtol=1e-6)
+    np.testing.assert_allclose(found, expected[::-1] / scale, rtol=0, atol=LEVEL / scale)
 
 
 def test_a_folder_gives_top_five_and_leaves_out_other_files(levada, tmp_path):

@@ -5,13 +5,12 @@ import tempfile
 import threading
 import time
 
+import levada
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 from PIL import Image
-
-import levada
 
 A, B = np.random.default_rng(0).standard_normal((2, 700, 3), np.float32)
 
