@@ -76,7 +76,7 @@ def case(tmp_path_factory):
         else:
             family, _, exporter = name.partition("-")
             need("families").write(need("families").SMALL[family], path, exporter or "script")
-        (given,) = onnx.load(path).graph.input
+        given = onnx.load(path).graph.input[0]
         pictures = draw_pictures(5, given.type.tensor_type.shape.dim[-1].dim_value, seed=1)
         expected = oracle(path, {given.name: pictures})
         for output in expected:  # Or a network that ignored its input could pass.
@@ -96,7 +96,7 @@ def test_a_symbolic_batch_with_a_partial_last_one(case, check, name):
 def test_a_batch_fixed_at_one(case, check, tmp_path, name):
     path, pictures, expected = case(name)
     model = onnx.load(path)
-    for terminal in [*model.graph.input, *model.graph.output]:
+    for terminal in [model.graph.input[0], *model.graph.output]:
         terminal.type.tensor_type.shape.dim[0].dim_value = 1
     onnx.save(model, tmp_path / "fixed.onnx")
     check(tmp_path / "fixed.onnx", {"pictures": pictures[:2]}, [output[:2] for output in expected])
