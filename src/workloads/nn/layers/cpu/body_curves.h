@@ -29,6 +29,13 @@ INLINE vec vec_exp(vec x) {
   return vec_fma(rest, half, half) * two_to(power - (power >> 1));
 }
 
+// 1 + exp(-x), for which a tiny exp need not be right.
+INLINE vec sigmoid_divisor(vec x) {
+  mask power;
+  vec rest = split_exp(vec_clip(-x, -80, 89), &power), half = two_to(power - 1);
+  return vec_scale_add(2, vec_fma(rest, half, half), vec_splat(1));
+}
+
 // For x below 80.
 INLINE vec vec_expm1(vec x) {
   mask power;
@@ -66,14 +73,14 @@ INLINE vec vec_curve(nn_curve_kind kind, float a, float b, vec x) {
   case NN_CURVE_RELU: return vec_at_least(x, vec_splat(0));
   case NN_CURVE_CLIP: return vec_clip(x, a, b);
   case NN_CURVE_LEAKY: return vec_pick(x < 0, x * a, x);
-  case NN_CURVE_SIGMOID: return 1 / (1 + vec_exp(-x));
+  case NN_CURVE_SIGMOID: return 1 / sigmoid_divisor(x);
   case NN_CURVE_TANH: return vec_tanh(x);
   case NN_CURVE_HARD_SIGMOID: return vec_clip(vec_scale_add(a, x, vec_splat(b)), 0, 1);
   case NN_CURVE_HARD_SWISH: return x * vec_clip(vec_scale_add(a, x, vec_splat(b)), 0, 1);
-  case NN_CURVE_SILU: return x / (1 + vec_exp(-x));
+  case NN_CURVE_SILU: return x / sigmoid_divisor(x);
   case NN_CURVE_GELU: return vec_gelu(x);
   case NN_CURVE_GELU_TANH:
-    return x / (1 + vec_exp(x * vec_scale_add(0.044715F, x * x, vec_splat(1)) * (float)(-M_2_SQRTPI * M_SQRT2)));
+    return x / sigmoid_divisor(x * vec_scale_add(0.044715F, x * x, vec_splat(1)) * (float)(M_2_SQRTPI * M_SQRT2));
   }
   return x;
 }

@@ -7,8 +7,9 @@
 enum {
   ROWS = 6,
   LINE_BYTES = 64,
-  STRIDE = 4, // Steps of depth in one turn of the inner loop,
-  FETCHES = LANES / 16 * 3 + 1,
+  LONG_ROW = 256,
+  STRIDE = 4,                    // Steps of depth in one turn of the inner loop,
+  FETCHES = LANES == 16 ? 4 : 1, // and its prefetches.
 };
 
 // Weights come from memory once a run. Fetching the next block's at an even pace hides that behind the arithmetic.
@@ -71,6 +72,17 @@ typedef void row_kernel(const cpu_block *block, const drain *outlet, size_t row,
 EACH_SHAPE(X)
 #undef X
 
+// One panel's part of long rows lies too scattered for the processor to foresee. Sums that wait between pieces are
+// near.
+INLINE void fetch_outlet(const drain *d, size_t row, size_t rows, size_t columns) {
+  if (d->stride < LONG_ROW || d->addend == d->output) return;
+  for (size_t first = row * d->stride; first < (row + rows) * d->stride; first += d->stride)
+    for (size_t at = first; at < first + columns; at += LINE_BYTES / sizeof(float)) {
+      __builtin_prefetch(d->output + at, 0, 2);
+      if (d->addend) __builtin_prefetch(d->addend + at, 0, 2);
+    }
+}
+
 static void multiply(const cpu_block *block) {
 #define X(rows, vectors) multiply_##rows##x##vectors,
   static row_kernel *const shapes[] = {EACH_SHAPE(X)};
@@ -85,6 +97,7 @@ static void multiply(const cpu_block *block) {
     // The last groups share evenly, since a very short one would wait on its own sums.
     size_t rows = ROWS;
     while ((rows - 1) * groups >= count - row) rows--;
+    fetch_outlet(&outlet, row, rows, block->columns);
     heights[rows - 1](block, &outlet, row, &ahead);
     drain_finish(&block->outlet, row, rows, block->columns);
     row += rows;

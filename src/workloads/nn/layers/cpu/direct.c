@@ -87,10 +87,10 @@ static void convolve_tile(void *context, size_t index) {
   const plan *p = call->self->plan;
   cpu_tile tile = cpu_tile_of(&p->tiling, index);
   const float *picture = p->padded_floats ? call->scratch : call->inputs[0], *rows[CPU_MOST_ROWS];
-  picture += tile.matrix * (w->channels / conv->groups);
-  size_t x = tile.first_row % w->out[1], line = tile.first_row / w->out[1];
+  picture += tile.matrix * cpu_divide(w->channels, conv->groups);
+  size_t line = cpu_divide(tile.first_row, w->out[1]), x = tile.first_row - line * w->out[1];
   for (size_t i = 0; i < tile.rows; line++, x = 0) {
-    size_t y = line / w->out[0] * p->size[0] + line % w->out[0] * w->stride[0];
+    size_t item = cpu_divide(line, w->out[0]), y = item * p->size[0] + (line - item * w->out[0]) * w->stride[0];
     for (; x < w->out[1] && i < tile.rows; x++) rows[i++] = picture + (y * p->size[1] + x * w->stride[1]) * w->channels;
   }
   const float *packed = call->self->weights ? call->self->weights : call->scratch + p->padded_floats;

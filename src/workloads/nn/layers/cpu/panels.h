@@ -10,12 +10,18 @@ typedef struct cpu_panels {
   size_t depth, columns;
   size_t count, width; // The last may be narrower.
   size_t floats;       // Of them all.
+  size_t piece;        // The depth that a kernel goes through at once.
 } cpu_panels;
 
 cpu_panels cpu_panels_of(const cpu_kernels *kernels, size_t depth, size_t columns);
 
 static inline size_t cpu_panel_columns(const cpu_panels *panels, size_t panel) {
   return size_min(panels->width, panels->columns - panel * panels->width);
+}
+
+// Lanes are a power of two.
+static inline size_t cpu_panel_width(const cpu_panels *panels, size_t panel) {
+  return (cpu_panel_columns(panels, panel) + panels->kernels->lanes - 1) & -panels->kernels->lanes;
 }
 
 // Writes `depth` rows of one panel from the whole matrix's grid, padded with zeros.

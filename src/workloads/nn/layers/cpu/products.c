@@ -87,7 +87,7 @@ static levada_status run_dense(cpu_call *call, levada_error *error) {
 const cpu_route cpu_dense_convolution = {
     .name = "dense", .kind = NN_CONVOLUTION, .takes = takes_dense, .run = run_dense};
 
-// oneDNN reads both sides in either order, so it takes what cannot be packed beforehand.
+// oneDNN is the faster where the right side cannot be packed beforehand, as in attention.
 typedef struct lent {
   const cpu_call *call;
   cpu_cut rows, columns;
@@ -96,7 +96,7 @@ typedef struct lent {
 
 static bool takes_library(const cpu_layer *self) {
   const nn_product *p = &self->layer->product;
-  if ((self->constants[1] && !p->a_transposed) || p->rows * p->depth * p->columns < LIBRARY_PRODUCTS) return false;
+  if (self->constants[1] || p->rows * p->depth * p->columns < LIBRARY_PRODUCTS) return false;
   bool found = false;
   return onednn_load(&found, NULL) != LEVADA_OK || found;
 }

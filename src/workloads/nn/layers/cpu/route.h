@@ -51,13 +51,16 @@ static inline cpu_outlet cpu_outlet_of(const cpu_call *call, size_t columns) {
   return (cpu_outlet){call->output, call->inputs[2], call->inputs[3], columns, call->self->layer->curve};
 }
 
+// Some processors take three times as long to divide 64 bits, which a small tile would feel.
+static inline size_t cpu_divide(size_t a, size_t b) { return (a | b) > UINT32_MAX ? a / b : (uint32_t)a / (uint32_t)b; }
+
 // Items cut into parts that differ by at most one.
 typedef struct cpu_cut {
   size_t items, parts;
 } cpu_cut;
 
 static inline cpu_cut cpu_cut_by(size_t items, size_t most) { return (cpu_cut){items, divide_up(items, most)}; }
-static inline size_t cpu_cut_start(cpu_cut cut, size_t part) { return part * cut.items / cut.parts; }
+static inline size_t cpu_cut_start(cpu_cut cut, size_t part) { return cpu_divide(part * cut.items, cut.parts); }
 
 // A tile of a layer that mostly moves memory goes through about so many floats.
 enum { CPU_TILE_FLOATS = 16384 };

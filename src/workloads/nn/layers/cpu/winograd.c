@@ -9,6 +9,8 @@ enum {
   FEWEST_CHANNELS = 16,
   MOST_POINTS = 36,
   PRIVATE_FLOATS = 1 << 16, // Of a tile's stack.
+  PRIVATE_PATCHES = 12,
+  PRIVATE_WEIGHTS = 160000, // Floats that stay in a core's cache.
   PACKED_ROWS = 16,
 };
 
@@ -25,7 +27,8 @@ typedef struct plan {
   float zeros[]; // A cell of padding.
 } plan;
 
-typedef struct round {
+// The patches of one round.
+typedef struct batch {
   const cpu_call *call;
   size_t first, count;
   float *spread, *products;
@@ -37,12 +40,13 @@ static size_t patches_of(const nn_window *w, size_t side) {
   return divide_up(w->out[0], side) * divide_up(w->out[1], side);
 }
 
-// 0 if the direct way is better. Few patches leave a product waiting for its weights.
+// 0 if the direct way is better. Few patches leave a product waiting for its weights, and side 4 would take too much
+// memory for a wide layer.
 static size_t side_of(const nn_convolution *conv) {
   const nn_window *w = &conv->window;
   size_t pairs = w->channels * conv->filters;
-  if (patches_of(w, 4) >= 24 && pairs <= 256 * 256) return 4;
-  return w->batch * patches_of(w, 2) >= 24 && w->out[0] > 1 && w->out[1] > 1 ? 2 : 0;
+  if (patches_of(w, 4) >= 24 && pairs <= (size_t)256 * 256) return 4;
+  return w->batch * patches_of(w, 2) >= 16 && w->out[0] > 1 && w->out[1] > 1 ? 2 : 0;
 }
 
 static bool takes(const cpu_layer *self) {
@@ -60,7 +64,7 @@ static void transform_weights(const cpu_layer *self) {
   const float *weights = self->constants[1];
   _Alignas(64) float taps[9 * PACKED_ROWS * 64];
   for (size_t panel = 0; panel < panels->count; panel++) {
-    size_t width = round_up(cpu_panel_columns(panels, panel), self->kernels->lanes);
+    size_t width = cpu_panel_width(panels, panel);
     for (size_t row = 0; row < panels->depth; row += PACKED_ROWS) {
       size_t rows = size_min(PACKED_ROWS, panels->depth - row);
       for (size_t tap = 0; tap < 9; tap++)
@@ -86,9 +90,9 @@ static levada_status create(cpu_layer *self, levada_error *error) {
   p->points = (side + 2) * (side + 2);
   for (size_t i = 0; i < 2; i++) p->patches[i] = divide_up(w->out[i], side);
   p->stride = round_up(size_max(w->channels, conv->filters), 16);
-  size_t most = 12;
-  p->private = p->points * p->panels.floats <= 160000 && (p->points + 1) * step_for(most, p->stride) <= PRIVATE_FLOATS;
-  p->rounds = cpu_cut_by(patches, p->private ? most : 64);
+  p->private = p->points * p->panels.floats <= PRIVATE_WEIGHTS &&
+               (p->points + 1) * step_for(PRIVATE_PATCHES, p->stride) <= PRIVATE_FLOATS;
+  p->rounds = cpu_cut_by(patches, p->private ? PRIVATE_PATCHES : CPU_MOST_ROWS);
   p->step = step_for(divide_up(patches, p->rounds.parts), p->stride);
   self->scratch_floats = p->private ? 0 : 2 * p->points * p->step;
   TRY(cpu_reserve_weights(self, p->points * p->panels.floats, error));
@@ -102,8 +106,8 @@ typedef struct corner {
 } corner;
 
 static corner corner_of(const plan *p, size_t patch) {
-  size_t side = p->transforms->side, line = patch / p->patches[1];
-  return (corner){line / p->patches[0], line % p->patches[0] * side, patch % p->patches[1] * side};
+  size_t side = p->transforms->side, line = cpu_divide(patch, p->patches[1]), item = cpu_divide(line, p->patches[0]);
+  return (corner){item, (line - item * p->patches[0]) * side, (patch - line * p->patches[1]) * side};
 }
 
 static void spread_patches(const batch *b, size_t first, size_t end) {

@@ -2,7 +2,7 @@
 #include "engine/device/cpu/cpu.h"
 #include "workloads/nn/conv/onednn.h"
 #include "workloads/nn/layers/cpu/route.h"
-#include "workloads/nn/random_layers.h"
+#include "workloads/nn/layers/random_layers.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
