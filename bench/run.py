@@ -28,6 +28,7 @@ MODULES = {
     "cheetah": "cheetah",
     "pong": "pong",
     "infer-gpu": "infer_gpu",
+    "infer": "infer_cpu",
     "genome": "convert_genome",
     "records": "convert_records",
     "images": "convert_images",
