@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,9 +81,11 @@ static void print_best(const json_t *plan) {
                                           {"loop", "in the slowest feedback loop"}};
   const char *name = NULL, *where = "";
   json_t *value = NULL;
-  printf("%-12s %-10s %6s %5s %10s\n", "Actor", "Device", "Worker", "Cores", "Seconds");
+  int width = 12;
+  json_object_foreach(json_object_get(plan, "placement"), name, value) width = (int)fmax(width, (double)strlen(name));
+  printf("%-*s %-10s %6s %5s %10s\n", width, "Actor", "Device", "Worker", "Cores", "Seconds");
   json_object_foreach(json_object_get(plan, "placement"), name, value)
-      printf("%-12s %-10s %6.0f %5.0f %10.3f\n", name, json_string_value(value),
+      printf("%-*s %-10s %6.0f %5.0f %10.3f\n", width, name, json_string_value(value),
              number_at(json_object_get(plan, "workers"), name), number_at(json_object_get(plan, "teams"), name),
              number_at(json_object_get(plan, "actor_seconds"), name));
   json_object_foreach(json_object_get(plan, "transfers"), name, value)

@@ -56,6 +56,33 @@ def test_a_model_that_mixes_items_gets_them_all_at_once(levada, tmp_path, model)
     assert "all 700 run as one" in report["warnings"][0]
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = Softmax<axis = 0>(x)",
+        "m = ReduceMean<axes = [0]>(x) y = Sub(x, m)",
+        "m = ReduceMax<keepdims = 0>(x) y = Div(x, m)",
+        "t = Transpose(x) g = MatMul(x, t) y = MatMul(g, x)",
+        "s = Shape<end = 1>(x) n = Cast<to = 1>(s) y = Div(x, n)",
+        "y = Slice(x, minus, least, zero, minus)",
+        "r = Gather(x, zero) y = Add(x, r)",
+        "y = Add(x, rows)",
+    ],
+)
+def test_items_that_mix_are_noticed_even_in_a_batch_of_one(levada, tmp_path, model, body):
+    constants = {"minus": np.int64([-1]), "least": np.int64([-(2**62)]), "zero": np.int64([0]), "rows": noise(5, 1)}
+    used = {name: value for name, value in constants.items() if name in body}
+    write_model(model, f"(float[N, 3] x) => (float[M, 3] y) {{ {body} }}", **used)
+    (found,), _ = infer(levada, *save(tmp_path, x=noise(5, 3)), "--batch", "1")
+    assert_close(found, oracle(model, x=noise(5, 3))[0])
+
+
+def test_no_items_give_no_rows(levada, tmp_path, model):
+    write_dense(model, batch=2)
+    (found,), report = infer(levada, *save(tmp_path, x=noise(0, 6)))
+    assert (found.shape, report["items"]) == ((0, 4), 0)
+
+
 def test_a_fixed_batch_that_mixes_items_is_never_padded(levada, tmp_path, model):
     write_model(
         model, "(float[4, 3] x) => (float[4, 3] y, float s) { y = Softmax<axis = 0>(x) s = ReduceSum<keepdims = 0>(x) }"
@@ -108,7 +135,7 @@ def test_inputs_go_by_order_or_name_and_an_unbatched_one_repeats(levada, tmp_pat
         ("a.npy b.npy c.npy --batch 0", "batch is '0'"),
         ("a.npy b.npy c.npy --top 0", "top is '0'"),
         ("", "set the size, as in L=128"),
-        ("--set L=5", "the model has no input"),
+        ("--set L=5", "no input was given"),
     ],
 )
 def test_wrong_arguments_are_refused(levada, tmp_path, model, words, message):

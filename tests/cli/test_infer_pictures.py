@@ -188,6 +188,7 @@ def test_a_bad_picture_is_named(levada, tmp_path, content, message, status):
         ("[N, 1, 8, 8]", ["a.png", *sets("preprocess=imagenet")], "the model takes grey"),
         ("[N, 3, 8, 8]", ["a.png", *sets("preprocess=caffe")], "expected imagenet, unit"),
         ("[N, 3, 8, 8]", ["a.png", "--top", "1"], "nothing to rank"),
+        ("[N, 3, 1, 1]", ["a.png", *sets("table=a.png")], "a.png is a picture: give the output another name"),
         ("[N, 3, 8, 8]", ["empty"], "empty holds no PNG or JPEG picture"),
     ],
 )

@@ -138,6 +138,16 @@ static levada_status look_ahead(levada_flow *flow, prospect *ahead, levada_error
   return status;
 }
 
+static levada_status add_warnings(const levada_flow *flow, char **json, levada_error *error) {
+  if (!json_array_size(flow->warnings)) return LEVADA_OK;
+  json_t *report = json_loads(*json, 0, NULL), *all = json_copy(flow->warnings);
+  json_array_extend(all, json_object_get(report, "warnings"));
+  free(*json);
+  *json = json_object_set_new(report, "warnings", all) == 0 ? json_dumps(report, JSON_REAL_PRECISION(12)) : NULL;
+  json_decref(report);
+  return *json ? LEVADA_OK : fail_memory(error, "a report");
+}
+
 levada_status levada_flow_plan(levada_flow *flow, const levada_settings *options, char **out_json,
                                levada_error *error) {
   *out_json = NULL;
@@ -147,6 +157,7 @@ levada_status levada_flow_plan(levada_flow *flow, const levada_settings *options
     status =
         levada_fail(error, LEVADA_INVALID, "a plan needs input to time: give a file that is not empty, and no pipe");
   if (status == LEVADA_OK) status = job_report(&ahead.brief, options, out_json, error);
+  if (status == LEVADA_OK) status = add_warnings(flow, out_json, error);
   text_deinit(&ahead.particulars);
   if (status == LEVADA_OK && atomic_load(&flow->stop)) {
     free(*out_json);
@@ -199,7 +210,7 @@ static levada_status run_job(levada_flow *flow, levada_job *job, levada_error *e
 levada_status levada_flow_run(levada_flow *flow, const levada_settings *options, char **out_json, levada_error *error) {
   if (out_json) *out_json = NULL;
   if (flow->only_plans)
-    return levada_fail(error, LEVADA_INVALID, "the model has no input: give a .npy file or pictures after it");
+    return levada_fail(error, LEVADA_INVALID, "no input was given: name a .npy file or pictures after the model");
   timing times = {clock_ns()};
   prospect ahead;
   levada_job *job = NULL;

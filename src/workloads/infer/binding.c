@@ -141,28 +141,36 @@ static size_t default_batch(const nn_net *lowered) {
   return (size_t)1 << (63 - __builtin_clzll(batch));
 }
 
-// A model that may mix its items gets them all at once. One that takes only one, though it claims otherwise, gets one.
+// For a model that claims a symbolic batch, and was just refused for a larger one than 1.
+static levada_status fall_back_to_one(const binder *in) {
+  levada_error first = *in->error;
+  if (lower(in, 1) != LEVADA_OK) return (*in->error = first).status;
+  flow_add_warning(in->net->flow, "the items run one by one, since a larger batch fails: %s", first.message);
+  return LEVADA_OK;
+}
+
+// A tensor is one value, so a model that may mix its items gets them all at once. Pictures have nothing in common.
 static levada_status choose_batch(const binder *in, bool alone) {
   const network *net = in->net;
   uint64_t items = in->parts[net->lead].items;
-  if (items <= 1) return lower(in, items);
-  bool cuts = items > in->asked;
-  if (cuts && lower(in, size_max(in->asked, 1)) == LEVADA_OK && is_separable(in)) {
+  if (items <= size_max(in->asked, 1)) {
+    levada_status status = lower(in, items);
+    return status == LEVADA_OK || items <= 1 ? status : fall_back_to_one(in);
+  }
+  levada_status tried = lower(in, size_max(in->asked, 1));
+  if (tried == LEVADA_OK && is_separable(in)) {
     size_t batch = in->asked || !alone ? net->batch : size_min(default_batch(&net->lowered->net), items);
     if (batch == net->batch || (lower(in, batch) == LEVADA_OK && is_separable(in))) return LEVADA_OK;
   }
-  bool apart = items == STREAM_UNKNOWN || (cuts && net->supplies[net->lead].feed->pictures);
-  if (!apart && lower(in, items) == LEVADA_OK) {
-    if (in->asked && cuts)
-      flow_add_warning(net->flow, "%s may mix the items of a batch, so all %" PRIu64 " run as one", net->path, items);
-    return LEVADA_OK;
+  if (items == STREAM_UNKNOWN || net->supplies[net->lead].feed->pictures) {
+    if (tried != LEVADA_OK) return in->asked > 1 ? fall_back_to_one(in) : tried;
+    if (in->asked > 1)
+      flow_add_warning(net->flow, "%s may mix the items of a batch, so they run one by one", net->path);
+    return net->batch == 1 ? LEVADA_OK : lower(in, 1);
   }
-  levada_error first = *in->error;
-  if (lower(in, 1) != LEVADA_OK) return apart ? in->error->status : (*in->error = first).status;
-  if (!apart)
-    flow_add_warning(net->flow, "the items run one by one, since all at once fail: %s", first.message);
-  else if (in->asked > 1)
-    flow_add_warning(net->flow, "%s may mix the items of a batch, so they run one by one", net->path);
+  if (lower(in, items) != LEVADA_OK) return fall_back_to_one(in);
+  if (in->asked)
+    flow_add_warning(net->flow, "%s may mix the items of a batch, so all %" PRIu64 " run as one", net->path, items);
   return LEVADA_OK;
 }
 

@@ -141,9 +141,9 @@ static levada_status list_pictures(const inference *in) {
 }
 
 static levada_status add_writers(const inference *in, bool pictures) {
-  const char *out = levada_settings_get(in->settings, "out");
+  const char *out = levada_settings_get(in->settings, "out"), *table = levada_settings_get(in->settings, "table");
   bool ranks = levada_settings_get(in->settings, "top") || levada_settings_get(in->settings, "labels") ||
-               (pictures && !out && find_scores(in->net));
+               (table && strcmp(table, "-") != 0) || (pictures && !out && find_scores(in->net));
   if (out && !*out) return levada_fail(in->error, LEVADA_INVALID, "out is empty: expected a folder");
   json_t *paths = json_array(), *names = json_array();
   for (size_t o = 0; o < in->net->output_count; o++)

@@ -27,7 +27,8 @@ static levada_status read_text(labels *self, input *file, levada_error *error) {
   TRY(input_begin_text(file, error));
   TRY(input_read(file, self->text, most_bytes + 1, &size, error));
   if (size > most_bytes || memchr(self->text, 0, size))
-    return levada_fail(error, LEVADA_INVALID, "%s is not a list of labels: expected text of at most %d MiB", path,
+    return levada_fail(error, LEVADA_INVALID,
+                       "%s is not a list of labels: expected text of at most %d MiB, with no null byte", path,
                        MOST_MIB);
   self->text[size] = '\0';
   return LEVADA_OK;

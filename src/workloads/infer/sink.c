@@ -84,6 +84,8 @@ levada_status infer_add_writer(levada_flow *flow, const char *name, const levada
   *kept = *task;
   kept->flow = flow;
   const char *path = levada_settings_get(settings, "path"), *names = levada_settings_get(settings, "labels_path");
+  if (path && !task->dry && picture_is_at(path)) // There may be too many pictures to compare each with it.
+    return levada_fail(error, LEVADA_INVALID, "%s is a picture: give the output another name", path);
   if (path) TRY(flow_note_file(flow, name, path, false, error));
   if (names) TRY(flow_note_file(flow, name, names, true, error));
   return flow_explain(flow, levada_graph_add(flow->graph, name, type, settings, kept, error), error);

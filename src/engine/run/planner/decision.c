@@ -13,6 +13,7 @@
 
 #define SHORT_SECONDS 0.25  // No GPU starts sooner, and measuring would be a large part of such a job.
 #define STREAM_SECONDS 2    // A stream is pipelined from its pilot alone, so more measuring gains it less.
+#define TEAM_SECONDS 0.005  // Tensors that stream for longer get teams, even if those are not measured.
 #define PILOTS_A_JOB 10     // Nor is a job measured further that is over within so many pilots.
 #define OPEN_SECONDS 0.5    // For an accelerator that was never opened.
 #define COMPILE_SECONDS 0.5 // For one that has never run the graph.
@@ -136,10 +137,11 @@ static levada_status cost_this_machine(decision *self, bool brief, levada_error 
   problem *given = &self->problem;
   if (!brief && given->cores > 1) TRY(survey_cores(&given->platform, error));
   bool streams = graph_streams(given->graph);
-  if (brief && streams) survey_cores_roughly(&given->platform);
+  bool guesses = brief && (streams || (self->rehearsal.brief->streams && model_serial_seconds(given) > TEAM_SECONDS));
+  if (guesses) survey_cores_roughly(&given->platform);
   if (!brief || streams) given->most_workers = given->cores;
   TRY(rehearsal_time_host(&self->rehearsal, given->cores, brief, error));
-  if (brief && streams) rehearsal_guess_teams(&self->rehearsal, given->cores);
+  if (guesses) rehearsal_guess_teams(&self->rehearsal, given->cores);
   for (size_t d = 1; d < given->platform.count; d++) TRY(time_accelerator(self, d, false, brief ? 0 : INFINITY, error));
   if (brief) return LEVADA_OK;
   search_placements(given, &self->list);

@@ -59,10 +59,15 @@ static levada_status inspect(const char *path, struct stat *out_about, bool *out
   return LEVADA_OK;
 }
 
-bool album_takes(const char *path) {
+bool picture_is_at(const char *path) {
   struct stat about;
   bool picture = false;
-  return inspect(path, &about, &picture, NULL) == LEVADA_OK && (picture || S_ISDIR(about.st_mode));
+  return inspect(path, &about, &picture, NULL) == LEVADA_OK && picture;
+}
+
+bool album_takes(const char *path) {
+  struct stat about;
+  return picture_is_at(path) || (stat(path, &about) == 0 && S_ISDIR(about.st_mode));
 }
 
 static levada_status append(album *self, const char *path, const struct stat *about, levada_error *error) {

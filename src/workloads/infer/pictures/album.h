@@ -12,6 +12,7 @@ typedef struct album album;
 
 // Whether a file that starts so is PNG or JPEG.
 bool picture_has_mark(const uint8_t *start, size_t size_bytes);
+bool picture_is_at(const char *path);
 
 levada_status album_create(album **out_album, levada_error *error);
 void album_destroy(album *self);
