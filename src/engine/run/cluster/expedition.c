@@ -153,7 +153,8 @@ levada_status expedition_choose(expedition *self, decision *decided, levada_erro
 }
 
 levada_status expedition_follow(expedition *self, const json_t *document, levada_error *error) {
-  const json_t *list = self->actor ? json_object_get(json_object_get(document, "ranks"), self->actor->name) : NULL;
+  if (!self->actor) return LEVADA_OK;
+  const json_t *list = json_object_get(json_object_get(document, "ranks"), self->actor->name);
   uint64_t ranks = 0;
   bool sound = !list || json_array_size(list) > 0;
   for (size_t i = 0; sound && i < json_array_size(list); i++) {
