@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from cluster_help import mpirun, needs_mpi
+from cluster_help import mpirun, namespaces, needs_mpi
 from program import FAULTY, SMALL, Program, sets
 from safetensors.numpy import load_file
 from test_resume import checkpointed_steps, results
@@ -101,6 +101,18 @@ def test_the_bytes_are_those_of_one_process(levada, job, settings, ranks, schedu
     assert report["updates"] == alone["updates"] > 0
     assert results(levada, "spread") == results(levada, "alone")
     assert state(levada, "spread") == state(levada, "alone")
+
+
+@slow
+def test_a_slow_link_between_hosts_changes_no_byte(levada: Program) -> None:
+    words = ["train", "td3", "Pendulum-v1", *SEEDED, *sets("n_envs=4", "eval_episodes=0")]
+    levada.run(*words, "--out", "alone")
+    with namespaces(levada.folder, 3, "100mbit") as launch:
+        command = launch(levada.path, *words, "--out", "spread", "--schedule", "scatter-gather", "--json")
+        done = subprocess.run(command, cwd=levada.folder, capture_output=True, text=True, timeout=120, check=False)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["plan"]["ranks"]["env"] == [1, 2]
+    assert results(levada, "spread") == results(levada, "alone")
 
 
 @pytest.mark.parametrize("env", ["CartPole-v1", pytest.param("lab:Spaces-v0", marks=slow)])
