@@ -13,6 +13,8 @@ needs_mpi = pytest.mark.skipif(not shutil.which("mpirun"), reason="Open MPI is n
 def mpirun(ranks, *arguments):
     """The command that runs `arguments` on so many ranks, whatever the cores and the user."""
     options = ["--oversubscribe", "--allow-run-as-root", "--bind-to", "none"]
+    # Open MPI unloads the parts of it that leak, so only whole stacks show a sanitized build whose leaks they are.
+    options += ["-x", f"ASAN_OPTIONS={os.environ.get('ASAN_OPTIONS', '')}:fast_unwind_on_malloc=0"]
     return ["mpirun", *options, "-n", str(ranks), *map(str, arguments)]
 
 
