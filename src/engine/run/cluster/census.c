@@ -163,11 +163,13 @@ static levada_status take(census *self, const job_brief *brief, bool times, leva
   double home_ns = 0;
   if ((times || whole->paced) && !by_flops && brief->outlook.iterations[0] > 0 && home_can_rehearse(whole->graph))
     home_sample(whole->graph, &whole->set, whole->options, self->items, &home_ns);
-  for (size_t c = 0; c < whole->set.count; c++) whole->problem.chains[c].home_ns = whole->paced ? 0 : home_ns;
   if (whole->described) self->ranks = 1;
   uint64_t everyone = UINT64_MAX >> (SPREAD_MAX_NODES - self->ranks);
   TRY(time_chains(self, everyone, error));
   if (!whole->modelled && !whole->described) TRY(try_accelerators(self, error));
+  // While an accelerator computes, or a paced node waits, another core reads and writes.
+  bool hidden = whole->paced || (whole->offers[0].device.backend != DEVICE_CPU && whole->offers[0].cores > 1);
+  for (size_t c = 0; c < whole->set.count; c++) whole->problem.chains[c].home_ns = hidden ? 0 : home_ns;
   return whole->measured ? LEVADA_OK : model_nodes(whole, by_flops, error);
 }
 
