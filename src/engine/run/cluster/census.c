@@ -164,7 +164,7 @@ static levada_status take(census *self, const job_brief *brief, bool times, leva
   if ((times || whole->paced) && !by_flops && brief->outlook.iterations[0] > 0 && home_can_rehearse(whole->graph))
     home_sample(whole->graph, &whole->set, whole->options, self->items, &home_ns);
   if (whole->described) self->ranks = 1;
-  uint64_t everyone = UINT64_MAX >> (SPREAD_MAX_NODES - self->ranks);
+  uint64_t everyone = UINT64_MAX >> (SPREAD_MAX_NODES - size_max(self->ranks, 1));
   TRY(time_chains(self, everyone, error));
   if (!whole->modelled && !whole->described) TRY(try_accelerators(self, error));
   // While an accelerator computes, or a paced node waits, another core reads and writes.
