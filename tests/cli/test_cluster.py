@@ -1,6 +1,8 @@
 """Jobs under mpirun give what one process gives."""
 
 import json
+import subprocess
+import sys
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
@@ -171,6 +173,8 @@ def test_a_conversion_is_spread(levada):
     report = on_ranks(levada, 3, "convert", "in.dat", "out.txt", "--from", "ebcdic", "--schedule", "scatter-gather")
     assert (levada.folder / "out.txt").read_bytes() == text.decode("cp037").encode()
     assert any(report["plan"]["cluster"]["chains"][0]["items_by_rank"][1:])
+    piped = mpirun(2, levada.path, "convert", "-", "-", "--from", "ebcdic", "--to", "text", "--schedule", "pipeline")
+    assert subprocess.run(piped, input=text, capture_output=True, check=True).stdout == text.decode("cp037").encode()
 
 
 def test_a_kernel_is_spread(levada):
@@ -209,3 +213,46 @@ def test_the_actors_of_a_module_replicate_and_split(levada, build):
     assert ranks_of(on_ranks(levada, 5, *job, "--plan", "plan.json")) == set(range(5))
     expected = [np.convolve(np.convolve(2 * row, [1, 1, 1], "same"), [1, 1, 1], "same") for row in values]
     np.testing.assert_array_equal(np.fromfile(levada.folder / "out.bin", "<f4").reshape(50, -1), expected)
+
+
+TWO_MODELS = """\
+levada_graph: 1
+actors:
+  many: {actor: read-npy, settings: {path: small.npy}}
+  small: {model: small.onnx}
+  first: {actor: write-npy, settings: {path: first.npy}}
+  few: {actor: read-npy, settings: {path: large.npy}}
+  large: {model: large.onnx}
+  second: {actor: write-npy, settings: {path: second.npy}}
+channels:
+  - many -> small
+  - small.gemm22 -> first
+  - few -> large
+  - large.gemm22 -> second
+"""
+
+
+@pytest.mark.parametrize("schedule", ["auto", *(pytest.param(name, marks=slow) for name in SCHEDULES)])
+def test_two_models_share_a_cluster(levada, schedule):
+    small = write_job(levada.folder, 30, "small", side=16, seed=1)
+    large = write_job(levada.folder, 17, "large", side=40, seed=2)
+    (levada.folder / "g.yaml").write_text(TWO_MODELS)
+    write_nodes(levada.folder, {"gflops": 2})
+    report = on_ranks(levada, 4, "run", "g.yaml", "--schedule", schedule, "--pace", "nodes.yaml")
+    check_outputs(levada.folder, {"outputs": ["first.npy", "second.npy"]}, [small[0], large[0]])
+    assert ranks_of(report) == {0, 1, 2, 3}
+    used = [{rank for leg in legs_of(report, chain) for rank in leg["ranks"]} for chain in (0, 1)]
+    assert len(used[1]) >= 3  # The large model has three quarters of the work.
+
+
+@slow
+def test_a_rank_holds_only_its_own_weights(levada):
+    write_job(levada.folder, 2, side=4, width=512)
+    weights = (levada.folder / "net.onnx").stat().st_size
+    peak = "import os, resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+    peak += "open(os.environ['OMPI_COMM_WORLD_RANK'], 'w').write(str(resource.getrusage(-1).ru_maxrss))"
+    launch(levada.folder, mpirun(5, sys.executable, "-c", peak, levada.path, *INFER, "--schedule", "pipeline"))
+    peaks = sorted(1024 * int((levada.folder / str(rank)).read_text()) for rank in range(1, 5))
+    # A rank keeps its weights twice, and one layer has a quarter of them.
+    assert peaks[0] < weights
+    assert peaks[-1] < 2 * weights

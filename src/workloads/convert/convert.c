@@ -75,6 +75,7 @@ static levada_status prepare(levada_flow *flow, const char *in, const char *out,
   bool unpack = true;
   if (levada_settings_get(settings, "gzip")) TRY(settings_truth(settings, "gzip", &unpack, error));
   TRY(input_open(in, unpack, &flow->opened, error));
+  snprintf(flow->opened_for, sizeof flow->opened_for, "read");
   const convert_task *task = NULL;
   TRY(convert_guess(flow->opened, out, settings, &task, error));
   TRY(convert_build(flow, task, in, out, settings, error));

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { GROUP_BYTES = 24 << 20 };
+enum { GROUP_BYTES = 24 << 20, LARGE_BYTES = 48 << 20, TELLING_NS = 1000000 };
 
 #define FOR_RANKS(rank, ranks)                                                                                         \
   for (size_t rank = 0; rank < SPREAD_MAX_NODES; rank++)                                                               \
@@ -24,6 +24,16 @@ typedef struct group {
   bool sliceable;
 } group;
 
+// The lowest rank with the same kind of device that has room for an actor.
+static size_t deputy_of(const trial *request, size_t rank, double held_bytes) {
+  FOR_RANKS(other, request->ranks)
+  if (request->offers[other].device.backend == request->offers[rank].device.backend &&
+      held_bytes <= request->nodes[other].memory_bytes)
+    return other;
+  return rank;
+}
+
+// A large actor is a group by itself, which only deputies time.
 static group group_from(const trial *request, size_t first) {
   const spread_actor *actors = request->costed->actors;
   group found = {first};
@@ -35,7 +45,8 @@ static group group_from(const trial *request, size_t first) {
     found.sliceable |= actors[a].share[2] < 1;
   }
   FOR_RANKS(rank, request->ranks)
-  if (bytes <= request->nodes[rank].memory_bytes) found.ranks |= (uint64_t)1 << rank;
+  if (bytes <= request->nodes[rank].memory_bytes && (bytes <= LARGE_BYTES || deputy_of(request, rank, bytes) == rank))
+    found.ranks |= (uint64_t)1 << rank;
   return found;
 }
 
@@ -89,6 +100,24 @@ static levada_status try_group(const trial *request, const group *part, size_t s
   return status;
 }
 
+// The others are taken to be as much slower than their deputy as they were on the small actors.
+static void infer_large(const trial *request, size_t rank) {
+  const spread_chain *costed = request->costed;
+  spread_cost *own = &costed->costs[rank * costed->count];
+  for (size_t large = 0; large < costed->count; large++) {
+    double bytes = costed->actors[large].held_bytes, own_ns = 1, other_ns = 1;
+    if (bytes <= LARGE_BYTES || bytes > request->nodes[rank].memory_bytes) continue;
+    const spread_cost *other = &costed->costs[deputy_of(request, rank, bytes) * costed->count];
+    for (size_t a = 0; a < costed->count; a++) {
+      if (costed->actors[a].held_bytes > LARGE_BYTES || !isfinite(own[a].whole_ns + other[a].whole_ns)) continue;
+      own_ns += own[a].whole_ns;
+      other_ns += other[a].whole_ns;
+    }
+    double scale = other_ns > TELLING_NS ? own_ns / other_ns : 1;
+    own[large] = (spread_cost){other[large].whole_ns * scale, other[large].fixed_ns * scale};
+  }
+}
+
 static levada_status time_chain(const trial *request, levada_error *error) {
   spread_chain *costed = request->costed;
   letter *item = request->item;
@@ -105,6 +134,7 @@ static levada_status time_chain(const trial *request, levada_error *error) {
     if (item != request->item) letter_recycle(item);
     item = results;
   }
+  FOR_RANKS(rank, request->ranks) infer_large(request, rank);
   if (item && item != request->item) {
     costed->output_bytes = (double)item->head->size_bytes;
     letter_recycle(item);
