@@ -4,9 +4,9 @@
 
 #include "workloads/nn/layers/gpu/gpu.h"
 
-// Sets `own->cudnn` if cuDNN is here and can compute `geometry`, which is the layer's but for its channels. The
+// Sets `own->cudnn` if cuDNN is here and can compute `c`, which is the layer's but for its channels. The
 // workspace comes after the scratch asked for so far.
-levada_status gpu_cudnn_prepare(gpu_layer *own, const nn_convolution *geometry, levada_error *error);
+levada_status gpu_cudnn_prepare(gpu_layer *own, const nn_convolution *c, levada_error *error);
 void gpu_cudnn_destroy(gpu_layer *own);
 
 // Every array must be aligned to 16 bytes.
