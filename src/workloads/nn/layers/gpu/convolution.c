@@ -57,7 +57,7 @@ static gpu_sums sums_of(const nn_layer *layer, const nn_convolution *c) {
 // The fast ways take channels in fours, so a picture's three colours are first copied with a fourth of zeros.
 static nn_convolution widened(const gpu_layer *own) {
   nn_convolution c = own->layer->convolution;
-  if (c.groups == 1 && own->constants[1]) c.window.channels = round_up(c.window.channels, 4);
+  c.window.channels = round_up(c.window.channels, 4);
   return c;
 }
 
@@ -73,8 +73,9 @@ static levada_status widen(const gpu_layer *own, size_t input, levada_memory fro
 }
 
 static levada_status prepare_fast(gpu_layer *own, levada_error *error) {
-  const nn_convolution c = widened(own);
-  const bool widens = c.window.channels != own->layer->convolution.window.channels;
+  const nn_convolution *plain = &own->layer->convolution;
+  const bool widens = plain->window.channels % 4 && plain->groups == 1 && own->given[1];
+  const nn_convolution c = widens ? widened(own) : *plain;
   if (widens && !gpu_fits(4 * (double)size_max(quads_in(own, 0), quads_in(own, 1)))) return LEVADA_OK;
   if (widens) own->scratch_bytes = quads_in(own, 0) * 4 * sizeof(float);
   if (cudnn_is_named() || (own->site.tf32 && !widens && nn_layer_flops(own->layer) >= FLOPS_FOR_CUDNN))
@@ -83,6 +84,7 @@ static levada_status prepare_fast(gpu_layer *own, levada_error *error) {
   if (!own->cudnn && gpu_tiles_suit(own->site.device, &sums)) TRY(gpu_tiles_prepare(own, &sums, error));
   if (!widens || (!own->cudnn && !own->tiles)) return LEVADA_OK;
   TRY(levada_buffer_create(own->site.device, quads_in(own, 1) * 4 * sizeof(float), &own->widened, error));
+  TRY(gpu_upload(own, 1, error));
   TRY(widen(own, 1, (levada_memory){own->constants[1]}, (levada_memory){own->widened}, error));
   return device_wait(own->site.device, error);
 }
@@ -104,7 +106,7 @@ static levada_status run_fast(const gpu_layer *own, gpu_arrays arrays, levada_er
     arrays.inputs[1] = (levada_memory){own->widened};
   }
   if (own->cudnn) return gpu_cudnn_run(own, &arrays, error);
-  const nn_convolution c = widened(own);
+  const nn_convolution c = own->widened ? widened(own) : own->layer->convolution;
   const gpu_sums sums = sums_of(own->layer, &c);
   return gpu_tiles_run(own, &sums, &arrays, error);
 }

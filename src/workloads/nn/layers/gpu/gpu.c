@@ -56,17 +56,21 @@ static levada_status share(levada_device *device, void **out_shared, levada_erro
   return status;
 }
 
+levada_status gpu_upload(gpu_layer *own, size_t input, levada_error *error) {
+  if (own->constants[input]) return LEVADA_OK;
+  const size_t size_bytes = input_bytes(own->layer, input);
+  TRY(levada_buffer_create(own->site.device, size_bytes, &own->constants[input], error));
+  return levada_memory_write((levada_memory){own->constants[input]}, own->given[input], size_bytes, error);
+}
+
 static levada_status create(const nn_layer *layer, const void *const *constants, const nn_site *site, void **out_state,
                             size_t *out_scratch_bytes, levada_error *error) {
   gpu_layer *own = *out_state = malloc(sizeof *own);
   if (!own) return fail_memory(error, "a layer");
-  *own = (gpu_layer){.layer = layer, .site = *site, .shared = site->shared};
-  for (size_t i = 0; i < layer->input_count; i++) {
-    if (layer->inputs[i] == NN_ABSENT || !constants[i]) continue;
-    TRY(levada_buffer_create(site->device, input_bytes(layer, i), &own->constants[i], error));
-    TRY(levada_memory_write((levada_memory){own->constants[i]}, constants[i], input_bytes(layer, i), error));
-  }
+  *own = (gpu_layer){.layer = layer, .site = *site, .shared = site->shared, .given = constants};
   if (routines[layer->kind]->prepare) TRY(routines[layer->kind]->prepare(own, error));
+  for (size_t i = 0; i < layer->input_count; i++)
+    if (gpu_has_input(layer, i) && constants[i] && !(i == 1 && own->packed)) TRY(gpu_upload(own, i, error));
   *out_scratch_bytes = own->scratch_bytes;
   return LEVADA_OK;
 }

@@ -29,6 +29,7 @@ typedef struct gpu_layer {
   const nn_layer *layer;
   nn_site site;
   gpu_shared *shared;
+  const void *const *given; // The constants on the host, while it is created.
   levada_buffer *constants[NN_MAX_INPUTS];
   size_t scratch_bytes;
   levada_buffer *packed; // Constant weights in panels.
@@ -50,12 +51,15 @@ typedef struct gpu_routine {
   bool (*takes)(const nn_layer *layer);
   // The elements of an input that the layer may read, from its start.
   size_t (*extent)(const nn_layer *layer, size_t input);
-  // Optional. The constants are on the device by then.
+  // Optional. The constants go to the device afterwards, but for weights that it packed.
   levada_status (*prepare)(gpu_layer *own, levada_error *error);
   levada_status (*run)(gpu_layer *own, const gpu_arrays *arrays, levada_error *error);
 } gpu_routine;
 
 extern const gpu_routine gpu_convolution, gpu_product, gpu_pool, gpu_map, gpu_gather, gpu_concat, gpu_reduce, gpu_norm;
+
+// Puts a constant input on the device now, unless it is there.
+levada_status gpu_upload(gpu_layer *own, size_t input, levada_error *error);
 
 // The start of every program, and the whole of the shared one.
 void gpu_common_source(text *source);

@@ -6,7 +6,7 @@
 
 enum { GPU_WIDEST_PANEL = 32 };
 
-// Packs constant weights now, and lets go of their plain form; or asks for scratch to pack others in at each run.
+// Packs constant weights now, or asks for scratch to pack others in at each run.
 levada_status gpu_panels_prepare(gpu_layer *own, const gpu_matrices *weights, levada_error *error);
 
 // Asks for that scratch in any case, for a layer that usually runs in another way.
