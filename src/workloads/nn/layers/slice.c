@@ -45,12 +45,12 @@ static box box_of(const nn_layer *layer) {
 
 // An axis with fewer places than there are slices deals the slices to its places, and the next axis is cut for each.
 static void cut(box *b, size_t slice, size_t slices) {
-  for (size_t axis = 0; axis < b->rank; axis++) {
+  for (size_t axis = 0; axis < b->rank; axis++) b->count[axis] = b->sizes[axis];
+  for (size_t axis = 0; axis < b->rank && slices > 1; axis++) {
     size_t size = b->sizes[axis];
     if (size >= slices || axis + 1 == b->rank) {
       b->first[axis] = size * slice / slices;
       b->count[axis] = size * (slice + 1) / slices - b->first[axis];
-      slice = 0;
       slices = 1;
     } else {
       size_t place = size * slice / slices, earlier = divide_up(place * slices, size);

@@ -83,6 +83,7 @@ static size_t count_blocks(const rig *self, const random_net *r) {
 
 // With `workers` above 1, the actors are dealt to them in turn.
 static void run(rig *self, size_t workers) {
+  if (!self->graph->actor_count) GIVE_UP("the graph is empty");
   plan_actor *places = new_array(self->graph->actor_count, sizeof *places);
   for (size_t a = 0; a < self->graph->actor_count; a++) {
     if (plan_variant(self->graph->actors[a], address)) places[a].device = address;
@@ -260,9 +261,9 @@ static void a_hollow_block_is_lighter_and_computes_ordinary_numbers(void **state
     travel_arrival arrival;
     rig *away = arrive(home, r, 0, 1, &arrival);
     run(away, 1);
-    for (const nn_terminal *output = r->outputs; output < r->outputs + r->net.output_count; output++)
-      for (size_t i = 0; i < output->shape.sizes[1]; i++)
-        assert_true(isfinite(nn_get_real(away->taps[output->value].tokens, output->shape.dtype, (int64_t)i)));
+    for (const tap *t = away->taps; t < away->taps + MOST_VALUES; t++)
+      for (size_t i = 0; t->tokens && i < t->shape.sizes[1]; i++)
+        assert_true(isfinite(nn_get_real(t->tokens, t->shape.dtype, (int64_t)i)));
     rig_destroy(away);
     actor->travel->release(&arrival);
     rig_destroy(home);
