@@ -123,13 +123,14 @@ static onnx_term pad_with(onnx_builder *self, onnx_term x, size_t axis, const si
 static onnx_term pad_axis(onnx_builder *self, onnx_term x, size_t axis, int64_t before, int64_t after) {
   size_t mode = onnx_choice(self, "mode", (const char *[]){"constant", "reflect", "edge", "wrap", NULL});
   int64_t size = (int64_t)x.shape.sizes[axis];
-  bool fits = before >= -size && after >= -size && before <= ONNX_MOST_ELEMENTS && after <= ONNX_MOST_ELEMENTS;
-  int64_t cut = fits && before < 0 ? -before : 0, kept = fits ? size - cut + (after < 0 ? after : 0) : -1;
-  if (kept < 0)
+  bool fits = clamp(before, -ONNX_MOST_ELEMENTS, ONNX_MOST_ELEMENTS) == before &&
+              clamp(after, -ONNX_MOST_ELEMENTS, ONNX_MOST_ELEMENTS) == after;
+  if (!fits || before + size + after < 0)
     onnx_refuse(self, "axis %zu of %s cannot be padded by %lld and %lld", axis, onnx_label(x).text, (long long)before,
                 (long long)after);
+  int64_t total = before + size + after, cut = clamp(-before, 0, size), kept = clamp(size + after, 0, size) - cut;
   if (kept < size) x = onnx_slice(self, x, axis, cut, 1, (size_t)kept);
-  size_t sides[] = {before > 0 ? (size_t)before : 0, after > 0 ? (size_t)after : 0};
+  size_t sides[] = {(size_t)clamp(before, 0, total), (size_t)clamp(after, 0, total)};
   if (sides[0] + sides[1] == 0) return x;
   if (mode != CONSTANT) return pad_from_inside(self, x, axis, sides, mode);
   onnx_term value = onnx_has(self, 2) ? onnx_single(self, 2) : onnx_scalar(self, x, onnx_float(self, "value", 0));

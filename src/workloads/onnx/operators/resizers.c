@@ -11,6 +11,7 @@ typedef struct resizing {
   size_t mode, mapping, rounding;
   float cubic;
   bool excludes_outside;
+  bool whole_corners; // The standard's early tests align corners with the length before it is rounded.
   float scales[LEVADA_MAX_RANK];
   double lengths[LEVADA_MAX_RANK]; // Before they are rounded to sizes.
   size_t sizes[LEVADA_MAX_RANK];
@@ -22,7 +23,7 @@ static float source_of(const resizing *r, size_t axis, size_t from, size_t place
   switch (r->mapping) {
   case SYMMETRIC: return (float)from / 2 * (1 - size / length) + (x + 0.5F) / scale - 0.5F;
   case PYTORCH: return size > 1 ? (x + 0.5F) / scale - 0.5F : 0;
-  case CORNERS: return size > 1 ? x * (float)(from - 1) / (length - 1) : 0;
+  case CORNERS: return size > 1 ? x * (float)(from - 1) / ((r->whole_corners ? size : length) - 1) : 0;
   case ASYMMETRIC: return x / scale;
   case SHIFTED: return (x + 0.5F) / scale;
   default: return (x + 0.5F) / scale - 0.5F;
@@ -145,7 +146,7 @@ static resizing read_modes(onnx_builder *self, bool early) {
   resizing r = {onnx_choice(self, "mode", (const char *[]){"nearest", "linear", "cubic", NULL}),
                 early ? ASYMMETRIC : onnx_choice(self, "coordinate_transformation_mode", mappings),
                 early ? BY_DIRECTION : onnx_choice(self, "nearest_mode", roundings),
-                onnx_float(self, "cubic_coeff_a", -0.75F), onnx_int(self, "exclude_outside", 0) != 0};
+                onnx_float(self, "cubic_coeff_a", -0.75F), onnx_int(self, "exclude_outside", 0) != 0, onnx_opset(self) >= 18};
   if (onnx_int(self, "antialias", 0)) onnx_refuse(self, "antialias is not supported");
   return r;
 }
