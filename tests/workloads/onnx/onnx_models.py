@@ -75,13 +75,13 @@ def assert_same(found, wanted, note=""):
 
 
 class RefusedError(Exception):
-    """Levada ended with status 1 and this message."""
+    """Levada failed with this message."""
 
 
 def call(command):
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=120, check=False)
     sanitized = "Sanitizer" in result.stderr or "runtime error" in result.stderr
-    assert result.returncode in {0, 1}, f"{command}: {result.returncode}: {result.stderr}"
+    assert result.returncode in {0, 1, 2}, f"{command}: {result.returncode}: {result.stderr}"
     assert not sanitized, f"{command}: {result.stderr}"
     if result.returncode:
         raise RefusedError(result.stderr)

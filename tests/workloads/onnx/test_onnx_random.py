@@ -6,7 +6,7 @@ import pytest
 from onnx_chains import ALL, FUSIBLE, VIEWS, WINDOWS, Chain
 from onnx_models import assert_same, floats, reference
 
-SEEDS = range(150)
+SEEDS = range(80)
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,7 @@ static levada_status walk_field(walk *w, const ProtobufCMessageDescriptor *type,
   else
     return refuse(w, "is damaged");
   const ProtobufCFieldDescriptor *field = protobuf_c_message_descriptor_get_field(type, (unsigned)(key >> 3));
-  if (length > end - w->at) return refuse_overrun(w, end);
+  if (length > (depth ? end : INT64_MAX) - w->at) return refuse_overrun(w, end);
   if (field && prefixed && field->type == PROTOBUF_C_TYPE_MESSAGE) {
     TRY(put(w, w->bytes + start, key_bytes));
     return walk_inner(w, field, w->at + length, depth);

@@ -23,7 +23,7 @@ typedef struct onnx_term {
 typedef struct onnx_value {
   levada_dtype type;
   size_t count;
-  bool constant;
+  bool constant, given_out;
   void *data;                      // Null until it is needed, and again once it is not.
   const Onnx__TensorProto *stored; // Where a constant's data is read from.
   const onnx_feed *feed;           // An input's.
@@ -53,6 +53,7 @@ typedef struct onnx_builder {
   size_t value_count, value_room, layer_count, layer_room;
   size_t batch_size;
   bool fixed_batch; // No input has a symbolic first axis.
+  bool loose; // Some other size of an input is symbolic.
   bool tangled;     // Rows of the batch may have met, or the model holds for this size alone.
   size_t spare_bytes;
   double spare_flops;

@@ -46,6 +46,7 @@ static void add_input(onnx_builder *self, size_t index, const onnx_feed *feed) {
   onnx_term x = {feed->shape, input->boolean && feed->shape.dtype == LEVADA_U8};
   x = onnx_blank(self, x, x.shape.rank, x.shape.sizes, ONNX_ROW_MAJOR);
   check_feed(self, input, x);
+  for (size_t axis = 1; axis < LEVADA_MAX_RANK; axis++) self->loose |= input->symbols[axis] || !input->ranked;
   bool fits = self->batch_size && x.shape.sizes[0] == self->batch_size;
   bool batched = self->fixed_batch ? fits : input->symbols[0] != NULL;
   x.batch.outer = batched && fits;
@@ -107,14 +108,11 @@ static void check_declared_type(onnx_builder *self, const Onnx__ValueInfoProto *
 // Exporters that make a size symbolic often leave the outputs' sizes as they were, so those prove nothing.
 static void check_declared_shape(onnx_builder *self, const Onnx__ValueInfoProto *declared, onnx_term x) {
   const Onnx__TensorShapeProto *shape = onnx_declared_type(declared) ? declared->type->tensor_type->shape : NULL;
-  if (!shape || shape->n_dim != x.shape.rank) return;
-  for (const onnx_input *input = self->graph->inputs; input < self->graph->inputs + self->graph->input_count; input++)
-    for (size_t axis = 1; axis < LEVADA_MAX_RANK; axis++)
-      if (input->symbols[axis] || !input->ranked) return;
+  if (!shape || shape->n_dim != x.shape.rank || self->loose) return;
   for (size_t axis = 0; axis < x.shape.rank; axis++) {
     const Onnx__TensorShapeProto__Dimension *size = shape->dim[axis];
     if (size->value_case != ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE || size->dim_value <= 0) continue;
-    if ((size_t)size->dim_value != x.shape.sizes[axis] && (axis > 0 || self->fixed_batch))
+    if ((size_t)size->dim_value != x.shape.sizes[axis] && (self->fixed_batch || (axis > 0 && axis != onnx_batch_axis(x))))
       onnx_refuse(self, "output '%.200s' is declared with the size %lld on axis %zu, but is %s", declared->name,
                   (long long)size->dim_value, axis, onnx_label(x).text);
   }
@@ -128,13 +126,13 @@ static void add_output(onnx_builder *self, size_t index) {
   onnx_term x = onnx_arrange(self, binding_of(self, slot).term, ONNX_ROW_MAJOR);
   check_declared_type(self, declared, x);
   check_declared_shape(self, declared, x);
-  nn_terminal *outputs = self->lowered.net.outputs;
-  bool taken = !onnx_is_constant(self, x) && self->values[x.value].writer == NN_ABSENT;
-  for (size_t i = 0; i < index; i++) taken |= !onnx_is_constant(self, x) && outputs[i].value == x.value;
-  if (taken) x = onnx_copy(self, x, ONNX_ROW_MAJOR);
+  if (!onnx_is_constant(self, x)) {
+    if (self->values[x.value].feed || self->values[x.value].given_out) x = onnx_copy(self, x, ONNX_ROW_MAJOR);
+    self->values[x.value].given_out = true;
+  }
   bool batched = onnx_batch_axis(x) == 0 && x.shape.sizes[0] == self->batch_size;
   self->tangled |= !batched;
-  outputs[index] = (nn_terminal){declared->name, x.shape, x.boolean, batched, x.value};
+  self->lowered.net.outputs[index] = (nn_terminal){declared->name, x.shape, x.boolean, batched, x.value};
 }
 
 static void lower_graph(onnx_builder *self, const onnx_feed *feeds) {

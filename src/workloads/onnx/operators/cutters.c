@@ -102,7 +102,10 @@ enum { CONSTANT, REFLECT, EDGE, WRAP };
 static onnx_term pad_from_inside(onnx_builder *self, onnx_term x, size_t axis, const size_t *sides, size_t mode) {
   int64_t size = (int64_t)x.shape.sizes[axis], period = mode == WRAP ? size : size > 1 ? 2 * size - 2 : 1, *sources;
   if (size == 0) onnx_refuse(self, "axis %zu of %s has no element to pad with", axis, onnx_label(x).text);
-  onnx_term indices = onnx_vector(self, LEVADA_I64, sides[0] + (size_t)size + sides[1], (void **)&sources);
+  levada_shape padded = x.shape;
+  padded.sizes[axis] += sides[0] + sides[1];
+  onnx_blank(self, x, padded.rank, padded.sizes, ONNX_ROW_MAJOR); // Refuses an absurd size before any work.
+  onnx_term indices = onnx_vector(self, LEVADA_I64, padded.sizes[axis], (void **)&sources);
   for (size_t i = 0; i < indices.shape.sizes[0]; i++) {
     int64_t at = (int64_t)i - (int64_t)sides[0], turned = (at % period + period) % period;
     sources[i] = mode == EDGE ? clamp(at, 0, size - 1) : turned < size ? turned : period - turned;
