@@ -13,7 +13,7 @@ class Chain(Graph):
     def __init__(self, seed, rows=None):
         super().__init__(19)
         self.random = r = random.Random(seed)
-        shape = [rows or r.randint(1, 3), *(r.choice([1, 2, 3, 4, 6, 8]) for _ in range(r.choice([1, 2, 3, 3, 3])))]
+        shape = [rows or r.randint(1, 3), *(r.choice([1, 2, 3, 4, 6, 8]) for _ in range(r.choice([1, 2, 3, 3, 3, 4])))]
         self.name = self.batch(floats(*shape, seed=seed))
         self.seen = {self.name: tuple(shape)}
 
@@ -68,7 +68,7 @@ def convolve(g, r, x, shape):
 
 
 def pool(g, r, x, shape):
-    if len(shape) not in {3, 4} or not fits(shape, settings := window(r, shape, True)):
+    if len(shape) not in {3, 4, 5} or not fits(shape, settings := window(r, shape, True)):
         return None
     if r.random() < 0.5:
         return g.add("MaxPool", x, ceil_mode=r.randrange(2), **settings)

@@ -54,7 +54,7 @@ static levada_status name_slots(onnx_graph *graph, levada_error *error) {
     uint32_t writer = slot.writer != NN_ABSENT ? slot.writer : twin->writer;
     if (writer != NN_ABSENT || !slot.initializer == !twin->initializer) {
       levada_fail(error, LEVADA_INVALID, "two tensors are named '%.200s'", slot.name);
-      return writer != NN_ABSENT ? onnx_blame_node(graph, &graph->nodes[writer], error)
+      return writer != NN_ABSENT ? onnx_blame_node(graph, &(onnx_node){proto->node[writer]}, error)
                                  : blame(graph, "tensor", slot.name, error);
     }
     if (slot.initializer) *twin = slot;

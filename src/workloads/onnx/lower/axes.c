@@ -79,7 +79,7 @@ onnx_term onnx_normalize(onnx_builder *self, onnx_term x, unsigned axes, nn_norm
   return x;
 }
 
-static nn_axis around(const levada_shape *shape, onnx_layout layout, size_t axis) {
+nn_axis onnx_around(const levada_shape *shape, onnx_layout layout, size_t axis) {
   nn_axis folded = {1, shape->sizes[axis], 1};
   size_t i = 0;
   for (; layout.axes[i] != axis; i++) folded.outer *= shape->sizes[layout.axes[i]];
@@ -98,7 +98,7 @@ onnx_term onnx_gather(onnx_builder *self, onnx_term x, size_t axis, onnx_term in
   if (x.value == NN_ABSENT) onnx_refuse(self, "%s has no elements to take", onnx_label(x).text);
   nn_layer layer;
   onnx_layer_init(&layer, NN_GATHER, x.shape.dtype);
-  layer.gather = (nn_gather){around(&x.shape, layout, axis), shape.sizes[axis]};
+  layer.gather = (nn_gather){onnx_around(&x.shape, layout, axis), shape.sizes[axis]};
   layer.inputs[layer.input_count++] = onnx_arrange(self, x, layout).value;
   layer.inputs[layer.input_count++] = onnx_arrange(self, indices, ONNX_ROW_MAJOR).value;
   result.value = onnx_add_layer(self, &layer);
@@ -131,7 +131,7 @@ onnx_term onnx_concat(onnx_builder *self, size_t count, const onnx_term *parts, 
   onnx_layout layout;
   onnx_term result = joined_blank(self, count, parts, axis, &layout);
   if (onnx_count(result) == 0) return result;
-  size_t outer = around(&result.shape, layout, axis).outer, width = 0;
+  size_t outer = onnx_around(&result.shape, layout, axis).outer, width = 0;
   nn_layer layer;
   onnx_layer_init(&layer, NN_CONCAT, result.shape.dtype);
   for (size_t k = 0; k < count; k++) {

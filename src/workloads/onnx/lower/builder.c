@@ -181,8 +181,9 @@ uint32_t onnx_add_layer(onnx_builder *self, nn_layer *layer) {
   name_layer(self, layer);
   onnx_value output = {layer->output_type, nn_layer_elements(layer), true};
   for (size_t i = 0; i < layer->input_count; i++) {
-    const onnx_value *input = layer->inputs[i] == NN_ABSENT ? NULL : &self->values[layer->inputs[i]];
-    if (input && !input->constant) output.constant = false, output.depth = size_max(output.depth, input->depth + 1);
+    if (layer->inputs[i] == NN_ABSENT) continue;
+    const onnx_value *input = &self->values[layer->inputs[i]];
+    if (!input->constant) output.constant = false, output.depth = size_max(output.depth, input->depth + 1);
   }
   layer->output = onnx_add_value(self, output);
   if (output.constant) {

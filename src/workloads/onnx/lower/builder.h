@@ -53,7 +53,7 @@ typedef struct onnx_builder {
   size_t value_count, value_room, layer_count, layer_room;
   size_t batch_size;
   bool fixed_batch; // No input has a symbolic first axis.
-  bool loose; // Some other size of an input is symbolic.
+  bool loose;       // Some other size of an input is symbolic.
   bool tangled;     // Rows of the batch may have met, or the model holds for this size alone.
   size_t spare_bytes;
   double spare_flops;

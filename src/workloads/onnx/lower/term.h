@@ -80,6 +80,7 @@ onnx_term onnx_broadcast(onnx_builder *self, size_t count, const onnx_term *term
 
 // Along axes, in axes.c. A set of axes has a bit for each.
 
+nn_axis onnx_around(const levada_shape *shape, onnx_layout layout, size_t axis);
 // The reduced axes stay, with the size 1.
 onnx_term onnx_reduce(onnx_builder *self, onnx_term x, unsigned axes, nn_reduce_op op);
 onnx_term onnx_normalize(onnx_builder *self, onnx_term x, unsigned axes, nn_norm norm);

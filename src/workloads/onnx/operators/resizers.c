@@ -49,7 +49,7 @@ static float weight_at(const resizing *r, float d) {
 
 // Repeating each input is a view, so that all axes take one copy between them.
 static bool repeats_evenly(const int64_t *sources, size_t from, size_t to) {
-  bool even = to % from == 0;
+  bool even = from > 0 && to % from == 0;
   for (size_t i = 0; even && i < to; i++) even = (size_t)sources[i] == i / (to / from);
   return even;
 }
@@ -146,7 +146,9 @@ static resizing read_modes(onnx_builder *self, bool early) {
   resizing r = {onnx_choice(self, "mode", (const char *[]){"nearest", "linear", "cubic", NULL}),
                 early ? ASYMMETRIC : onnx_choice(self, "coordinate_transformation_mode", mappings),
                 early ? BY_DIRECTION : onnx_choice(self, "nearest_mode", roundings),
-                onnx_float(self, "cubic_coeff_a", -0.75F), onnx_int(self, "exclude_outside", 0) != 0, onnx_opset(self) >= 18};
+                onnx_float(self, "cubic_coeff_a", -0.75F),
+                onnx_int(self, "exclude_outside", 0) != 0,
+                onnx_opset(self) >= 18};
   if (onnx_int(self, "antialias", 0)) onnx_refuse(self, "antialias is not supported");
   return r;
 }
