@@ -51,9 +51,14 @@ def types_in(graph):
     return names | {kind.WhichOneof("value").removesuffix("_type") for kind in declared}
 
 
+def operators_in(graph):
+    inner = [operators_in(attribute.g) for node in graph.node for attribute in node.attribute]
+    return {node.op_type for node in graph.node}.union(*inner)
+
+
 def is_documented(model, message):
     """Whether the model really has what the message names, and the page says that it is not supported."""
-    used = {node.op_type for node in model.graph.node}
+    used = operators_in(model.graph)
     if match := re.search(r"operator (\w+)( of domain \S+)? is not supported", message):
         return match[1] in used - OPERATORS
     if match := re.search(r"type (\w+) is not supported", message):

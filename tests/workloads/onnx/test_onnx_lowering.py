@@ -196,6 +196,21 @@ def test_a_shape_may_come_from_an_inputs_values(lower):
     assert lower(g)["used_values"]
 
 
+def branch(*nodes):
+    return onnx.helper.make_graph(nodes, "branch", [], [onnx.helper.make_empty_tensor_value_info(nodes[-1].output[0])])
+
+
+@pytest.mark.parametrize(("axis", "separable"), [(0, False), (1, True), (2, True)])
+def test_an_if_takes_the_branch_that_a_shape_chooses(lower, axis, separable):
+    g, node = Graph(), onnx.helper.make_node
+    x = g.add("Neg", g.input(floats(2, 1, 3), ["N", "A", "B"]))
+    single = g.add("Equal", g.add("Gather", g.add("Shape", x), axis), 1)
+    inner = {name: branch(node(kind, [x], ["same"])) for name, kind in [("then_branch", "Exp"), ("else_branch", "Abs")]}
+    squeezed = branch(node("Squeeze", [x, g.operand([axis])], ["own"]))
+    g.add("If", single, then_branch=squeezed, else_branch=branch(node("If", [single], ["own"], **inner)))
+    assert lower(g)["separable"] == separable
+
+
 def test_the_weights_are_held_once(importer, build):
     if "address" in build.name:
         pytest.skip("the sanitizer keeps freed memory")

@@ -8,9 +8,16 @@
 
 enum { ONNX_LAST_OPSET = 29, ONNX_MOST_NODES = 100000 };
 
+// The main graph, which is scope 0, or a branch of an If. A branch also sees the names around it.
+typedef struct onnx_scope {
+  const Onnx__GraphProto *proto;
+  uint32_t owner; // The If.
+} onnx_scope;
+
 // A name that a tensor goes by.
 typedef struct onnx_slot {
   const char *name;
+  uint32_t scope;
   const Onnx__TensorProto *initializer;
   uint32_t writer;   // A node, or NN_ABSENT.
   uint32_t last_use; // One more than the last reader's place in the order: 0 for none, and past all for an output.
@@ -19,6 +26,9 @@ typedef struct onnx_slot {
 typedef struct onnx_node {
   const Onnx__NodeProto *proto;
   uint32_t *inputs, *outputs; // Slots, as many as the proto has. NN_ABSENT stands for an empty name.
+  uint32_t scope;
+  uint32_t branches; // An If's scopes are this one, for a false condition, and the next. Otherwise 0.
+  uint32_t *results; // An If's slots for each of its outputs, one branch after the other.
 } onnx_node;
 
 typedef struct onnx_graph {
@@ -26,11 +36,12 @@ typedef struct onnx_graph {
   const Onnx__GraphProto *proto;
   int64_t opset;
   onnx_slot *slots;
-  onnx_node *nodes;
+  onnx_scope *scopes;
+  onnx_node *nodes; // Of all scopes.
   onnx_order order; // Of the nodes that an output depends on.
   onnx_input *inputs;
   uint32_t *input_slots, *output_slots, *links;
-  size_t slot_count, input_count, stored_bytes;
+  size_t scope_count, node_count, slot_count, input_count, stored_bytes;
 } onnx_graph;
 
 // Call `onnx_graph_deinit` also after a failure. No `error` here may be null.

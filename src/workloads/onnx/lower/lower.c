@@ -56,16 +56,6 @@ static void add_input(onnx_builder *self, size_t index, const onnx_feed *feed) {
   self->lowered.net.inputs[index] = (nn_terminal){input->name, x.shape, x.boolean, batched, x.value};
 }
 
-static onnx_binding binding_of(onnx_builder *self, uint32_t slot) {
-  if (slot == NN_ABSENT) return (onnx_binding){0};
-  if (!self->slots[slot].bound) {
-    onnx_term x = onnx_from_stored(self, self->graph->slots[slot].initializer);
-    if (x.value != NN_ABSENT) self->values[x.value].last_use = self->graph->slots[slot].last_use;
-    self->slots[slot] = (onnx_binding){true, x};
-  }
-  return self->slots[slot];
-}
-
 // So the weights are held once, and not both as they were stored and as their layer wants them.
 static void release_if_spent(onnx_builder *self, uint32_t index, size_t place) {
   if (index == NN_ABSENT) return;
@@ -75,12 +65,15 @@ static void release_if_spent(onnx_builder *self, uint32_t index, size_t place) {
 }
 
 static void lower_node(onnx_builder *self, size_t place) {
-  const onnx_node *node = self->node = &self->graph->nodes[self->graph->order.items[place]];
+  const onnx_node *node = &self->graph->nodes[self->graph->order.items[place]];
+  if (!onnx_is_taken(self, node->scope)) return;
+  self->node = node;
   const onnx_operator *op = onnx_operator_of(node);
   size_t input_count = node->proto->n_input, first_new = self->value_count;
   self->inputs = onnx_scratch(self, input_count, sizeof *self->inputs);
-  for (size_t i = 0; i < input_count; i++) self->inputs[i] = binding_of(self, node->inputs[i]);
-  if (node->outputs[0] == NN_ABSENT && !onnx_node_is(node, "Split")) onnx_refuse(self, "its first output has no name");
+  for (size_t i = 0; i < input_count; i++) self->inputs[i] = onnx_binding_of(self, node->inputs[i]);
+  if (node->outputs[0] == NN_ABSENT && !onnx_node_is(node, "Split") && !node->branches)
+    onnx_refuse(self, "its first output has no name");
   if (input_count) onnx_require(self, onnx_in(self, 0), op->types);
   onnx_term result = onnx_match_pattern(self, op->lower(self, op->variant));
   onnx_give(self, 0, result);
@@ -124,7 +117,7 @@ static void add_output(onnx_builder *self, size_t index) {
   uint32_t slot = self->graph->output_slots[index], writer = self->graph->slots[slot].writer;
   self->subject = declared->name;
   self->node = writer == NN_ABSENT ? NULL : &self->graph->nodes[writer];
-  onnx_term x = onnx_arrange(self, binding_of(self, slot).term, ONNX_ROW_MAJOR);
+  onnx_term x = onnx_arrange(self, onnx_binding_of(self, slot).term, ONNX_ROW_MAJOR);
   check_declared_type(self, declared, x);
   check_declared_shape(self, declared, x);
   if (!onnx_is_constant(self, x)) {

@@ -5,9 +5,9 @@
 #include <string.h>
 
 const onnx_operator *onnx_operator_of(const onnx_node *node) {
-  static const onnx_operator *const lists[] = {onnx_elementwise, onnx_makers,     onnx_reshapers,
-                                               onnx_cutters,     onnx_resizers,   onnx_windows,
-                                               onnx_products,    onnx_reductions, onnx_norms};
+  static const onnx_operator *const lists[] = {onnx_elementwise, onnx_makers,  onnx_reshapers, onnx_cutters,
+                                               onnx_resizers,    onnx_windows, onnx_products,  onnx_reductions,
+                                               onnx_norms,       onnx_branches};
   const char *domain = onnx_text(node->proto->domain);
   if (*domain && strcmp(domain, "ai.onnx") != 0) return NULL;
   for (size_t i = 0; i < COUNT_OF(lists); i++)
@@ -47,6 +47,16 @@ levada_status onnx_operator_check(const onnx_graph *graph, const onnx_node *node
         return levada_fail(error, LEVADA_INVALID, "it has two attributes named %s", name);
   }
   return LEVADA_OK;
+}
+
+onnx_binding onnx_binding_of(onnx_builder *self, uint32_t slot) {
+  if (slot == NN_ABSENT) return (onnx_binding){0};
+  if (!self->slots[slot].bound) {
+    onnx_term x = onnx_from_stored(self, self->graph->slots[slot].initializer);
+    if (x.value != NN_ABSENT) self->values[x.value].last_use = self->graph->slots[slot].last_use;
+    self->slots[slot] = (onnx_binding){true, x};
+  }
+  return self->slots[slot];
 }
 
 bool onnx_has(const onnx_builder *self, size_t input) {

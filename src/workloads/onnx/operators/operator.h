@@ -22,7 +22,7 @@ typedef struct onnx_operator {
 
 // Each list ends with a nameless one.
 extern const onnx_operator onnx_elementwise[], onnx_makers[], onnx_reshapers[], onnx_cutters[], onnx_resizers[],
-    onnx_windows[], onnx_products[], onnx_reductions[], onnx_norms[];
+    onnx_windows[], onnx_products[], onnx_reductions[], onnx_norms[], onnx_branches[];
 
 // Null if it is not supported.
 const onnx_operator *onnx_operator_of(const onnx_node *node);
@@ -33,6 +33,12 @@ static inline int64_t onnx_opset(const onnx_builder *self) { return self->graph-
 static inline bool onnx_node_is(const onnx_node *node, const char *type) {
   return node && __builtin_strcmp(node->proto->op_type, type) == 0;
 }
+
+// Whether every If around a scope chooses it. Nodes in other scopes are skipped.
+bool onnx_is_taken(onnx_builder *self, uint32_t scope);
+
+// What a slot holds, which is nothing for NN_ABSENT. An initializer is bound when it is first asked for.
+onnx_binding onnx_binding_of(onnx_builder *self, uint32_t slot);
 
 bool onnx_has(const onnx_builder *self, size_t input);
 onnx_term onnx_in(onnx_builder *self, size_t input);
