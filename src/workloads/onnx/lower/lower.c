@@ -105,8 +105,8 @@ static void check_declared_shape(onnx_builder *self, const Onnx__ValueInfoProto 
   for (size_t axis = 0; axis < x.shape.rank; axis++) {
     const Onnx__TensorShapeProto__Dimension *size = shape->dim[axis];
     if (size->value_case != ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE || size->dim_value <= 0) continue;
-    if ((size_t)size->dim_value != x.shape.sizes[axis] &&
-        (self->fixed_batch || (axis > 0 && axis != onnx_batch_axis(x))))
+    bool is_batch = axis == 0 || (axis == onnx_batch_axis(x) && x.shape.sizes[axis] == self->batch_size);
+    if ((size_t)size->dim_value != x.shape.sizes[axis] && (self->fixed_batch || !is_batch))
       onnx_refuse(self, "output '%.200s' is declared with the size %lld on axis %zu, but is %s", declared->name,
                   (long long)size->dim_value, axis, onnx_label(x).text);
   }
