@@ -187,6 +187,7 @@ static levada_status report(levada_flow *flow, levada_job *job, bool reads, timi
                 flow->warnings, "plan", chosen);
   if (flow->reads_items) json_object_set_new(object, "items", json_integer((json_int_t)flow->items));
   json_object_update(object, flow->results);
+  json_object_clear(flow->results); // They can be large, and the caller may parse the report.
   for (size_t i = 0; settings_entry(flow->labels, i, &key, &value); i++)
     json_object_set_new(object, key, flow_json_text(value));
   *out_json = object ? json_dumps(object, JSON_REAL_PRECISION(12)) : NULL;

@@ -51,7 +51,7 @@ static levada_status open_feed(const builder *in, const outline_actor *reader, f
   if (preprocess) TRY(album_check_recipe(preprocess, in->error));
   levada_status status = in->file->dry ? feed_create(path, &(levada_shape){LEVADA_U8}, NULL, out_feed, in->error)
                                        : feed_open(path, out_feed, in->error);
-  if (*out_feed) TRY(flow_own(in->flow, *out_feed, feed_destroy, in->error));
+  TRY(flow_own(in->flow, *out_feed, feed_destroy, in->error));
   TRY(status);
   album *pictures = (*out_feed)->pictures;
   if (!in->file->dry && (pictures != NULL) != (reader->type == &infer_read_pictures))

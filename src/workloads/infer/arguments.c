@@ -59,7 +59,7 @@ static levada_status take(levada_flow *flow, network *net, const argument *word,
                        name_of(net, index), before->name, word->path);
   feed *opened = NULL;
   levada_status status = feed_open(word->path, &opened, error);
-  if (opened) TRY(flow_own(flow, opened, feed_destroy, error));
+  TRY(flow_own(flow, opened, feed_destroy, error));
   TRY(status);
   if (index == net->input_count) {
     levada_fail(error, LEVADA_INVALID, "%.300s is one input too many", word->path);
@@ -89,7 +89,7 @@ static levada_status take_all(levada_flow *flow, network *net, const char *const
 static levada_status make_up(levada_flow *flow, network *net, size_t index, levada_error *error) {
   feed *made = NULL;
   levada_status status = feed_create("made-up data", &(levada_shape){0}, NULL, &made, error);
-  if (made) TRY(flow_own(flow, made, feed_destroy, error));
+  TRY(flow_own(flow, made, feed_destroy, error));
   if (status == LEVADA_OK) give(&net->supplies[index], made);
   return status;
 }

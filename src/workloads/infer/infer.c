@@ -163,7 +163,7 @@ static levada_status add_writers(const inference *in, bool pictures) {
 static levada_status build(inference *in, const char *model, const char *const *inputs, size_t count) {
   levada_flow *flow = in->flow;
   levada_status status = network_open(model, &in->net, in->error);
-  if (in->net) TRY(flow_own(flow, in->net, network_destroy, in->error));
+  TRY(flow_own(flow, in->net, network_destroy, in->error));
   TRY(status);
   network *net = in->net;
   const char *key = NULL, *value = NULL;

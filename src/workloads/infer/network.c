@@ -94,7 +94,7 @@ static levada_status add_constant(network *self, const char *prefix, size_t inde
   feed *values = NULL;
   levada_status status = feed_create(terminal->name, shape,
                                      empty ? "" : self->lowered->net.values[terminal->value].constant, &values, error);
-  if (values) TRY(flow_own(self->flow, values, feed_destroy, error));
+  TRY(flow_own(self->flow, values, feed_destroy, error));
   TRY(status);
   char name[GRAPH_MAX_NAME + 1];
   snprintf(name, sizeof name, "%sconstant:%zu", prefix, index);

@@ -132,7 +132,7 @@ static void convert_one(npy_type from_type, const uint8_t *from, npy_type to_typ
     float single;
     double wide;
     int32_t whole;
-  } in;
+  } in = {.wide = 0};
   if (from_type.bytes == 2) memcpy(&in, from, 2);
   if (from_type.bytes == 4) memcpy(&in, from, 4);
   if (from_type.bytes == 8) memcpy(&in, from, 8);

@@ -47,7 +47,7 @@ static levada_status describe(levada_actor *actor, levada_error *error) {
   const char *path = levada_settings_get(actor->settings, "labels_path");
   if (!path || task->dry || task->names) return LEVADA_OK;
   levada_status status = labels_read(path, stream_item_elements(&task->stream), &task->names, error);
-  if (task->names) TRY(flow_own(task->flow, task->names, labels_destroy, error));
+  TRY(flow_own(task->flow, task->names, labels_destroy, error));
   return status;
 }
 
@@ -59,7 +59,7 @@ static levada_status create(levada_actor *actor, void **out_state, levada_error 
   TRY(take_top(actor, &self->top, error));
   self->classes = stream_item_elements(&self->sink.task->stream);
   self->top = size_min(self->top, self->classes);
-  self->best = calloc(self->top, sizeof *self->best);
+  self->best = calloc(self->top + 1, sizeof *self->best);
   self->scores = calloc(self->classes, sizeof *self->scores);
   self->listed = json_array();
   text_append(&self->lines, "%s%s\n", heading, self->sink.task->names ? "\tlabel" : "");
