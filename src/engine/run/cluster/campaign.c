@@ -132,10 +132,11 @@ levada_status campaign_create(const job_brief *brief, const levada_settings *opt
   if (self->measured && self->problem.node_count == 1) return LEVADA_OK;
   TRY(job_check_graph(brief->graph, error));
   if (brief->streams) TRY(chain_set_init(&self->set, brief->graph, self->options, error));
-  if (!self->set.count && !self->measured)
+  if (!self->set.count && (self->paced || (reporting && levada_settings_get(options, "nodes"))))
     return levada_fail(error, LEVADA_INVALID, "this job has no stateless actors that other nodes could run");
   if (!self->set.count) {
-    if (brief->streams) warn(self, "no actor of this job can run on another rank, so rank 0 runs it alone");
+    if (brief->streams && self->measured)
+      warn(self, "no actor of this job can run on another rank, so rank 0 runs it alone");
     return LEVADA_OK;
   }
   bool unknown = !(brief->outlook.iterations[0] > 0) || !home_can_rehearse(brief->graph);
