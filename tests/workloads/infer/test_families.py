@@ -166,7 +166,7 @@ def pretrained(tmp_path_factory):
     files = [Path(need("skimage.data").__file__).with_name(name) for name in PHOTOGRAPHS]
     pictures = torch.stack([prepare(need("PIL.Image").open(file).convert("RGB")) for file in files])
     path = tmp_path_factory.mktemp("pretrained") / "resnet18.onnx"
-    need("families").export(network, pictures[:2], path, "dynamo")
+    need("families").export(network, pictures[:2], path, "script")
     return path, files, oracle(path, {"pictures": pictures.numpy()})[0]
 
 
