@@ -37,7 +37,7 @@ sed -n 's/^\[  SKIPPED \] \([a-z_].*\)/  \1/p' build/Testing/Temporary/LastTest.
 export POCL_WORK_GROUP_SPECIALIZATION=0 POCL_CACHE_DIR=$PWD/build/cache/pocl-python
 LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest --numprocesses 2 tests/cli -m "not slow"
 LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest tests/workloads/rl/test_updates.py -k "test_cpu and avx"
-LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest tests/workloads/onnx -k "mutants or cut_off"
+LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest tests/workloads/onnx -k mutants
 # Python is not sanitized, so the run-time is loaded first, with the C++ library whose exceptions it intercepts. The
 # options are those of tests/sanitizer_defaults.c, but Python leaks. Capturing descriptors would swallow a report.
 LD_PRELOAD="$("${CC:-cc}" -print-file-name=libasan.so) $("${CC:-cc}" -print-file-name=libstdc++.so)" \

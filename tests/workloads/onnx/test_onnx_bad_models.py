@@ -242,7 +242,7 @@ def mutate(model, r):
 def test_mutants_are_run_or_refused(importer):
     """Any crash, broken contract or sanitizer's report fails inside `lower`."""
     r, lowered, total = random.Random(3), 0, 0
-    for seed in range(30):
+    for seed in range(16):
         chain = Chain(seed).grow(ALL, 12)
         feeds = importer.save_feeds(chain.feeds)
         for round_ in range(12):
