@@ -108,11 +108,7 @@ static levada_status run_norm(cpu_call *call, levada_error *error) {
 
 const cpu_route cpu_norm = {.name = "norm", .kind = NN_NORM, .takes = takes_norm, .run = run_norm};
 
-static size_t joined_width(const nn_layer *layer) {
-  size_t width = 0;
-  for (size_t i = 0; i < layer->input_count; i++) width += layer->concat.widths[i];
-  return width;
-}
+static size_t joined_width(const nn_layer *layer) { return nn_layer_elements(layer) / layer->concat.outer; }
 
 // A tile is a stretch of the output, whatever rows it falls in.
 static void concat_tile(void *context, size_t tile) {

@@ -40,13 +40,14 @@ static size_t patches_of(const nn_window *w, size_t side) {
   return divide_up(w->out[0], side) * divide_up(w->out[1], side);
 }
 
-// 0 if the direct way is better. Few patches leave a product waiting for its weights, and side 4 would take too much
-// memory for a wide layer.
+// 0 if the direct way is better. Few patches leave a product waiting for its weights, and transformed weights stay
+// within 16 MiB, to bound a network's memory.
 static size_t side_of(const nn_convolution *conv) {
   const nn_window *w = &conv->window;
   size_t pairs = w->channels * conv->filters;
+  if (pairs > (size_t)512 * 512 || w->out[0] == 1 || w->out[1] == 1) return 0;
   if (patches_of(w, 4) >= 24 && pairs <= (size_t)256 * 256) return 4;
-  return w->batch * patches_of(w, 2) >= 16 && w->out[0] > 1 && w->out[1] > 1 ? 2 : 0;
+  return w->batch * patches_of(w, 2) >= 16 ? 2 : 0;
 }
 
 static bool takes(const cpu_layer *self) {
