@@ -64,8 +64,9 @@ static levada_status create(cpu_layer *self, levada_error *error) {
   }
   bool transposes = map->op == NN_COPY && p->rows.steps[0] == 1;
   p->block_columns = size_min(p->columns.size, transposes ? TRANSPOSED_COLUMNS : BLOCK_FLOATS);
-  p->block_rows = size_min(p->rows.size, BLOCK_FLOATS / p->block_columns);
-  p->down = divide_up(p->rows.size, p->block_rows);
+  size_t most_rows = BLOCK_FLOATS / p->block_columns;
+  p->block_rows = size_min(p->rows.size, most_rows);
+  p->down = divide_up(p->rows.size, most_rows);
   p->across = divide_up(p->columns.size, p->block_columns);
   p->blocks = cpu_cut_floats(planes * p->down * p->across, p->block_rows * p->block_columns);
   return LEVADA_OK;
