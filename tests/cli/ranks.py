@@ -56,6 +56,11 @@ def write_job(folder, items, name="net", side=32, **more):
     return [np.concatenate(output) for output in zip(*results, strict=True)]
 
 
+def write_nodes(folder, *nodes):
+    rows = [{"gflops": 1, "memory_gb": 1, "latency_us": 100, "gb_per_second": 0.1} | node for node in nodes]
+    (folder / "nodes.yaml").write_text(json.dumps({"levada_platform": 1, "nodes": rows}))
+
+
 def assert_close(path, expected):
     np.testing.assert_allclose(np.load(path)[: len(expected)], expected, rtol=0, atol=1e-4 * np.abs(expected).max())
 

@@ -7,10 +7,12 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from cluster_help import mpirun, namespaces, needs_mpi
 from graphs import louder, write_chain
-from ranks import SCHEDULES, assert_close, launch, legs_of, on_ranks, ranks_of, write_job
+from onnx import TensorProto, helper
+from ranks import SCHEDULES, assert_close, launch, legs_of, on_ranks, ranks_of, write_job, write_nodes
 
 pytestmark = needs_mpi
 slow = pytest.mark.slow
@@ -24,9 +26,13 @@ def check_outputs(folder, report, expected):
         assert_close(folder / path, wanted)
 
 
-def write_nodes(folder, *nodes):
-    rows = [{"gflops": 1, "memory_gb": 1, "latency_us": 100, "gb_per_second": 0.1} | node for node in nodes]
-    (folder / "nodes.yaml").write_text(json.dumps({"levada_platform": 1, "nodes": rows}))
+def edited_plan(levada, nodes, job, **changes):
+    """Saves a plan for nodes.yaml with one leg, which is replicated but for the changes."""
+    absent = ["--platform", "nodes.yaml", "--nodes", str(nodes), "--schedule", "scatter-gather"]
+    plan = levada.json("plan", *absent, *job)["plan"]
+    plan["cluster"]["chains"][0]["legs"][0] |= changes
+    (levada.folder / "plan.json").write_text(json.dumps(plan))
+    return "plan.json"
 
 
 @pytest.mark.parametrize("ranks", [pytest.param(ranks, marks=[] if ranks == 3 else [slow]) for ranks in range(1, 6)])
@@ -138,6 +144,27 @@ def test_the_latency_goal_slices(levada):
     assert sum(" to " in event["name"] for event in events) >= 3
 
 
+@slow
+def test_a_slow_paced_link_is_no_lost_rank(levada):
+    expected = write_job(levada.folder, 1)
+    write_nodes(levada.folder, {"gb_per_second": 1.3e-6}, {})  # The item takes 10 s to leave rank 0.
+    words = [*INFER, "--pace", "nodes.yaml", "--plan", edited_plan(levada, 2, INFER, ranks=[1], mode="single")]
+    check_outputs(levada.folder, on_ranks(levada, 2, *words), expected)
+
+
+def test_items_do_not_pile_up_at_a_slice_that_gives_nothing(levada):
+    sides = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 50]) for name in "xy"]
+    graph = helper.make_graph([helper.make_node("Softmax", ["x"], ["y"])], "net", sides[:1], sides[1:])
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), levada.folder / "net.onnx")
+    values = np.random.default_rng(3).random((3, 50), "f4")
+    np.save(levada.folder / "net.npy", values)
+    write_nodes(levada.folder, {}, {"gflops": 1e-6})  # Each rank computes the whole row, and rank 1 takes over 50 ms.
+    job = [*INFER, "--set", "goal=latency"]
+    report = on_ranks(levada, 2, *job, "--pace", "nodes.yaml", "--plan", edited_plan(levada, 2, job, mode="sliced"))
+    check_outputs(levada.folder, report, [np.exp(values) / np.exp(values).sum(1, keepdims=True)])
+    assert report["plan"]["cluster"]["chains"][0]["measured_latency_seconds"] >= 0.05
+
+
 def test_planning_for_absent_nodes(levada):
     write_job(levada.folder, 1)
     write_nodes(levada.folder, {"count": 4})
@@ -174,7 +201,8 @@ def test_a_conversion_is_spread(levada):
     assert (levada.folder / "out.txt").read_bytes() == text.decode("cp037").encode()
     assert any(report["plan"]["cluster"]["chains"][0]["items_by_rank"][1:])
     piped = mpirun(2, levada.path, "convert", "-", "-", "--from", "ebcdic", "--to", "text", "--schedule", "pipeline")
-    assert subprocess.run(piped, input=text, capture_output=True, check=True).stdout == text.decode("cp037").encode()
+    done = subprocess.run(piped, input=text, capture_output=True, timeout=120, check=True)
+    assert done.stdout == text.decode("cp037").encode()
 
 
 def test_a_kernel_is_spread(levada):

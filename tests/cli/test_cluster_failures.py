@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cluster_help import mpirun, needs_mpi
-from ranks import launch, write_job
+from ranks import launch, write_job, write_nodes
 
 pytestmark = needs_mpi
 INFER = ["infer", "net.onnx", "net.npy", "--out", "out"]
@@ -32,9 +32,9 @@ def rank_ids(launcher):
     return found
 
 
-def is_writing(process, folder):
-    with contextlib.suppress(OSError):
-        files = Path(f"/proc/{process}/fd").iterdir()
+def is_writing(launcher, folder):
+    with contextlib.suppress(OSError):  # Threads and files come and go while the ranks start.
+        files = Path(f"/proc/{rank_ids(launcher).get(0)}/fd").iterdir()
         return any(str(folder / "out") in str(file.readlink()) and file.stat().st_size > 200_000 for file in files)
     return False
 
@@ -53,12 +53,11 @@ def is_writing(process, folder):
 )
 def test_losing_a_rank_ends_the_job(levada, schedule, rank, number, message):
     write_job(levada.folder, 3000)  # A minute's work.
-    node = {"gflops": 1, "memory_gb": 1, "latency_us": 100, "gb_per_second": 0.1}
-    (levada.folder / "nodes.yaml").write_text(json.dumps({"levada_platform": 1, "nodes": [node]}))
+    write_nodes(levada.folder, {})
     command = mpirun(3, levada.path, *INFER, "--schedule", schedule, "--pace", "nodes.yaml")
     with subprocess.Popen(command, cwd=levada.folder, stderr=subprocess.PIPE, text=True) as job:
         try:
-            while job.poll() is None and not is_writing(rank_ids(job.pid).get(0), levada.folder):
+            while job.poll() is None and not is_writing(job.pid, levada.folder):
                 time.sleep(0.05)
             ranks = rank_ids(job.pid)
             os.kill(ranks[rank], number)
@@ -113,6 +112,32 @@ def test_bad_options_are_refused_without_a_cluster(levada):
     assert "'nodes'" in levada.run(*INFER, "--pace", "one.yaml", status=2).stderr
     assert "64" in levada.run("plan", "--nodes", "65", *INFER, status=2).stderr
     assert "Open MPI" in levada.run("devices", status=1, env=os.environ | {"PMI_SIZE": "2"}).stderr
+
+
+def test_a_misspelt_actor_is_refused_before_planning(levada):
+    write_job(levada.folder, 1)
+    write_nodes(levada.folder, {"count": 2})
+    for words in (["plan", "--platform", "nodes.yaml", *INFER], [*INFER, "--pace", "nodes.yaml"]):
+        assert "did you mean 'conv12'" in levada.run(*words, "--place", "conv12x=cpu", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"chains": [{"legs": 3}]}, "cluster.chains[0]: expected a list as 'legs'"),
+        ({"chains": [{"leg": []}]}, "did you mean 'legs'"),
+        ({"devices": "cuda"}, "cluster.devices: expected a list of 1"),
+        ({"devices": ["cpu", "cpu"]}, "cluster.devices: expected a list of 1"),
+    ],
+)
+def test_a_mistake_in_a_plan_is_not_passed_over(levada, change, message):
+    write_job(levada.folder, 1)
+    write_nodes(levada.folder, {})
+    paced = [*INFER, "--pace", "nodes.yaml"]
+    plan = levada.json(*paced)["plan"]
+    plan["cluster"] |= change
+    (levada.folder / "plan.json").write_text(json.dumps(plan))
+    assert message in levada.run(*paced, "--plan", "plan.json", status=2).stderr
 
 
 @pytest.mark.slow

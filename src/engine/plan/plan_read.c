@@ -172,8 +172,10 @@ static levada_status read_document(const reader *in, const levada_settings *iden
 
 bool plan_json_spreads(const json_t *object) {
   const json_t *chains = json_object_get(json_object_get(object, "cluster"), "chains");
-  for (size_t c = 0; c < json_array_size(chains); c++)
-    if (json_array_size(json_object_get(json_array_get(chains, c), "legs"))) return true;
+  for (size_t c = 0; c < json_array_size(chains); c++) {
+    const json_t *legs = json_object_get(json_array_get(chains, c), "legs");
+    if (!json_is_array(legs) || json_array_size(legs)) return true; // A mistake is for the cluster's reader to name.
+  }
   return false;
 }
 

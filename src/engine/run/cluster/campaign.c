@@ -71,9 +71,13 @@ static levada_status describe_chains(campaign *self, const job_brief *brief, lev
 }
 
 static levada_status read_devices(campaign *self, const json_t *cluster, levada_error *error) {
-  for (size_t node = 0; node < self->problem.node_count; node++) {
-    const char *id = json_string_value(json_array_get(json_object_get(cluster, "devices"), node));
-    if (id) TRY(device_parse(id, &self->offers[node].device, error));
+  const json_t *devices = json_object_get(cluster, "devices");
+  for (size_t node = 0; devices && node < self->problem.node_count; node++) {
+    const char *id = json_string_value(json_array_get(devices, node));
+    if (!id || json_array_size(devices) != self->problem.node_count)
+      return levada_fail(error, LEVADA_INVALID, "cluster.devices: expected a list of %zu devices, one for each rank",
+                         self->problem.node_count);
+    TRY(device_parse(id, &self->offers[node].device, error));
   }
   return LEVADA_OK;
 }
@@ -105,8 +109,17 @@ static void give_legs(const campaign *self, spread *choice) {
       choice->routes[c].legs[choice->routes[c].leg_count++] = (spread_leg){0, self->set.chains[c].count, 1};
 }
 
+// Before anything is measured, and while the graph still has all the actors that an option may name.
+static levada_status check_options(const campaign *self, levada_error *error) {
+  plan unused;
+  levada_status status = plan_init(&unused, self->graph, self->options, 1, error);
+  plan_deinit(&unused);
+  return status;
+}
+
 static levada_status decide(campaign *self, const job_brief *brief, levada_error *error) {
   const char *path = levada_settings_get(self->options, "plan");
+  TRY(check_options(self, error));
   TRY(describe_chains(self, brief, error));
   TRY(server_start(self->options, &self->server, error));
   if (path) {

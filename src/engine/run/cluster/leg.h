@@ -15,6 +15,8 @@ typedef struct leg_head {
   bool trial; // It times its actors on one item, replies with their nanoseconds, and trades nothing with other slices.
   size_t slice, slices;
   uint8_t members[SPREAD_MAX_SLICES]; // The rank of each slice.
+  // The slices that have nothing for the first. Each tells it when an item is done, so that none pile up there.
+  uint32_t mute;
   device_address device;
   size_t actor_count, value_count;
   // When it is paced: the time that an item is to take, and the link that its letters are to cross.

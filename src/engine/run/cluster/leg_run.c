@@ -54,7 +54,7 @@ static levada_status take_part(leg *self, size_t rank, void *to, size_t size_byt
   while (!(mail = post_receive((post_filter){letter_bit(LETTER_HALO), rank, self->topic}, PATIENCE_NS, POST_EAGER)))
     if (is_recalled(self)) return levada_fail(error, LEVADA_INTERRUPTED, "the run was interrupted");
   const void *data = letter_read(mail, size_bytes);
-  if (data) memcpy(to, data, size_bytes);
+  if (data && to) memcpy(to, data, size_bytes);
   letter_recycle(mail);
   self->clock_ns = size_max(self->clock_ns, clock_ns());
   return data ? LEVADA_OK : levada_fail(error, LEVADA_FAILED, "rank %zu sent too little of its slice", rank);
@@ -132,12 +132,20 @@ static void relay(const leg *self) {
   }
 }
 
+static levada_status follow(leg *self, levada_error *error) {
+  const leg_head *head = self->head;
+  TRY(levada_job_run(self->job, 0, 1, error));
+  keep_pace(self, head->pace_ns);
+  if (head->mute >> head->slice & 1) post_send(head->members[0], letter_create(LETTER_HALO, self->topic, 0));
+  return LEVADA_OK;
+}
+
 static levada_status run_item(leg *self, levada_error *error) {
   const leg_head *head = self->head;
   const item_head *item = item_open(self->in);
   if (!item) return levada_fail(error, LEVADA_FAILED, "an item came without its head");
   if (head->trial) TRY(run_trial(self, error));
-  if (head->slice > 0) return levada_job_run(self->job, 0, 1, error);
+  if (head->slice > 0) return follow(self, error);
   for (size_t s = 1; s < head->slices && !head->trial; s++)
     post_send(head->members[s], item_create(LETTER_ITEM, self->topic, item, 0));
   self->out = item_create(head->last ? LETTER_RESULT : LETTER_ITEM, self->topic, item, self->room_bytes);
@@ -146,6 +154,8 @@ static levada_status run_item(leg *self, levada_error *error) {
   TRY(levada_job_run(self->job, 0, 1, error));
   relay(self);
   keep_pace(self, head->pace_ns);
+  for (size_t s = 1; s < head->slices; s++)
+    if (head->mute >> s & 1) TRY(take_part(self, head->members[s], NULL, 0, error));
   uint64_t *times_ns = item_open(self->out)->times_ns[head->index];
   times_ns[0] = begin_ns;
   times_ns[1] = clock_ns();
@@ -159,7 +169,6 @@ levada_status leg_run(leg *self, letter *item, levada_error *error) {
   self->clock_ns = clock_ns();
   self->paced_ns = 0;
   levada_status status = run_item(self, error);
-  keep_pace(self, status == LEVADA_OK ? self->head->pace_ns : 0);
   letter_recycle(self->in);
   letter_recycle(self->out);
   self->in = self->out = NULL;

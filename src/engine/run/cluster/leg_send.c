@@ -59,6 +59,14 @@ static size_t list_values(const leg_order *order, leg_value *values, size_t *pla
   return count;
 }
 
+static uint32_t mute_slices(const leg_value *values, size_t count, size_t slices) {
+  uint32_t mute = ((uint32_t)1 << slices) - 2;
+  for (const leg_value *value = values; value < values + count; value++)
+    for (size_t s = 1; value->traded && s < slices; s++)
+      if (extent_bytes(extent_common(value->own[s], value->needed[0]))) mute &= ~((uint32_t)1 << s);
+  return mute;
+}
+
 static levada_status send_actor(size_t rank, const leg_order *order, const levada_actor *actor, const size_t *places,
                                 levada_error *error) {
   const actor_travel *travel = actor->travel;
@@ -97,6 +105,7 @@ levada_status leg_send(size_t rank, const leg_order *order, levada_error *error)
     leg_head head = order->head;
     head.actor_count = order->count;
     head.value_count = list_values(order, values, places);
+    head.mute = head.trial ? 0 : mute_slices(values, head.value_count, head.slices);
     head.pace_ns = pace_until(order, order->first + order->count);
     letter *mail = letter_create(LETTER_LEG, order->topic, 0);
     letter_write(mail, &head, sizeof head);

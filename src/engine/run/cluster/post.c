@@ -75,15 +75,16 @@ static void deliver(letter *mail) {
   pthread_cond_broadcast(&post.changed);
 }
 
+static void release(letter *mail, uint64_t now) {
+  mail->posted_ns = now;
+  if (post.mpi.send(mail->head, blocks_of(mail->head->size_bytes), post.block, (int)mail->peer, 0, post.mpi.world,
+                    (mpi_handle *)&mail->request))
+    fail(LEVADA_IO, "cannot send to", mail->peer);
+  pile_add(&post.leaving, mail);
+}
+
 static void release_held(uint64_t now) {
-  while (post.held.first && post.held.first->due_ns <= now) {
-    letter *mail = pile_take(&post.held, &post.held.first);
-    mail->posted_ns = now;
-    if (post.mpi.send(mail->head, blocks_of(mail->head->size_bytes), post.block, (int)mail->peer, 0, post.mpi.world,
-                      (mpi_handle *)&mail->request))
-      fail(LEVADA_IO, "cannot send to", mail->peer);
-    pile_add(&post.leaving, mail);
-  }
+  while (post.held.first && post.held.first->due_ns <= now) release(pile_take(&post.held, &post.held.first), now);
 }
 
 static bool has_landed(letter *mail) {
@@ -143,15 +144,16 @@ static void move_letters(void) {
   }
 }
 
-static void enqueue(size_t to, letter *mail) {
+static letter *address(size_t to, letter *mail) {
   mail->peer = to;
   post.unsent_bytes += sizeof(letter_head) + mail->head->size_bytes;
-  pile_add(&post.held, mail);
+  return mail;
 }
 
+// It passes the letters that are held, or a rank with a slow paced link would seem to have gone silent.
 static void signal_peer(size_t to, letter_kind kind) {
   letter *mail = letter_create(kind, 0, 0);
-  if (mail) enqueue(to, mail);
+  if (mail) release(address(to, mail), post.ticked_ns);
 }
 
 static uint64_t excuse_ns(size_t peer) {
@@ -261,7 +263,7 @@ void post_send_paced(size_t to, letter *mail, const platform_link *link) {
           size_max(post.link_free_ns, post.active_ns) + (uint64_t)((double)mail->head->size_bytes / link->bytes_per_ns);
       mail->due_ns = post.link_free_ns + (uint64_t)link->latency_ns;
     }
-    enqueue(to, mail);
+    pile_add(&post.held, address(to, mail));
     move_letters();
   }
   pthread_mutex_unlock(&post.lock);

@@ -100,7 +100,7 @@ static levada_status write_files(report *self, levada_error *error) {
   }
   if (!picture) return LEVADA_OK;
   text svg = {0};
-  if (self->campaign->list.count) {
+  if (self->campaign && self->campaign->list.count) {
     spread_draw(&self->campaign->problem, self->campaign->list.choices, &svg);
   } else {
     TRY(search_make_plan(&decided->problem, &decided->list.candidates[0].placement, &self->best, error));
