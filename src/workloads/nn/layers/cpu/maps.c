@@ -13,7 +13,7 @@ typedef struct axis {
 typedef struct plan {
   axis rows, columns, others[LEVADA_MAX_RANK];
   size_t other_count, terms;
-  size_t block_rows, block_columns, down, across; // A block's size, and how many there are.
+  size_t block_rows, block_columns, down, across; // A whole block's size, and how many there are.
   cpu_cut blocks;
 } plan;
 
@@ -64,11 +64,11 @@ static levada_status create(cpu_layer *self, levada_error *error) {
   }
   bool transposes = map->op == NN_COPY && p->rows.steps[0] == 1;
   p->block_columns = size_min(p->columns.size, transposes ? TRANSPOSED_COLUMNS : BLOCK_FLOATS);
-  size_t most_rows = BLOCK_FLOATS / p->block_columns;
-  p->block_rows = size_min(p->rows.size, most_rows);
-  p->down = divide_up(p->rows.size, most_rows);
+  p->block_rows = BLOCK_FLOATS / p->block_columns;
+  p->down = divide_up(p->rows.size, p->block_rows);
   p->across = divide_up(p->columns.size, p->block_columns);
-  p->blocks = cpu_cut_floats(planes * p->down * p->across, p->block_rows * p->block_columns);
+  size_t blocks = planes * p->down * p->across;
+  p->blocks = (cpu_cut){blocks, size_min(blocks, divide_up(nn_layer_elements(self->layer), CPU_TILE_FLOATS))};
   return LEVADA_OK;
 }
 
