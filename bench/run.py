@@ -29,6 +29,7 @@ MODULES = {
     "pong": "pong",
     "infer-gpu": "infer_gpu",
     "infer": "infer_cpu",
+    "cluster": "cluster",
     "genome": "convert_genome",
     "records": "convert_records",
     "images": "convert_images",

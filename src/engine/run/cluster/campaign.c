@@ -154,7 +154,8 @@ levada_status campaign_create(const job_brief *brief, const levada_settings *opt
   }
   bool unknown = !(brief->outlook.iterations[0] > 0) || !home_can_rehearse(brief->graph);
   if (unknown && self->measured && self->wanted == SPREAD_AUTO && !levada_settings_get(options, "plan")) {
-    warn(self, "this job cannot be timed ahead, so rank 0 runs it alone: name a --schedule to spread it");
+    warn(self,
+         "the input is empty or cannot be timed ahead, so rank 0 runs the job alone: name a --schedule to spread it");
     return LEVADA_OK;
   }
   self->holds_cluster = !atomic_exchange(&cluster_taken, true);
