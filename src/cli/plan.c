@@ -7,6 +7,8 @@
 
 enum { KEY_PLATFORM = FIRST_COMMAND_KEY + 0x100, KEY_NODES, KEY_VERIFY, KEY_SAVE, KEY_PICTURE, KEY_OUT };
 
+enum { MOST_LISTED = 12 };
+
 static const struct argp_option options[] = {
     {"platform", KEY_PLATFORM, "FILE", 0,
      "Plan for the machine that FILE describes; 'levada devices --save' writes one"},
@@ -57,20 +59,44 @@ static const char *text_at(const json_t *object, const char *key) {
   return json_string_value(json_object_get(object, key));
 }
 
+static bool runs_alike(const json_t *plan, const char *one, const char *other) {
+  static const char *const tables[] = {"placement", "workers", "teams"};
+  for (size_t i = 0; i < sizeof tables / sizeof *tables; i++) {
+    const json_t *table = json_object_get(plan, tables[i]);
+    if (!json_equal(json_object_get(table, one), json_object_get(table, other))) return false;
+  }
+  return true;
+}
+
+// Where a graph is large, a run of actors that are placed alike is shown by its ends. Returns the last of the run.
+static void *print_run(const json_t *plan, void *first) {
+  json_t *placement = json_object_get(plan, "placement");
+  const char *actor = json_object_iter_key(first), *device = text_at(placement, actor);
+  void *last = first, *next = json_object_iter_next(placement, first);
+  for (; json_object_size(placement) > MOST_LISTED && next && runs_alike(plan, actor, json_object_iter_key(next));
+       next = json_object_iter_next(placement, next))
+    last = next;
+  printf("%s", actor);
+  if (last != first) printf(" to %s", json_object_iter_key(last));
+  if (strcmp(device, "cpu") != 0) printf(" on %s", device);
+  double team = number_at(json_object_get(plan, "teams"), actor);
+  if (team > 1) printf(" on %.0f cores", team);
+  return last;
+}
+
 // As "env, act | store on cuda:0, learn on 4 cores".
 static void print_placement(const json_t *plan) {
-  const char *actor = NULL, *gap = "";
-  json_t *device = NULL, *placement = json_object_get(plan, "placement");
-  for (size_t worker = 0, left = json_object_size(placement); left; worker++, gap = " | ")
-    json_object_foreach(placement, actor, device) {
-      if (number_at(json_object_get(plan, "workers"), actor) != (double)worker) continue;
-      double team = number_at(json_object_get(plan, "teams"), actor);
-      printf("%s%s", gap, actor);
-      if (strcmp(json_string_value(device), "cpu") != 0) printf(" on %s", json_string_value(device));
-      if (team > 1) printf(" on %.0f cores", team);
+  json_t *placement = json_object_get(plan, "placement");
+  const char *gap = "";
+  for (size_t worker = 0; worker <= json_object_size(placement); worker++) {
+    for (void *at = json_object_iter(placement); at; at = json_object_iter_next(placement, at)) {
+      if (number_at(json_object_get(plan, "workers"), json_object_iter_key(at)) != (double)worker) continue;
+      printf("%s", gap);
+      at = print_run(plan, at);
       gap = ", ";
-      left--;
     }
+    gap = " | ";
+  }
   putchar('\n');
 }
 

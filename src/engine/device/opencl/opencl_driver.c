@@ -1,10 +1,14 @@
 // Loading the OpenCL library, finding its devices and explaining its failures.
+#include "engine/base/sizes.h"
 #include "engine/device/library.h"
 #include "engine/device/opencl/opencl.h"
 #include "engine/device/signals.h"
 
+#include <link.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum { MAX_PLATFORMS = 16, MAX_UNITS = 64 };
 
@@ -38,10 +42,26 @@ static levada_status discover(levada_error *error) {
   return LEVADA_OK;
 }
 
+// Listing PoCL's device touches some 50 MiB of LLVM and Clang, which most jobs never use. Pages that cannot be written
+// are the file's own, and are read again if they are needed.
+static int shed_compiler(struct dl_phdr_info *library, size_t size, void *context) {
+  (void)size, (void)context;
+  if (!strstr(library->dlpi_name, "/libLLVM") && !strstr(library->dlpi_name, "/libclang-cpp")) return 0;
+  size_t page = (size_t)sysconf(_SC_PAGESIZE);
+  for (const ElfW(Phdr) *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++) {
+    uintptr_t start = library->dlpi_addr + part->p_vaddr, begin = round_up(start, page),
+              end = (start + part->p_filesz) / page * page;
+    if (part->p_type == PT_LOAD && !(part->p_flags & PF_W) && begin < end)
+      madvise((void *)begin, end - begin, MADV_DONTNEED);
+  }
+  return 0;
+}
+
 static void load(void) {
   signals_save();
   discover(&outcome);
   signals_restore();
+  dl_iterate_phdr(shed_compiler, NULL);
 }
 
 levada_status opencl_count(unsigned *out_count, levada_error *error) {
