@@ -92,8 +92,12 @@ typedef struct cpu_kernels {
   X(NN_COPY, 1)                                                                                                        \
   X(NN_NEG, 1)                                                                                                         \
   X(NN_ABS, 1)                                                                                                         \
-  X(NN_RECIPROCAL, 1) X(NN_SQRT, 1) X(NN_EXP, 1) X(NN_ERF, 1) X(NN_ELU, 1) X(NN_ADD, 2) X(NN_SUB, 2) X(NN_MUL, 2)      \
-      X(NN_DIV, 2) X(NN_MIN, 2) X(NN_MAX, 2) X(NN_PRELU, 2) X(NN_MUL_ADD, 3)
+  X(NN_RECIPROCAL, 1)                                                                                                  \
+  X(NN_SQRT, 1)                                                                                                        \
+  X(NN_EXP, 1)                                                                                                         \
+  X(NN_ERF, 1)                                                                                                         \
+  X(NN_ELU, 1)                                                                                                         \
+  X(NN_ADD, 2) X(NN_SUB, 2) X(NN_MUL, 2) X(NN_DIV, 2) X(NN_MIN, 2) X(NN_MAX, 2) X(NN_PRELU, 2) X(NN_MUL_ADD, 3)
 
 extern const cpu_kernels cpu_kernels_plain, cpu_kernels_avx2, cpu_kernels_avx512, cpu_kernels_neon;
 
