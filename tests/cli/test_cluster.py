@@ -78,6 +78,18 @@ def test_random_legs_from_a_saved_plan(levada, seed):
     assert "mpirun" in levada.run(*INFER, "--plan", "plan.json", status=2).stderr
 
 
+@pytest.mark.parametrize("ranks", [3, pytest.param(2, marks=slow)])
+def test_heavy_layers_are_sliced_by_filters(levada, ranks):
+    expected = write_job(levada.folder, 3, side=5, width=250)
+    levada.json("plan", "--nodes", str(ranks), "--save", "plan.json", *INFER)
+    plan = json.loads((levada.folder / "plan.json").read_text())
+    actors = [name for name in plan["placement"] if "npy" not in name]
+    leg = {"first": actors[0], "last": actors[-1], "ranks": list(range(ranks)), "mode": "sliced"}
+    plan["cluster"] |= {"schedule": "core-assignment", "chains": [{"legs": [leg]}]}
+    (levada.folder / "plan.json").write_text(json.dumps(plan))
+    check_outputs(levada.folder, on_ranks(levada, ranks, *INFER, "--plan", "plan.json"), expected)
+
+
 @slow
 def test_the_first_version_of_a_plan_still_runs(levada):
     expected = write_job(levada.folder, 5)

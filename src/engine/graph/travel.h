@@ -60,6 +60,9 @@ typedef struct actor_travel {
   double (*held_bytes)(const levada_actor *actor);
   double (*flops)(const levada_actor *actor); // Of one firing.
   const actor_parts *parts;                   // With these, it needs only `name` and `release`.
+  // Above 0 if each slice makes a part of every one of so many rows of the actor's one output. It then writes its parts
+  // back to back at the start of the token, and `region` places them as if the slices' followed each other.
+  size_t (*rows)(const levada_actor *actor, size_t slices);
 } actor_travel;
 
 // For `describe`. `travel` must outlive the actor.

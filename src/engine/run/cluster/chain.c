@@ -167,6 +167,11 @@ extent chain_region(const graph_port *port, size_t slice, size_t slices) {
   return extent_common(part, whole);
 }
 
+size_t chain_rows(const graph_port *writer, size_t slices) {
+  const levada_actor *actor = writer->actor;
+  return actor->travel && actor->travel->rows && chain_offers_slices(actor) ? actor->travel->rows(actor, slices) : 0;
+}
+
 double chain_share(const levada_actor *actor, size_t slice, size_t slices) {
   double part = 0, whole = 0;
   for (const graph_port *port = actor->ports; port < actor->ports + actor->port_count; port++) {
@@ -186,6 +191,7 @@ static double halo_bytes(const chain *self, const levada_actor *actor, size_t sl
   for (const graph_port *port = actor->ports; port < actor->ports + actor->port_count; port++) {
     if (!port->input || !self->values[chain_value_at(self, port)].born) continue;
     extent needed = chain_region(port, slice, slices), own = chain_region(port->channel->writer, slice, slices);
+    if (extent_bytes(needed) && chain_rows(port->channel->writer, slices)) needed = chain_region(port, 0, 1);
     bytes += (double)(extent_bytes(needed) - extent_bytes(extent_common(needed, own)));
   }
   return bytes;

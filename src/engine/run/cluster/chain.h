@@ -54,6 +54,10 @@ bool chain_offers_slices(const levada_actor *actor);
 // What a slice reads or writes at a port. An actor that offers no slices is computed whole in each.
 extent chain_region(const graph_port *port, size_t slice, size_t slices);
 
+// The rows of a value if its slices each make a part of every one (see actor_travel), so that a slice that needs any of
+// it gets all; otherwise 0.
+size_t chain_rows(const graph_port *writer, size_t slices);
+
 // The share of an actor's work that falls to one slice.
 double chain_share(const levada_actor *actor, size_t slice, size_t slices);
 

@@ -29,6 +29,7 @@ typedef struct leg_value {
   levada_shape shape;
   levada_token_kind kind;
   size_t tokens, size_bytes;
+  size_t rows; // As chain_rows.
   bool enters, leaves, read;
   bool traded; // Some slice needs bytes of it that another has.
   extent own[SPREAD_MAX_SLICES], needed[SPREAD_MAX_SLICES];

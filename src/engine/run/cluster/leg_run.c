@@ -49,12 +49,21 @@ static levada_outcome leave(levada_firing *firing) {
   return LEVADA_FIRED;
 }
 
-static levada_status take_part(leg *self, size_t rank, void *to, size_t size_bytes, levada_error *error) {
+// Puts a part in its place in the whole value.
+static void put_part(char *whole, const leg_value *value, extent part, const char *data) {
+  size_t rows = size_max(value->rows, 1), width = extent_bytes(part) / rows;
+  for (size_t row = 0; row < rows; row++)
+    memcpy(whole + row * (value->size_bytes / rows) + part.begin / rows, data + row * width, width);
+}
+
+// `whole` and `value` may be null.
+static levada_status take_part(leg *self, size_t rank, char *whole, const leg_value *value, extent part,
+                               levada_error *error) {
   letter *mail = NULL;
   while (!(mail = post_receive((post_filter){letter_bit(LETTER_HALO), rank, self->topic}, PATIENCE_NS, POST_EAGER)))
     if (is_recalled(self)) return levada_fail(error, LEVADA_INTERRUPTED, "the run was interrupted");
-  const void *data = letter_read(mail, size_bytes);
-  if (data && to) memcpy(to, data, size_bytes);
+  const void *data = letter_read(mail, extent_bytes(part));
+  if (data && whole) put_part(whole, value, part, data);
   letter_recycle(mail);
   self->clock_ns = size_max(self->clock_ns, clock_ns());
   return data ? LEVADA_OK : levada_fail(error, LEVADA_FAILED, "rank %zu sent too little of its slice", rank);
@@ -72,7 +81,7 @@ static levada_outcome trade(levada_firing *firing) {
     extent part = extent_common(value->own[head->slice], value->needed[s]);
     if (s == head->slice || !extent_bytes(part)) continue;
     letter *mail = letter_create(LETTER_HALO, self->topic, extent_bytes(part));
-    letter_write(mail, in + part.begin, extent_bytes(part));
+    letter_write(mail, value->rows ? in : in + part.begin, extent_bytes(part));
     post_send_paced(head->members[s], mail, &head->link);
   }
   for (size_t turn = 0; turn < head->slices; turn++) {
@@ -80,8 +89,8 @@ static levada_outcome trade(levada_firing *firing) {
     extent part = extent_common(value->own[s], value->needed[head->slice]);
     if (!extent_bytes(part)) continue;
     if (turn == 0)
-      memcpy(out + part.begin, in + part.begin, extent_bytes(part));
-    else if (take_part(self, head->members[s], out + part.begin, extent_bytes(part), firing->error) != LEVADA_OK)
+      put_part(out, value, part, value->rows ? in : in + part.begin);
+    else if (take_part(self, head->members[s], out, value, part, firing->error) != LEVADA_OK)
       return LEVADA_ERROR;
   }
   return LEVADA_FIRED;
@@ -155,7 +164,7 @@ static levada_status run_item(leg *self, levada_error *error) {
   relay(self);
   keep_pace(self, head->pace_ns);
   for (size_t s = 1; s < head->slices; s++)
-    if (head->mute >> s & 1) TRY(take_part(self, head->members[s], NULL, 0, error));
+    if (head->mute >> s & 1) TRY(take_part(self, head->members[s], NULL, NULL, (extent){0}, error));
   uint64_t *times_ns = item_open(self->out)->times_ns[head->index];
   times_ns[0] = begin_ns;
   times_ns[1] = clock_ns();

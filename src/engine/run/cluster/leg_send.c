@@ -31,6 +31,7 @@ static leg_value describe_value(const leg_order *order, size_t id) {
   extent whole = {0, value->size_bytes};
   for (size_t s = 0; s < order->head.slices; s++)
     out.own[s] = !out.enters ? chain_region(writer, s, order->head.slices) : s == 0 ? whole : (extent){0};
+  out.rows = out.enters ? 0 : chain_rows(writer, order->head.slices);
   if (out.leaves && !out.enters) out.needed[0] = whole;
   return out;
 }
@@ -54,8 +55,10 @@ static size_t list_values(const leg_order *order, leg_value *values, size_t *pla
         value->needed[s] = hull(value->needed[s], chain_region(port, s, slices));
     }
   for (leg_value *value = values; !order->head.trial && value < values + count; value++)
-    for (size_t s = 0; s < slices; s++)
+    for (size_t s = 0; s < slices; s++) {
+      if (value->rows && extent_bytes(value->needed[s])) value->needed[s] = (extent){0, value->size_bytes};
       value->traded |= extent_bytes(extent_common(value->needed[s], value->own[s])) < extent_bytes(value->needed[s]);
+    }
   return count;
 }
 

@@ -29,8 +29,8 @@ typedef struct pile {
 } pile;
 
 static struct {
-  pthread_mutex_t lock; // Guards all but the atomics, and every call of MPI.
-  pthread_cond_t changed;
+  pthread_mutex_t lock;      // Guards all but the atomics, and every call of MPI.
+  pthread_cond_t changed[2]; // A thread that waits for results has the second, so that other letters let it sleep.
   pthread_t courier;
   mpi_library mpi;
   mpi_handle block; // Letters are counted in aligned blocks, so that one may pass 2 GiB.
@@ -38,11 +38,12 @@ static struct {
   bool open, closing, crowded;
   pile held, leaving, arriving, inbox;
   size_t unsent_bytes;
-  uint64_t topics, active_ns, beaten_ns, ticked_ns, link_free_ns, heard_ns[SPREAD_MAX_NODES];
+  uint64_t topics, active_ns, beaten_ns, ticked_ns, traded_ns, link_free_ns, heard_ns[SPREAD_MAX_NODES];
   levada_error failure;
   atomic_bool halting;
   atomic_size_t halted_by;
-} post = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .size = 1, .halted_by = POST_ANY};
+} post = {
+    PTHREAD_MUTEX_INITIALIZER, {PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER}, .size = 1, .halted_by = POST_ANY};
 
 static void pile_add(pile *heap, letter *mail) {
   mail->next = NULL;
@@ -59,11 +60,13 @@ static letter *pile_take(pile *heap, letter **at) {
 
 static void fail(levada_status status, const char *what, size_t peer) {
   if (post.failure.status == LEVADA_OK) levada_fail(&post.failure, status, "%s rank %zu", what, peer);
-  pthread_cond_broadcast(&post.changed);
+  pthread_cond_broadcast(&post.changed[0]);
+  pthread_cond_broadcast(&post.changed[1]);
 }
 
 static int blocks_of(size_t size_bytes) { return (int)(1 + divide_up(size_bytes, LETTER_ALIGNMENT)); }
 
+// The courier keeps its rounds short on a paced link, whose letters it must release.
 static void deliver(letter *mail) {
   if (mail->head->kind == LETTER_HALT) atomic_store(&post.halted_by, mail->peer);
   if (mail->head->kind == LETTER_BEAT || mail->head->kind == LETTER_HALT) {
@@ -71,8 +74,10 @@ static void deliver(letter *mail) {
     return;
   }
   post.active_ns = clock_ns();
+  if (mail->head->kind == LETTER_HALO && !post.link_free_ns) post.traded_ns = post.active_ns;
   pile_add(&post.inbox, mail);
-  pthread_cond_broadcast(&post.changed);
+  pthread_cond_broadcast(&post.changed[mail->head->kind == LETTER_RESULT]);
+  if (mail->head->kind == LETTER_FAILURE) pthread_cond_broadcast(&post.changed[1]);
 }
 
 static void release(letter *mail, uint64_t now) {
@@ -193,6 +198,7 @@ static void *carry(void *unused) {
     uint64_t now = post.ticked_ns, tick_ns = now - post.active_ns > QUIET_NS ? QUIET_TICK_NS : TICK_NS;
     if (post.arriving.first || (post.leaving.first && now - post.leaving.first->posted_ns < QUIET_NS))
       tick_ns = BUSY_TICK_NS;
+    if (now - post.traded_ns < QUIET_TICK_NS) tick_ns = QUIET_TICK_NS / 2; // Slices look for letters at every layer.
     if (post.held.first) tick_ns = size_min(tick_ns, size_max(post.held.first->due_ns, now) - now);
     pthread_mutex_unlock(&post.lock);
     nap(tick_ns);
@@ -272,7 +278,7 @@ void post_send_paced(size_t to, letter *mail, const platform_link *link) {
 void post_send(size_t to, letter *mail) { post_send_paced(to, mail, NULL); }
 
 // Waits a little, with the lock held before and after. Short waits spin, and longer ones sleep for longer.
-static void bide(uint64_t waited_ns, uint64_t left_ns, post_haste haste) {
+static void bide(uint64_t waited_ns, uint64_t left_ns, post_haste haste, bool for_results) {
   if (haste == POST_EAGER && waited_ns < (post.crowded ? CROWDED_SPIN_NS : SPIN_NS)) {
     pthread_mutex_unlock(&post.lock);
     sched_yield();
@@ -281,7 +287,7 @@ static void bide(uint64_t waited_ns, uint64_t left_ns, post_haste haste) {
   }
   bool polls = haste == POST_EAGER && post.open && waited_ns < (uint64_t)100 * TICK_NS;
   uint64_t until = clock_ns() + size_min(left_ns, polls ? size_min(waited_ns / 8, BUSY_TICK_NS) : QUIET_NS);
-  pthread_cond_clockwait(&post.changed, &post.lock, CLOCK_MONOTONIC,
+  pthread_cond_clockwait(&post.changed[for_results], &post.lock, CLOCK_MONOTONIC,
                          &(struct timespec){(time_t)(until / 1000000000), (long)(until % 1000000000)});
 }
 
@@ -289,7 +295,7 @@ void post_drain(size_t most_bytes) {
   uint64_t begin_ns = clock_ns();
   pthread_mutex_lock(&post.lock);
   for (move_letters(); post.unsent_bytes > most_bytes && post.failure.status == LEVADA_OK; move_letters())
-    bide(clock_ns() - begin_ns, TICK_NS, POST_EAGER);
+    bide(clock_ns() - begin_ns, TICK_NS, POST_EAGER, false);
   pthread_mutex_unlock(&post.lock);
 }
 
@@ -311,7 +317,7 @@ letter *post_receive(post_filter filter, uint64_t patience_ns, post_haste haste)
     letter **at = find(filter);
     if (*at) mail = pile_take(&post.inbox, at);
     if (mail || waited_ns >= patience_ns) break;
-    bide(waited_ns, patience_ns - waited_ns, haste);
+    bide(waited_ns, patience_ns - waited_ns, haste, filter.kinds & letter_bit(LETTER_RESULT));
   }
   pthread_mutex_unlock(&post.lock);
   return mail;

@@ -1,7 +1,7 @@
 // A block on its way to another rank: its head, its ports' shapes, its values, its layers, and then its constants.
 #include "engine/base/error.h"
 #include "engine/base/sizes.h"
-#include "workloads/nn/layers/block.h"
+#include "workloads/nn/layers/filters.h"
 #include "workloads/nn/layers/reference.h"
 
 #include <stdlib.h>
@@ -130,7 +130,13 @@ static bool slice_block(const nn_block *block, size_t slice, size_t slices, nn_s
 }
 
 // A block that offers no slices computes the whole.
-static levada_status keep_to_slice(nn_block *block, size_t slice, size_t slices, levada_error *error) {
+static levada_status keep_to_slice(nn_block **kept, size_t slice, size_t slices, levada_error *error) {
+  nn_block *block = *kept;
+  if (nn_filters_pixels(block, slices)) {
+    *kept = nn_filters_slice(block, slice, slices);
+    nn_block_destroy(block);
+    return *kept ? LEVADA_OK : fail_memory(error, "a layer's slice");
+  }
   nn_slice part;
   if (slices < 2 || !slice_block(block, slice, slices, &part)) return LEVADA_OK;
   block->part = malloc(sizeof part);
@@ -150,7 +156,7 @@ static levada_status unpack(const struct levada_catalogue *catalogue, const void
   *out_arrival = (travel_arrival){0};
   nn_block *block = NULL;
   levada_status status = take_block(&(unpacker){data, size_bytes}, &block, error);
-  if (status == LEVADA_OK) status = keep_to_slice(block, slice, slices, error);
+  if (status == LEVADA_OK) status = keep_to_slice(&block, slice, slices, error);
   if (status == LEVADA_OK)
     *out_arrival = (travel_arrival){nn_block_type(block), block};
   else
@@ -161,6 +167,13 @@ static levada_status unpack(const struct levada_catalogue *catalogue, const void
 static bool region(const levada_actor *actor, size_t port, size_t slice, size_t slices, size_t *out_begin,
                    size_t *out_end) {
   const nn_block *block = levada_actor_context(actor);
+  size_t column_bytes = nn_filters_pixels(block, slices) * sizeof(float);
+  if (column_bytes) {
+    nn_range filters = nn_filters_of(block, slice, slices);
+    *out_begin = port == block->layers->output ? filters.begin * column_bytes : 0;
+    *out_end = port == block->layers->output ? filters.end * column_bytes : nn_value_bytes(&block->values[port]);
+    return true;
+  }
   nn_slice part;
   if (!slice_block(block, slice, slices, &part)) return false;
   nn_range range = part.layer.output == port ? part.output : (nn_range){SIZE_MAX, 0};
@@ -188,4 +201,8 @@ static double flops(const levada_actor *actor) {
   return sum;
 }
 
-const actor_travel nn_block_travel = {"layers", pack, unpack, release, region, held_bytes, flops};
+static size_t rows(const levada_actor *actor, size_t slices) {
+  return nn_filters_pixels(levada_actor_context(actor), slices);
+}
+
+const actor_travel nn_block_travel = {"layers", pack, unpack, release, region, held_bytes, flops, .rows = rows};
