@@ -21,15 +21,21 @@ enum {
 
 static size_t lowest(uint64_t nodes) { return (size_t)__builtin_ctzll(nodes); }
 
+// How long until a node has finished its items. One that is overdue still has all but its first to do.
+static double backlog_ns(const dealer *self, size_t node, uint64_t now) {
+  if (!self->away[node]) return 0;
+  return fmax(self->free_ns[node] - (double)now, (double)(self->away[node] - 1) * self->terms.leg_ns[node]);
+}
+
 // The node that would finish it first. An idle one takes it all the same, unless the job would then wait for that node.
-static size_t choose_node(const dealer *self, const spread_leg *leg) {
+static size_t choose_node(const dealer *self, const spread_leg *leg, uint64_t now) {
   const dealing *terms = &self->terms;
   double left_ns = terms->items > 0 ? (terms->items - (double)self->sent) * terms->route->period_ns : INFINITY;
   size_t best = lowest(leg->nodes);
   double best_ns = INFINITY;
   for (uint64_t nodes = leg->nodes; nodes && !leg->sliced; nodes &= nodes - 1) {
     size_t node = lowest(nodes);
-    double end_ns = (double)(self->away[node] + 1) * terms->leg_ns[node];
+    double end_ns = backlog_ns(self, node, now) + terms->leg_ns[node];
     if (!self->away[node] && end_ns <= left_ns) end_ns /= (double)self->window;
     if (end_ns >= best_ns) continue;
     best = node;
@@ -43,8 +49,10 @@ static void deal(dealer *self, levada_firing *firing) {
   item_head head = {self->sent, clock_ns()};
   if (!self->sent) self->begin_ns = head.sent_ns;
   for (size_t l = 0; l < route->leg_count; l++) {
-    head.route[l] = (uint8_t)choose_node(self, &route->legs[l]);
-    self->away[head.route[l]]++;
+    size_t node = choose_node(self, &route->legs[l], head.sent_ns);
+    head.route[l] = (uint8_t)node;
+    self->free_ns[node] = (double)head.sent_ns + backlog_ns(self, node, head.sent_ns) + self->terms.leg_ns[node];
+    self->away[node]++;
   }
   self->sent++;
   post_send_paced(head.route[0], envoy_take(&self->base, firing, self->terms.topic, &head), &self->terms.link);
@@ -74,7 +82,9 @@ static levada_status collect(dealer *self, letter *mail, const levada_firing *fi
   self->latencies_ns[self->returned++ % DEALER_LATENCIES] = (double)(self->latest_ns - head->sent_ns);
   for (size_t l = 0; l < self->terms.route->leg_count; l++) {
     const spread_leg *leg = &self->terms.route->legs[l];
-    self->away[head->route[l]]--;
+    size_t node = head->route[l];
+    uint64_t ended_ns = head->times_ns[l][1] - (uint64_t)self->terms.clock_offsets_ns[node];
+    self->free_ns[node] = (double)ended_ns + (double)--self->away[node] * self->terms.leg_ns[node];
     for (uint64_t nodes = leg->sliced ? leg->nodes : (uint64_t)1 << head->route[l]; nodes; nodes &= nodes - 1)
       self->taken[lowest(nodes)]++;
     if (log) trace_leg(self, log, head, l);

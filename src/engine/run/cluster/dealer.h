@@ -27,6 +27,7 @@ typedef struct dealer {
   letter **slots;
   uint64_t sent, returned, given;
   size_t away[SPREAD_MAX_NODES], tracks[SPREAD_MAX_NODES];
+  double free_ns[SPREAD_MAX_NODES]; // When each node should have finished those that are away.
   uint64_t taken[SPREAD_MAX_NODES]; // The items of each node.
   uint64_t traced;                  // The nodes that have a track.
   uint64_t begin_ns, latest_ns;
