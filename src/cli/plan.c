@@ -104,7 +104,8 @@ static void print_best(const json_t *plan) {
   static const char *const limits[][2] = {{"worker", "on the busiest worker"},
                                           {"device", "on the busiest device"},
                                           {"cores", "with every core busy"},
-                                          {"loop", "in the slowest feedback loop"}};
+                                          {"loop", "in the slowest feedback loop"},
+                                          {"link", "on the busiest link"}};
   const char *name = NULL, *where = "";
   json_t *value = NULL;
   int width = 12;

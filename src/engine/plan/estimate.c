@@ -90,6 +90,24 @@ static void offer_resources(iteration *round) {
   offer(round, core_ns / (double)round->given->cores, LIMIT_CORES, on_host);
 }
 
+// An accelerator's bus carries copies both ways at once.
+static void offer_buses(iteration *round) {
+  const levada_graph *graph = round->given->graph;
+  size_t devices[PROBLEM_MAX_ACTORS] = {0};
+  double up_ns[PROBLEM_MAX_ACTORS] = {0}, down_ns[PROBLEM_MAX_ACTORS] = {0};
+  for (size_t a = 0; a < round->actor_count; a++) devices[a] = round->choice->devices[a];
+  for (size_t c = 0; c < graph->channel_count; c++) {
+    const graph_channel *channel = graph->channels[c];
+    for (size_t r = 0; r < channel->reader_count; r++) {
+      const passage *cost = &round->passages[channel->readers[r]->id];
+      up_ns[channel->readers[r]->actor->id] += cost->up_ns;
+      down_ns[channel->writer->actor->id] += cost->down_ns;
+    }
+  }
+  offer_groups(round, LIMIT_LINK, devices, up_ns);
+  offer_groups(round, LIMIT_LINK, devices, down_ns);
+}
+
 // Returns the time of an iteration that overlaps with no other.
 static double offer_loops(iteration *round, const loops *waits) {
   double spans_ns[PROBLEM_MAX_ACTORS], delays_ns[PROBLEM_MAX_PORTS], alone_ns = 0;
@@ -115,6 +133,7 @@ static double find_period(iteration *round, size_t workers) {
   offer_resources(round);
   if (round->routes->stage_count == 1 || !isfinite(round->period_ns))
     return 0; // A stage's loops are parts of its time.
+  offer_buses(round);
   loops waits;
   loops_init(&waits, round->routes, round->mode);
   offer_loops(round, &waits);
@@ -129,6 +148,7 @@ static double part_of_period(const iteration *round, const graph_port *reader) {
   bool reads = round->culprits & actor_bit(reader->actor->id);
   bool writes = round->culprits & actor_bit(reader->channel->writer->actor->id);
   if (round->limit == LIMIT_DEVICE) return 0;
+  if (round->limit == LIMIT_LINK) return fmax(reads ? cost->up_ns : 0, writes ? cost->down_ns : 0);
   return (reads ? cost->reader_ns : 0) + (writes ? cost->writer_ns : 0) +
          (reads && writes && round->limit == LIMIT_LOOP ? cost->delay_ns : 0);
 }
@@ -144,6 +164,7 @@ static void blame(const iteration *round, estimate *out_estimate) {
     most_ns = time_ns;
     out_estimate->bottleneck = a;
   }
+  if (round->limit == LIMIT_LINK) most_ns = 0;
   for (size_t c = 0; c < graph->channel_count; c++)
     for (size_t r = 0; r < graph->channels[c]->reader_count; r++) {
       double time_ns = part_of_period(round, graph->channels[c]->readers[r]);

@@ -11,7 +11,7 @@ typedef struct placement {
   uint16_t teams[PROBLEM_MAX_ACTORS];
 } placement;
 
-typedef enum limit { LIMIT_WORKER, LIMIT_DEVICE, LIMIT_CORES, LIMIT_LOOP } limit;
+typedef enum limit { LIMIT_WORKER, LIMIT_DEVICE, LIMIT_CORES, LIMIT_LOOP, LIMIT_LINK } limit;
 
 typedef struct estimate {
   double seconds;         // Of all the iterations. Infinite for a placement that cannot run.

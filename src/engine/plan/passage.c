@@ -11,6 +11,7 @@ enum { SHARED_TOKEN_BYTES = 4 << 10 };
 typedef struct flow {
   double bytes;
   double sent, taken; // Messages at each end.
+  bool whole;         // Every byte crosses, straight from the ring or to it, as is not so for chunks and views.
 } flow;
 
 double passage_latency(const platform_device *device) {
@@ -33,13 +34,28 @@ static void add_leg(const platform_link *link, flow tokens, double messages, dou
   cost->delay_ns += fmin(tokens.sent, tokens.taken) * fmax(link->latency_ns - link->overhead_ns, 0);
 }
 
+// Returns the time that the copies take beside the worker and the kernels.
+static double add_bus_leg(const platform_device *device, transfer scheme, flow tokens, double messages, double *busy_ns,
+                          passage *cost) {
+  const platform_link *link = &device->links[scheme];
+  double aside_ns = 0;
+  if (scheme == TRANSFER_PINNED && tokens.whole && tokens.bytes >= messages * PLAN_SIDE_BYTES) {
+    aside_ns = tokens.bytes / (device->bus_bytes_per_ns > 0 ? device->bus_bytes_per_ns : link->bytes_per_ns);
+    tokens.bytes = 0;
+  }
+  add_leg(link, tokens, messages, busy_ns, cost);
+  cost->delay_ns += aside_ns;
+  return aside_ns;
+}
+
 static passage between_stages(const platform *machine, size_t from, size_t to, transfer scheme, flow tokens,
                               bool one_worker, double idle_ns) {
   passage cost = {0};
   double waits = fmin(tokens.sent, tokens.taken);
   if (from != PLATFORM_HOST)
-    add_leg(&machine->devices[from].links[scheme], tokens, tokens.sent, &cost.writer_ns, &cost);
-  if (to != PLATFORM_HOST) add_leg(&machine->devices[to].links[scheme], tokens, tokens.taken, &cost.reader_ns, &cost);
+    cost.down_ns = add_bus_leg(&machine->devices[from], scheme, tokens, tokens.sent, &cost.writer_ns, &cost);
+  if (to != PLATFORM_HOST)
+    cost.up_ns = add_bus_leg(&machine->devices[to], scheme, tokens, tokens.taken, &cost.reader_ns, &cost);
   if (one_worker) return cost;
   if (from != PLATFORM_HOST || to != PLATFORM_HOST) tokens.bytes = 0;
   add_leg(&machine->between_cores, tokens, tokens.taken, &cost.reader_ns, &cost);
@@ -62,7 +78,8 @@ passage passage_cost(const routing *routes, const graph_port *reader, size_t mod
   size_t moved = rate_moved(reader->rates[mode], 0, given->traffic.firings[mode][sink]);
   if (!moved) return (passage){0};
   flow tokens = {(double)moved * (double)writer->token_bytes, (double)given->traffic.messages[mode][writer->id],
-                 (double)given->traffic.messages[mode][reader->id]};
+                 (double)given->traffic.messages[mode][reader->id],
+                 writer->kind != LEVADA_CHUNK && writer->kind != LEVADA_VIEW};
   if (writer->kind == LEVADA_CHUNK) tokens.bytes *= 1 - given->unused[source];
   bool together = routes->stages[source] == routes->stages[sink];
   if (!(together && from == to) && (lacks_link(machine, from, scheme) || lacks_link(machine, to, scheme)))

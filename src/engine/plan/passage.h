@@ -18,6 +18,7 @@ void routing_init(routing *out_routes, const problem *given, const placement *ch
 typedef struct passage {
   double writer_ns, reader_ns; // For which their workers can do nothing else.
   double delay_ns;             // By which the reader is later than the writer, beyond those.
+  double down_ns, up_ns;       // Of that delay: copies on queues of their own, from and to an accelerator.
 } passage;
 
 // `idle_ns` is about how long a worker waits for others in an iteration. The delay is infinite without such a link.

@@ -12,6 +12,9 @@
 // quick pipeline sleeping in every iteration.
 #define PLAN_SPIN_NS 200000
 
+// From this size on, a copy holds up the kernels for longer than it takes to hand it to another queue.
+#define PLAN_SIDE_BYTES (128 << 10)
+
 typedef struct plan_actor {
   device_address device;
   size_t worker; // Worker 0 is the thread that calls the job.

@@ -48,8 +48,11 @@ json_t *plan_to_json(const plan *placed, const levada_graph *graph, const levada
 static json_t *figure(double value) { return isfinite(value) ? json_real(value) : json_null(); }
 
 void plan_json_explain(json_t *object, const problem *given, const candidate *chosen) {
-  static const char *const limits[] = {
-      [LIMIT_WORKER] = "worker", [LIMIT_DEVICE] = "device", [LIMIT_CORES] = "cores", [LIMIT_LOOP] = "loop"};
+  static const char *const limits[] = {[LIMIT_WORKER] = "worker",
+                                       [LIMIT_DEVICE] = "device",
+                                       [LIMIT_CORES] = "cores",
+                                       [LIMIT_LOOP] = "loop",
+                                       [LIMIT_LINK] = "link"};
   const estimate *guess = &chosen->estimate;
   const levada_graph *graph = given->graph;
   json_t *times = json_object();

@@ -24,6 +24,7 @@ typedef struct platform_device {
   double startup_ns;                   // To open an accelerator,
   double firing_ns;                    // and its shortest firing.
   platform_link links[TRANSFER_COUNT]; // Between an accelerator and the host. TRANSFER_AUTO has none.
+  double bus_bytes_per_ns;             // Of a long pinned copy. 0 for that link's own rate.
 } platform_device;
 
 // A machine of a cluster, and its link to the others.

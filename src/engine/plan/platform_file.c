@@ -82,10 +82,12 @@ static levada_status read_host(const reader *in, const literal *map) {
 }
 
 static levada_status read_accelerator(const reader *in, const literal *map, platform_device *device) {
-  TRY(check_keys(in, map, "a device",
-                 (const char *[]){"id", "name", "kind", "gflops", "firing_us", "startup_seconds", NULL}));
+  TRY(check_keys(
+      in, map, "a device",
+      (const char *[]){"id", "name", "kind", "gflops", "firing_us", "startup_seconds", "bus_gb_per_second", NULL}));
   TRY(read_figure(in, map, "gflops", REQUIRED, LEAST_RATE, 1, &device->gflops));
   TRY(read_figure(in, map, "firing_us", 5, 0, 1e3, &device->firing_ns));
+  TRY(read_figure(in, map, "bus_gb_per_second", 0, LEAST_RATE, 1, &device->bus_bytes_per_ns));
   return read_figure(in, map, "startup_seconds", 0.5, 0, 1e9, &device->startup_ns);
 }
 
@@ -244,6 +246,7 @@ static void format_device(const platform *machine, const platform_device *device
   } else {
     format_figure("\n    firing_us: ", device->firing_ns / 1e3, out);
     format_figure("\n    startup_seconds: ", device->startup_ns / 1e9, out);
+    if (device->bus_bytes_per_ns > 0) format_figure("\n    bus_gb_per_second: ", device->bus_bytes_per_ns, out);
   }
   text_append(out, "\n");
 }

@@ -6,8 +6,6 @@
 
 #include <stdlib.h>
 
-// From this size on, a copy holds up the kernels for longer than it takes to hand it to another queue.
-enum { SIDE_BYTES = 128 << 10 };
 enum { LANDING_THREADS = 256, SAMPLED_CHUNKS = 16 };
 
 extern const char embedded_landing_cl[];
@@ -60,7 +58,7 @@ levada_status crossing_create(endpoint *point, levada_error *error) {
   if (self->scheme != TRANSFER_COPY) TRY(adopt_ring(self, error));
   if (self->scheme != TRANSFER_SHARED && point->port->kind != LEVADA_VIEW)
     TRY(levada_buffer_create(lane->device, size_bytes, &self->window, error));
-  if (self->scheme != TRANSFER_PINNED || size_bytes < SIDE_BYTES) return LEVADA_OK;
+  if (self->scheme != TRANSFER_PINNED || size_bytes < PLAN_SIDE_BYTES) return LEVADA_OK;
   TRY(queue_open_side(lane, point->port->input, error));
   TRY(create_lander(self, error));
   return levada_buffer_create(lane->device, size_bytes, &self->dock, error);
@@ -183,7 +181,7 @@ static levada_memory in_dock(const crossing *self, size_t ahead) {
 }
 
 static bool takes_side(const crossing *self, size_t count) {
-  return self->dock && count * self->point->ring->token_bytes >= SIDE_BYTES;
+  return self->dock && count * self->point->ring->token_bytes >= PLAN_SIDE_BYTES;
 }
 
 // The ring keeps tokens until the kernels are done with them, so an upload never overwrites a part of the dock in use.

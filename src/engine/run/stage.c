@@ -180,8 +180,10 @@ static void adjust_reach(stage_mode *code, const program *timed, uint64_t time_n
   while (code->reach && code->programs[code->reach].iterations > affordable) code->reach--;
 }
 
-// Keeps the host about one pass ahead of its accelerators, so that a stop finds little work queued.
+// Keeps the host about one pass ahead of its accelerators, so that a stop finds little work queued. Inside a region the
+// rings do that, and the worker has better things to do than wait.
 static levada_status keep_pace(const stage *self) {
+  if (self->frontier && self->worker->in_flight) return LEVADA_OK;
   for (queue *lane = self->worker->queues; lane; lane = lane->next) {
     if (!lane->accelerator) continue;
     TRY(queue_mark(lane, &self->worker->error));
@@ -206,10 +208,17 @@ static turn run_pass(stage *self, stage_mode *code) {
   return TURN_DONE;
 }
 
+// An accelerator would run dry while its worker filled a whole ring for it.
+static size_t passes_in_turn(const worker *self) {
+  for (const struct unit *unit = self->units; self->unit_count > 1 && unit < self->units + self->unit_count; unit++)
+    if (unit->stage && unit->stage->has_accelerators && unit->stage->frontier) return 1;
+  return PASSES_IN_TURN;
+}
+
 turn stage_turn(stage *self) {
   const levada_job *job = self->worker->job;
   stage_mode *code = &self->modes[job->mode];
-  for (size_t passes = 0; passes < PASSES_IN_TURN; passes++) {
+  for (size_t passes = 0, most = passes_in_turn(self->worker); passes < most; passes++) {
     if (!self->running) {
       uint64_t left = job->iterations - self->completed;
       if (!left || !code->program_count || (self->draining && drain_complete(self))) return TURN_DONE;

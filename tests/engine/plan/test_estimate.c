@@ -110,6 +110,21 @@ static void test_one_worker_overlaps_its_accelerator_where_a_loop_has_slack(void
   ASSERT_NEAR(period_ns((placement){.devices = {0, GPU}}), 2000e3, 0.02);
 }
 
+static void test_large_copies_overlap_the_kernels_and_share_the_bus(void **state) {
+  (void)state;
+  const placement through = {.devices = {0, GPU, 0}};
+  pose_chain(3, (double[]){100e3, 90e6, 100e3}, NULL, 8000000, 1);
+  add_gpu(3, (double[]){-1, 500e3, -1});
+  ASSERT_NEAR(period_ns(through), 800e3, 0.01);
+  assert_int_equal(guess.limit, LIMIT_LINK);
+  assert_non_null(guess.inlet);
+  given.platform.devices[GPU].bus_bytes_per_ns = 40;
+  ASSERT_NEAR(period_ns(through), 500e3 + 2 * 6e3, 0.01);
+  assert_int_equal(guess.bottleneck, 1);
+  given.transfer = TRANSFER_COPY;
+  assert_true(period_ns(through) > 700e3 + 2 * 2000e3);
+}
+
 static void test_absent_hardware_is_modelled_and_marked(void **state) {
   (void)state;
   pose_chain(1, (double[]){100e3}, NULL, 4, 10);
@@ -139,6 +154,7 @@ int main(void) {
       cmocka_unit_test(test_teams_cannot_exceed_the_cores),
       cmocka_unit_test(test_a_round_trip_costs_its_latency_and_bytes),
       cmocka_unit_test(test_one_worker_overlaps_its_accelerator_where_a_loop_has_slack),
+      cmocka_unit_test(test_large_copies_overlap_the_kernels_and_share_the_bus),
       cmocka_unit_test(test_absent_hardware_is_modelled_and_marked),
   };
   int failures = cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,7 @@
 #include "engine/base/clock.h"
 #include "engine/base/error.h"
 #include "engine/base/sizes.h"
+#include "engine/device/bus.h"
 #include "engine/device/cpu/cpu.h"
 #include "engine/run/job.h"
 
@@ -257,6 +258,8 @@ static levada_status time_device(bench *on, platform_device *device, levada_erro
   TRY(time_arithmetic(on, &device->gflops, error));
   for (transfer scheme = TRANSFER_COPY; scheme < TRANSFER_COUNT; scheme++)
     TRY(time_link(device->address, scheme, &device->links[scheme], error));
+  TRY(bus_glance(device->address, &device->bus_bytes_per_ns, error));
+  device->bus_bytes_per_ns /= 1e9;
   return LEVADA_OK;
 }
 
