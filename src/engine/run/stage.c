@@ -181,9 +181,9 @@ static void adjust_reach(stage_mode *code, const program *timed, uint64_t time_n
 }
 
 // Keeps the host about one pass ahead of its accelerators, so that a stop finds little work queued. Inside a region the
-// rings do that, and the worker has better things to do than wait.
+// rings do that, which leaves the worker free for its other stages.
 static levada_status keep_pace(const stage *self) {
-  if (self->frontier && self->worker->in_flight) return LEVADA_OK;
+  if (self->frontier && self->worker->in_flight && self->worker->unit_count > 1) return LEVADA_OK;
   for (queue *lane = self->worker->queues; lane; lane = lane->next) {
     if (!lane->accelerator) continue;
     TRY(queue_mark(lane, &self->worker->error));

@@ -99,6 +99,26 @@ static void test_start_up_keeps_a_short_job_off_the_gpu(void **state) {
   assert_int_equal(list.count, 0);
 }
 
+static void test_a_long_chain_stays_whole_on_a_far_faster_gpu(void **state) {
+  (void)state;
+  enum { COUNT = 26 };
+  double costs_ns[COUNT], gpu_ns[COUNT];
+  for (size_t times = 1; times <= 16; times *= 16) {
+    for (size_t a = 0; a < COUNT; a++) {
+      bool end = a == 0 || a == COUNT - 1;
+      costs_ns[a] = end ? 10e3 : 20e3 * (double)times;
+      gpu_ns[a] = end ? -1 : 20e3;
+    }
+    pose_chain(COUNT, costs_ns, NULL, 2000000, 1);
+    add_gpu(COUNT, gpu_ns);
+    const placement *found = best();
+    size_t beside_first = 0;
+    for (size_t a = 0; a < COUNT; a++)
+      beside_first += found->devices[a] == GPU && found->workers[a] == found->workers[1];
+    assert_int_equal(beside_first == COUNT - 2, times == 16);
+  }
+}
+
 static void test_cores_go_to_a_team_or_a_pipeline(void **state) {
   (void)state;
   for (size_t tokens = 1; tokens <= 2; tokens++) {
@@ -126,6 +146,7 @@ int main(void) {
       cmocka_unit_test(test_a_small_search_finds_the_least_and_lists_in_order),
       cmocka_unit_test(test_a_long_chain_is_cut_about_as_well_as_can_be),
       cmocka_unit_test(test_start_up_keeps_a_short_job_off_the_gpu),
+      cmocka_unit_test(test_a_long_chain_stays_whole_on_a_far_faster_gpu),
       cmocka_unit_test(test_cores_go_to_a_team_or_a_pipeline),
       cmocka_unit_test(test_actors_that_need_the_caller_stay_with_it),
   };
