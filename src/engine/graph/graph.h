@@ -49,6 +49,7 @@ struct levada_actor {
   const struct actor_travel *travel; // Null unless `describe` set one.
   size_t slice, slices;              // On a rank that computes only this slice of its firings; otherwise zeros.
   bool one_by_one; // Set by `describe`: on an accelerator, each firing of a call has its own launches.
+  bool in_place;   // Set by `describe`: port 1, an output, may be given the memory of port 0, an input of its size.
   double firings;  // How often a source is likely to fire, where its workload has said; otherwise 0.
 };
 

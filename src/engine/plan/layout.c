@@ -14,6 +14,7 @@ typedef struct buffer {
   size_t born, dies; // The first and last steps that touch it.
   size_t base_bytes;
   bool used;
+  const struct buffer *host; // Null, or an earlier one whose memory it takes over.
 } buffer;
 
 typedef struct layout {
@@ -121,13 +122,34 @@ static size_t buffer_bytes(const layout *l, size_t channel) {
   return round_up(l->buffers[channel].extent * l->built->graph->channels[channel]->writer->token_bytes, ALIGNMENT);
 }
 
+// The input whose memory the channel's writer may overwrite: nobody else reads it, and one firing takes it all.
+static buffer *find_host(const layout *l, const graph_channel *channel) {
+  const levada_actor *actor = channel->writer->actor;
+  if (!actor->in_place || channel->writer != &actor->ports[1] || l->done[actor->id] != 1) return NULL;
+  const graph_channel *input = actor->ports[0].channel;
+  const schedule_channel *own = &l->built->channels[channel->id], *other = &l->built->channels[input->id];
+  bool fits = own->storage == STORAGE_ARENA && other->storage == STORAGE_ARENA &&
+              buffer_bytes(l, input->id) == buffer_bytes(l, channel->id);
+  return fits && input->reader_count == 1 ? &l->buffers[input->id] : NULL;
+}
+
+// From the last, so that a lifetime passes back along a series of them.
+static void find_hosts(layout *l) {
+  for (size_t i = l->used_count; i--;) {
+    buffer *guest = &l->buffers[l->by_birth[i]], *host = find_host(l, l->built->graph->channels[l->by_birth[i]]);
+    guest->host = host;
+    if (host) host->dies = guest->dies;
+  }
+}
+
 // First fit. `live` lists the buffers in use by address, and has room for all.
 static void pack_arenas(layout *l, size_t *live) {
   size_t live_count = 0;
   for (size_t i = 0; i < l->used_count; i++) {
     size_t c = l->by_birth[i], kept = 0, base = 0, bytes = buffer_bytes(l, c);
     const schedule_channel *channel = &l->built->channels[c];
-    if (channel->storage != STORAGE_ARENA) continue;
+    if (l->buffers[c].host) l->buffers[c].base_bytes = l->buffers[c].host->base_bytes;
+    if (channel->storage != STORAGE_ARENA || l->buffers[c].host) continue;
     for (size_t j = 0; j < live_count; j++) {
       const buffer *other = &l->buffers[live[j]];
       if (other->dies < l->buffers[c].born) continue;
@@ -168,6 +190,7 @@ static levada_status place_all(layout *l, size_t stage, const order *calls) {
     TRY(compact(l, graph->channels[c]));
     l->built->channels[c].tokens = size_max(l->built->channels[c].tokens, l->buffers[c].extent);
   }
+  find_hosts(l);
   pack_arenas(l, l->by_birth + graph->channel_count);
   add_bases(l);
   return LEVADA_OK;

@@ -107,6 +107,27 @@ static void a_stage_without_feedback_batches_iterations(void **state) {
   clear(graph);
 }
 
+static void an_actor_in_place_takes_over_an_input_that_is_its_alone(void **state) {
+  (void)state;
+  const levada_actor_type first = TYPE("first", .ports = PORTS(BLOCK("out", LEVADA_OUTPUT)), .cpu = &idle);
+  const levada_actor_type next =
+      TYPE("next", .ports = PORTS(BLOCK("in", LEVADA_INPUT), BLOCK("out", LEVADA_OUTPUT)), .cpu = &idle);
+  for (size_t shared = 0; shared < 2; shared++) {
+    levada_graph *graph = CHAIN(&first, &next, &next, &next);
+    graph->actors[1]->in_place = graph->actors[2]->in_place = true;
+    if (shared) add(graph, "e", &next, NULL);
+    if (shared) join(graph, "b.out", "e.in");
+    build(graph);
+    const pass *once = &built.stages[0].modes[0].passes[0];
+    for (size_t a = 1; a < 4; a++) {
+      const size_t *offsets = once->offsets + once->steps[a].offsets;
+      assert_int_equal(once->steps[a].actor, a);
+      assert_int_equal(offsets[0] == offsets[1], a == 1 || (a == 2 && !shared));
+    }
+    clear(graph);
+  }
+}
+
 static void channels_share_an_arena(void **state) {
   (void)state;
   const levada_actor_type first = TYPE("t", .ports = PORTS(BLOCK("out", LEVADA_OUTPUT)), .cpu = &idle);
@@ -153,6 +174,7 @@ int main(void) {
       cmocka_unit_test(cores_go_to_workers_and_then_teams),
       cmocka_unit_test(a_stage_without_feedback_batches_iterations),
       cmocka_unit_test(channels_share_an_arena),
+      cmocka_unit_test(an_actor_in_place_takes_over_an_input_that_is_its_alone),
       cmocka_unit_test(a_loop_through_a_dynamic_actor_splits_its_stage),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -26,6 +26,7 @@ static void keep_pace(leg *self, double due_ns) {
 static levada_status describe(levada_actor *actor, levada_error *error) {
   (void)error;
   const leg_value *value = ((const leg_slot *)actor->context)->value;
+  actor->in_place = actor->port_count > 1 && !value->rows;
   for (size_t p = 0; p < size_min(actor->port_count, 2); p++) {
     actor->ports[p].kind = value->kind;
     levada_actor_set_shape(actor, p, &value->shape);
@@ -87,7 +88,7 @@ static levada_outcome trade(levada_firing *firing) {
   for (size_t turn = 0; turn < head->slices; turn++) {
     size_t s = (head->slice + turn) % head->slices;
     extent part = extent_common(value->own[s], value->needed[head->slice]);
-    if (!extent_bytes(part)) continue;
+    if (!extent_bytes(part) || (turn == 0 && in == out)) continue;
     if (turn == 0)
       put_part(out, value, part, value->rows ? in : in + part.begin);
     else if (take_part(self, head->members[s], out, value, part, firing->error) != LEVADA_OK)
