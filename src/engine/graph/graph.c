@@ -195,12 +195,16 @@ size_t graph_components(const levada_graph *graph, const size_t *colors, size_t 
   return count;
 }
 
+bool graph_is_primed(const levada_graph *graph) {
+  for (size_t c = 0; c < graph->channel_count; c++)
+    if (graph->channels[c]->initial) return true;
+  return false;
+}
+
 bool graph_streams(const levada_graph *graph) {
+  if (graph_is_primed(graph)) return false;
   bool chunks = false;
-  for (size_t c = 0; c < graph->channel_count; c++) {
-    if (graph->channels[c]->initial) return false;
-    chunks |= graph->channels[c]->writer->kind == LEVADA_CHUNK;
-  }
+  for (size_t c = 0; c < graph->channel_count; c++) chunks |= graph->channels[c]->writer->kind == LEVADA_CHUNK;
   for (size_t a = 0; a < graph->actor_count; a++)
     if (actor_has(graph->actors[a], LEVADA_DYNAMIC)) return false;
   return chunks && graph->modes == 1;

@@ -88,6 +88,9 @@ levada_status graph_check(const levada_graph *graph, levada_error *error);
 // Whether it streams chunks through static actors, in one mode and with no feedback, so that iterations may overlap.
 bool graph_streams(const levada_graph *graph);
 
+// Whether some channel has initial tokens, as one in every static loop does.
+bool graph_is_primed(const levada_graph *graph);
+
 // Numbers from 0 the sets of static actors that channels connect, and returns how many there are. With `colors`, only
 // actors of one colour connect. A dynamic actor gets GRAPH_NONE. Both arrays are [actor_count].
 size_t graph_components(const levada_graph *graph, const size_t *colors, size_t *out_components);

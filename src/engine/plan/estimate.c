@@ -187,10 +187,10 @@ static bool could_join(const problem *given, size_t actor, size_t device) {
 static double loss_at_seams(const routing *routes) {
   const problem *given = routes->given;
   const uint8_t *devices = routes->choice->devices;
+  if (graph_is_primed(given->graph)) return 0;
   double loss = 0;
   for (size_t c = 0; c < given->graph->channel_count; c++) {
     const graph_channel *channel = given->graph->channels[c];
-    if (channel->initial) return 0;
     for (size_t r = 0, from = channel->writer->actor->id; r < channel->reader_count; r++) {
       size_t to = channel->readers[r]->actor->id;
       bool apart = devices[from] != devices[to] || routes->stages[from] != routes->stages[to];

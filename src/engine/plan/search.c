@@ -162,20 +162,45 @@ static void cut_evenly(const search *s, size_t workers, placement *choice) {
     choice->workers[a] = (uint8_t)((before_ns[a] + before_ns[a + 1]) / 2 / before_ns[s->actor_count] * (double)workers);
 }
 
-// Starts from the best of some plain placements: all on one device, cut evenly.
+// The actors from `first` to before `end` take the device if they may, and the others their first option.
+static placement place_range(const search *s, size_t device, size_t first, size_t end) {
+  placement trial = {0};
+  for (size_t a = 0; a < s->actor_count; a++) {
+    bool moves = a >= first && a < end && memchr(s->options[a], (int)device, s->option_counts[a]);
+    trial.devices[a] = moves ? (uint8_t)device : s->options[a][0];
+  }
+  return trial;
+}
+
+static void try_start(search *s, const placement *trial, placement *choice, double *best) {
+  double time = visit(s, trial);
+  if (time < *best || *best == INFINITY) *choice = *trial;
+  *best = fmin(*best, time);
+}
+
+// The first seam costs more than moving an actor or two gains, so each place for one is a start of its own.
+static void try_seams(search *s, size_t device, placement *choice, double *best) {
+  for (size_t cut = 0; cut < s->actor_count; cut++)
+    for (int leads = 0; leads < 2; leads++) {
+      placement trial = place_range(s, device, leads ? 0 : cut, leads ? cut : s->actor_count);
+      try_start(s, &trial, choice, best);
+      for (size_t a = 0; a < s->actor_count; a++) trial.workers[a] = trial.devices[a] == device;
+      try_start(s, &trial, choice, best);
+    }
+}
+
+// Starts from the best of some plain placements, such as all on one device, cut evenly.
 static void visit_some(search *s) {
   placement choice = {0};
   double best = INFINITY;
-  for (size_t device = 0; device < s->given->platform.count; device++)
+  for (size_t device = 0; device < s->given->platform.count; device++) {
     for (size_t workers = 1; workers <= s->most_workers; workers++) {
-      placement trial = {0};
-      for (size_t a = 0; a < s->actor_count; a++)
-        trial.devices[a] = memchr(s->options[a], (int)device, s->option_counts[a]) ? (uint8_t)device : s->options[a][0];
+      placement trial = place_range(s, device, 0, s->actor_count);
       cut_evenly(s, workers, &trial);
-      double time = visit(s, &trial);
-      if (time < best || best == INFINITY) choice = trial;
-      best = fmin(best, time);
+      try_start(s, &trial, &choice, &best);
     }
+    if (device != PLATFORM_HOST && !graph_is_primed(s->given->graph)) try_seams(s, device, &choice, &best);
+  }
   for (bool moved = true; moved;) {
     moved = false;
     for (size_t a = 0; a < s->actor_count; a++) moved |= try_moves(s, &choice, a, a, &best);

@@ -8,7 +8,8 @@
 
 #include <string.h>
 
-enum { PATIENCE_NS = 20000000, LEAST_LAPS = 3, MOST_LAPS = 11, TRIAL_NS = 80000000, SLOW_LAP_NS = 500000000 };
+enum { PATIENCE_NS = 20000000, SEEING_OFF_NS = 2000000 };
+enum { LEAST_LAPS = 3, MOST_LAPS = 11, TRIAL_NS = 80000000, SLOW_LAP_NS = 500000000 };
 
 static bool is_recalled(const leg *self) {
   return post_holds((post_filter){letter_bit(LETTER_DROP), 0, self->topic}) || post_status(NULL) != LEVADA_OK;
@@ -94,6 +95,7 @@ static levada_outcome trade(levada_firing *firing) {
     else if (take_part(self, head->members[s], out, value, part, firing->error) != LEVADA_OK)
       return LEVADA_ERROR;
   }
+  post_see_off(LETTER_HALO, SEEING_OFF_NS); // Or a rank that lacks its part would stand idle for this one's next layer.
   return LEVADA_FIRED;
 }
 

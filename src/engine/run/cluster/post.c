@@ -299,6 +299,23 @@ void post_drain(size_t most_bytes) {
   pthread_mutex_unlock(&post.lock);
 }
 
+static bool is_leaving(letter_kind kind) {
+  for (const letter *mail = post.leaving.first; mail; mail = mail->next)
+    if (mail->head->kind == kind) return true;
+  return false;
+}
+
+void post_see_off(letter_kind kind, uint64_t patience_ns) {
+  uint64_t begin_ns = clock_ns();
+  pthread_mutex_lock(&post.lock);
+  for (uint64_t waited_ns = 0; is_leaving(kind) && post.failure.status == LEVADA_OK && waited_ns < patience_ns;
+       waited_ns = clock_ns() - begin_ns) {
+    move_letters();
+    if (is_leaving(kind)) bide(waited_ns, patience_ns - waited_ns, POST_EAGER, false);
+  }
+  pthread_mutex_unlock(&post.lock);
+}
+
 static letter **find(post_filter filter) {
   letter **at = &post.inbox.first;
   while (*at &&

@@ -29,6 +29,9 @@ void post_send_paced(size_t to, letter *mail, const platform_link *link);
 // Returns when at most `most_bytes` are still to leave, or the post has failed.
 void post_drain(size_t most_bytes);
 
+// Waits for the letters of a kind that MPI is sending, which may move only while this rank attends to them.
+void post_see_off(letter_kind kind, uint64_t patience_ns);
+
 typedef struct post_filter {
   uint32_t kinds;
   size_t from;    // Or POST_ANY.
