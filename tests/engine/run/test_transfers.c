@@ -88,6 +88,7 @@ typedef struct gate {
   uint32_t patience;
   device_reach reach;
   levada_memory input; // Of the latest call.
+  size_t made, lead;   // The source's tokens, and how many it had made by the first call that followed one.
 } gate;
 
 static levada_status gate_create(levada_actor *actor, void **out_state, levada_error *error) {
@@ -107,9 +108,15 @@ static void gate_destroy(void *state) {
 static levada_outcome gate_fire(levada_firing *firing) {
   gate *self = firing->state;
   self->input = firing->ports[0].memory;
+  if (!self->lead) self->lead = self->made;
   levada_argument arguments[] = {{{self->flags}}, {.value = &self->patience, .value_bytes = sizeof self->patience}};
   for (size_t i = 0; self->reach && i < firing->count; i++)
     if (levada_kernel_launch(self->kernel, 1, 1, arguments, COUNT_OF(arguments), firing->error)) return LEVADA_ERROR;
+  return LEVADA_FIRED;
+}
+
+static levada_outcome make(levada_firing *firing) {
+  ((gate *)firing->state)->made += firing->count;
   return LEVADA_FIRED;
 }
 
@@ -125,12 +132,12 @@ static levada_outcome take(levada_firing *firing) {
 
 static levada_job *gate_job(gate *self, size_t words, const plan_actor *places, transfer scheme,
                             levada_graph **out_graph) {
-  static const levada_variant idle = {sizeof idle, do_nothing}, sink = {sizeof sink, take};
+  static const levada_variant source = {sizeof source, make}, sink = {sizeof sink, take};
   static const levada_variant gated = {sizeof gated, gate_fire, gate_create, gate_destroy};
   static levada_port ports[3], input[2];
   ports[0] = input[0] = (levada_port){"in", LEVADA_INPUT, {LEVADA_U32, 1, {words}}, {1}};
   ports[1] = (levada_port){"out", LEVADA_OUTPUT, {LEVADA_U32, 1, {words}}, {1}};
-  static const levada_actor_type types[] = {TYPE("source", .ports = ports + 1, .cpu = &idle),
+  static const levada_actor_type types[] = {TYPE("source", .ports = ports + 1, .cpu = &source),
                                             TYPE("middle", .ports = ports, .cuda = &gated, .opencl = &gated),
                                             TYPE("sink", .ports = input, .cpu = &sink)};
   levada_graph *graph = *out_graph = new_graph();
@@ -179,6 +186,25 @@ static void a_token_arrives_while_the_next_kernel_runs(void **state) {
   if (!tested) skip();
 }
 
+// Calls on a ring in place are not recorded, so each shows how far the source has come.
+static void an_accelerator_is_fed_before_its_ring_is_full(void **state) {
+  (void)state;
+  accelerators devices = need_accelerators();
+  size_t tested = 0;
+  for (size_t d = 0; d < devices.count; d++) {
+    gate self = {0};
+    levada_graph *graph = NULL;
+    levada_job *job =
+        gate_job(&self, 1 << 18, (plan_actor[ACTORS]){[MIDDLE] = {devices.addresses[d]}}, TRANSFER_SHARED, &graph);
+    ASSERT_OK(levada_job_run(job, 0, 8, &failure));
+    destroy(job, graph);
+    if (self.reach != REACH_ADOPTED) continue;
+    assert_int_equal(self.lead, 1);
+    tested++;
+  }
+  if (!tested) skip();
+}
+
 static void check_memory(device_address device, size_t hand, transfer scheme, size_t words, transfer expected) {
   gate self = {0};
   levada_graph *graph = NULL;
@@ -207,6 +233,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(every_scheme_matches_the_simulator),
       cmocka_unit_test(a_token_arrives_while_the_next_kernel_runs),
+      cmocka_unit_test(an_accelerator_is_fed_before_its_ring_is_full),
       cmocka_unit_test(each_scheme_uses_its_own_kind_of_memory),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
