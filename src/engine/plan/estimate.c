@@ -11,7 +11,6 @@
 // And for each seam, where an accelerator's queue comes to wait on a thread. On an H100, ResNet-18 with two layers lent
 // to the host ran 30% slower than whole, though its busiest resource had 8% less to do.
 #define SEAM 0.15
-#define QUEUE_SEAM 0.05 // Between two queues of one accelerator.
 // At the end of a run the host waits for an accelerator and reads its actors' status: so many latencies.
 #define LATENCIES_A_RUN 8
 
@@ -184,21 +183,20 @@ static bool could_join(const problem *given, size_t actor, size_t device) {
 
 // A seam is an input that crosses to or from an accelerator though both ends could be in one stage on it. With feedback
 // there are none, since the loops already account for such waits.
-static double loss_at_seams(const routing *routes) {
+static size_t count_seams(const routing *routes) {
   const problem *given = routes->given;
   const uint8_t *devices = routes->choice->devices;
   if (graph_is_primed(given->graph)) return 0;
-  double loss = 0;
+  size_t seams = 0;
   for (size_t c = 0; c < given->graph->channel_count; c++) {
     const graph_channel *channel = given->graph->channels[c];
     for (size_t r = 0, from = channel->writer->actor->id; r < channel->reader_count; r++) {
       size_t to = channel->readers[r]->actor->id;
       bool apart = devices[from] != devices[to] || routes->stages[from] != routes->stages[to];
-      if (apart && (could_join(given, from, devices[to]) || could_join(given, to, devices[from])))
-        loss += devices[from] == devices[to] ? QUEUE_SEAM : SEAM;
+      seams += apart && (could_join(given, from, devices[to]) || could_join(given, to, devices[from]));
     }
   }
-  return loss;
+  return seams;
 }
 
 // Copies take turns on the lanes, and all of them share the accelerators and the caller's thread.
@@ -235,7 +233,7 @@ void estimate_placement(const problem *given, const placement *choice, estimate 
   }
   routing routes;
   routing_init(&routes, given, choice);
-  double longest_ns = -1, losses = JITTER * (double)(workers - 1) + loss_at_seams(&routes);
+  double longest_ns = -1, losses = JITTER * (double)(workers - 1) + SEAM * (double)count_seams(&routes);
   for (size_t mode = 0; mode < given->graph->modes; mode++) {
     double iterations = given->outlook.iterations[mode];
     if (iterations <= 0) continue;

@@ -69,13 +69,16 @@ static void every_scheme_matches_the_simulator(void **state) {
   }
 }
 
-// The second kernel says that it has begun, and then runs until the sink has the first one's token.
-enum { STARTED, TAKEN, WITNESSED, FIRINGS, FLAGS };
+// The first kernel runs until the source has made a second token, or a quick one would bring the sink's turn too soon.
+// The second says that it has begun, and then runs until the sink has the first one's token.
+enum { STARTED, TAKEN, WITNESSED, FIRINGS, SUPPLIED, FLAGS };
 enum { BRIEF = 10000 }; // The kernel's patience, in turns of its loop, where nobody is expected to come.
 static const char gate_kernel[] = "LEVADA_KERNEL void gate(LEVADA_BUFFER(volatile levada_u32, flags),\n"
                                   "                        levada_u32 patience) {\n"
                                   "  LEVADA_OPEN(volatile levada_u32, flags);\n"
-                                  "  if (flags[3]++ != 1) return;\n"
+                                  "  levada_u32 firing = flags[3]++;\n"
+                                  "  for (levada_u32 i = 0; firing == 0 && i < patience && !flags[4]; i++) continue;\n"
+                                  "  if (firing != 1) return;\n"
                                   "  flags[0] = 1;\n"
                                   "  for (levada_u32 i = 0; i < patience && !flags[1]; i++) flags[0] = 1;\n"
                                   "  flags[2] = flags[1];\n"
@@ -116,7 +119,10 @@ static levada_outcome gate_fire(levada_firing *firing) {
 }
 
 static levada_outcome make(levada_firing *firing) {
-  ((gate *)firing->state)->made += firing->count;
+  gate *self = firing->state;
+  atomic_uint *flags = levada_buffer_data(self->flags);
+  self->made += firing->count;
+  flags[SUPPLIED] = self->made > 1;
   return LEVADA_FIRED;
 }
 

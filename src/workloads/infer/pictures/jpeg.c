@@ -12,10 +12,11 @@
 
 enum { EXIF_MARKER = JPEG_APP0 + 1, MOST_SCANS = 200 };
 
-#define FUNCTIONS(X)                                                                                                   \
-  X(std_error)                                                                                                         \
-  X(CreateDecompress) X(destroy_decompress) X(stdio_src) X(save_markers) X(read_header) X(start_decompress)            \
-      X(read_scanlines) X(finish_decompress)
+// clang-format off
+#define FUNCTIONS(X) \
+  X(std_error) X(CreateDecompress) X(destroy_decompress) X(stdio_src) X(save_markers) X(read_header) \
+  X(start_decompress) X(read_scanlines) X(finish_decompress)
+// clang-format on
 
 #define SLOT(name) __typeof__(jpeg_##name) *(name);
 static struct functions { FUNCTIONS(SLOT) } jpeg;

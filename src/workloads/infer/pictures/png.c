@@ -7,11 +7,12 @@
 #include <setjmp.h>
 #include <stdlib.h>
 
-#define FUNCTIONS(X)                                                                                                   \
-  X(create_read_struct)                                                                                                \
-  X(create_info_struct) X(destroy_read_struct) X(get_error_ptr) X(init_io) X(set_user_limits) X(read_info)             \
-      X(get_image_width) X(get_image_height) X(get_eXIf_1) X(set_expand) X(set_strip_16) X(set_strip_alpha)            \
-          X(set_gray_to_rgb) X(set_interlace_handling) X(read_update_info) X(read_row) X(read_end)
+// clang-format off
+#define FUNCTIONS(X) \
+  X(create_read_struct) X(create_info_struct) X(destroy_read_struct) X(get_error_ptr) X(init_io) X(set_user_limits) \
+  X(read_info) X(get_image_width) X(get_image_height) X(get_eXIf_1) X(set_expand) X(set_strip_16) X(set_strip_alpha) \
+  X(set_gray_to_rgb) X(set_interlace_handling) X(read_update_info) X(read_row) X(read_end)
+// clang-format on
 
 #define SLOT(name) __typeof__(png_##name) *(name);
 static struct functions { FUNCTIONS(SLOT) } png;

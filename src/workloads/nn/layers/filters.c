@@ -5,19 +5,22 @@
 enum { PICTURES, WEIGHTS, BIASES, ADDEND };
 enum { UNIT = 16, LEAST_WEIGHTS = 1 << 19, WEIGHTS_A_VALUE = 12 };
 
+static bool has_operand(const nn_block *block, size_t input) {
+  return input < block->layers->input_count && block->layers->inputs[input] != NN_ABSENT;
+}
+
 static const nn_value *operand(const nn_block *block, size_t input) {
-  const nn_layer *layer = block->layers;
-  return input < layer->input_count && layer->inputs[input] != NN_ABSENT ? &block->values[layer->inputs[input]] : NULL;
+  return &block->values[block->layers->inputs[input]];
 }
 
 size_t nn_filters_pixels(const nn_block *block, size_t slices) {
   const nn_layer *layer = block->layers;
   if (block->head.layer_count != 1 || layer->kind != NN_CONVOLUTION || layer->convolution.groups != 1) return 0;
-  const nn_value *weights = operand(block, WEIGHTS), *biases = operand(block, BIASES);
+  const nn_value *weights = operand(block, WEIGHTS);
   size_t outputs = block->values[layer->output].count, filters = layer->convolution.filters;
   bool heavy = weights->count >= LEAST_WEIGHTS &&
                weights->count >= WEIGHTS_A_VALUE * (operand(block, PICTURES)->count + outputs);
-  bool fixed = weights->constant && (!biases || biases->constant);
+  bool fixed = weights->constant && (!has_operand(block, BIASES) || operand(block, BIASES)->constant);
   return heavy && fixed && slices > 1 && filters >= UNIT * slices ? outputs / filters : 0;
 }
 
@@ -32,7 +35,8 @@ nn_block *nn_filters_slice(nn_block *whole, size_t slice, size_t slices) {
   nn_range own = nn_filters_of(whole, slice, slices);
   size_t count = own.end - own.begin;
   nn_block_head head = whole->head;
-  head.layer_count += operand(whole, ADDEND) != NULL;
+  bool adds = has_operand(whole, ADDEND);
+  head.layer_count += adds;
   head.value_count += 3;
   nn_block *block = nn_block_create(&head);
   if (!block) return NULL;
@@ -44,14 +48,14 @@ nn_block *nn_filters_slice(nn_block *whole, size_t slice, size_t slices) {
   *layer = *whole->layers;
   layer->convolution.filters = count;
   for (size_t input = WEIGHTS; input <= ADDEND; input++) {
+    if (!has_operand(whole, input)) continue;
     const nn_value *given = operand(whole, input);
-    if (!given) continue;
     size_t each = given->count / filters;
     layer->inputs[input] = (uint32_t)(whole->head.value_count + input - WEIGHTS);
     block->values[layer->inputs[input]] = (nn_value){
         LEVADA_F32, count * each, input == ADDEND ? NULL : (const float *)given->constant + own.begin * each};
   }
-  if (!operand(whole, ADDEND)) return block;
+  if (!adds) return block;
   nn_layer *copy = block->layers;
   *copy =
       (nn_layer){.kind = NN_MAP, .input_count = 1, .inputs = {whole->layers->inputs[ADDEND]}, layer->inputs[ADDEND]};

@@ -76,7 +76,9 @@ static void add_scope(onnx_graph *graph, const Onnx__GraphProto *proto, uint32_t
 
 // Within a scope, only an input and its initializer may share a name.
 static levada_status name_slots(onnx_graph *graph, levada_error *error) {
-  graph->scopes[graph->scope_count++] = (onnx_scope){graph->proto, NN_ABSENT};
+  graph->scopes[0] = (onnx_scope){graph->proto, NN_ABSENT};
+  graph->scope_count = 1;
+  graph->node_count = graph->slot_count = 0;
   for (uint32_t scope = 0; scope < graph->scope_count; scope++) add_scope(graph, graph->scopes[scope].proto, scope);
   qsort(graph->slots, graph->slot_count, sizeof *graph->slots, by_name);
   size_t kept = 0;
@@ -111,9 +113,10 @@ static levada_status link_node(onnx_graph *graph, onnx_node *node, uint32_t *lin
   for (size_t i = 0; i < proto->n_output; i++) node->outputs[i] = find_slot(graph, node->scope, proto->output[i]);
   for (size_t i = 0; i < result_count(node); i++) {
     uint32_t scope = node->branches + (i >= proto->n_output);
+    size_t place = i < proto->n_output ? i : i - proto->n_output;
     const Onnx__GraphProto *branch = graph->scopes[scope].proto;
     if (branch->n_output != proto->n_output ||
-        (node->results[i] = find_slot(graph, scope, onnx_text(branch->output[i % proto->n_output]->name))) == NN_ABSENT)
+        (node->results[i] = find_slot(graph, scope, onnx_text(branch->output[place]->name))) == NN_ABSENT)
       return levada_fail(error, LEVADA_INVALID, "each of its branches must write %zu outputs", proto->n_output);
   }
   return LEVADA_OK;

@@ -85,7 +85,7 @@ static levada_status create(cpu_layer *self, levada_error *error) {
   const nn_window *w = &conv->window;
   TRY(cpu_reserve_plan(self, sizeof(plan) + w->channels * sizeof(float), error));
   plan *p = self->plan;
-  size_t side = side_of(conv), patches = w->batch * patches_of(w, side);
+  size_t side = side_of(conv) == 4 ? 4 : 2, patches = w->batch * patches_of(w, side);
   p->transforms = &self->kernels->winograd[side == 4];
   p->panels = cpu_panels_of(self->kernels, w->channels, conv->filters);
   p->points = (side + 2) * (side + 2);
