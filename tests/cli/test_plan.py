@@ -244,6 +244,7 @@ def test_a_platform_of_version_1_plans_for_an_absent_machine(levada):
         ("cores: 24", "core: 24", ":6: the cpu has no key 'core'; did you mean 'cores'?"),
         ("gflops: 50000", "gflops: fast", ":13: gflops is 'fast'"),
         ("    gflops: 50000\n", "", ":10: gflops is missing"),
+        ("firing_us: 4", "bus_gb_per_second: 0", ":14: bus_gb_per_second is '0'"),
         ("gb_per_second: 6", "gb_per_second: 0", ":17: gb_per_second is '0'"),
         ('id: "cuda:7"', "id: cpu", ":10: device cpu is listed twice"),
         ('id: "cuda:7"', "id: cuda:6", ":18: cuda:7 is not among the devices"),
@@ -271,6 +272,7 @@ def test_this_machines_platform_file_reads_back(levada):
         (each["id"], each["name"]) for each in devices
     ]
     assert all(each["gflops"] > 0 for each in machine["devices"])
+    assert all(each["bus_gb_per_second"] > 0 for each in machine["devices"][1:])
     assert all(link["latency_us"] > 0 and link["gb_per_second"] > 0 for link in machine["links"])
     assert sum("transfer" in link for link in machine["links"]) == 3 * (len(devices) - 1)
     assert not levada.json("plan", "--platform", "machine.yaml", *TINY, "--device", "cpu", "--save", "plan.json")[
