@@ -1,6 +1,7 @@
 """Makes the build folder's copy of the package importable, here and in child processes."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -10,3 +11,6 @@ os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [PACKAGE, os.environ.get
 
 # SB3 looks for the old Gym when it saves, and would take the folder tests/workloads/rl/gym for it.
 sys.modules["gym"] = None
+
+# A shell's background job starts with Ctrl-C ignored, and some tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
