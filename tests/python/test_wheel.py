@@ -158,6 +158,6 @@ def test_a_missing_library_is_answered_with_what_to_install(tmp_path):
     advised = re.search(r"apt-get install (.*)", output)[1].split()
     for_make = " ".join(re.findall(r"^packages\+?=\((.*)\)", (ROOT / "scripts" / "setup.sh").read_text(), re.MULTILINE))
     # pip fetches the first two itself, and the package joins no cluster.
-    assert set(advised) == set(for_make.split()) - {"cmake", "ninja-build", "libopenmpi-dev", "openmpi-bin"}
+    assert set(advised) == set(for_make.split()) - {"cmake", "ninja-build", "openmpi-bin"}
     manual = re.search(r"apt-get install (.*?)\npip", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)
     assert manual[1].replace("\\", "").split() == advised
