@@ -180,10 +180,13 @@ static void adjust_reach(stage_mode *code, const program *timed, uint64_t time_n
   while (code->reach && code->programs[code->reach].iterations > affordable) code->reach--;
 }
 
+// Whether its stages take one pass each: an accelerator would run dry while the worker filled a whole ring for it.
+static bool alternates(const worker *self) { return self->feeds && self->unit_count > 1; }
+
 // Keeps the host about one pass ahead of its accelerators, so that a stop finds little work queued. Inside a region the
 // rings do that, which leaves the worker free for its other stages.
 static levada_status keep_pace(const stage *self) {
-  if (self->frontier && self->worker->in_flight && self->worker->unit_count > 1) return LEVADA_OK;
+  if (self->frontier && self->worker->in_flight && alternates(self->worker)) return LEVADA_OK;
   for (queue *lane = self->worker->queues; lane; lane = lane->next) {
     if (!lane->accelerator) continue;
     TRY(queue_mark(lane, &self->worker->error));
@@ -208,17 +211,10 @@ static turn run_pass(stage *self, stage_mode *code) {
   return TURN_DONE;
 }
 
-// An accelerator would run dry while its worker filled a whole ring for it.
-static size_t passes_in_turn(const worker *self) {
-  for (const struct unit *unit = self->units; self->unit_count > 1 && unit < self->units + self->unit_count; unit++)
-    if (unit->stage && unit->stage->has_accelerators && unit->stage->frontier) return 1;
-  return PASSES_IN_TURN;
-}
-
 turn stage_turn(stage *self) {
   const levada_job *job = self->worker->job;
   stage_mode *code = &self->modes[job->mode];
-  for (size_t passes = 0, most = passes_in_turn(self->worker); passes < most; passes++) {
+  for (size_t passes = 0, most = alternates(self->worker) ? 1 : PASSES_IN_TURN; passes < most; passes++) {
     if (!self->running) {
       uint64_t left = job->iterations - self->completed;
       if (!left || !code->program_count || (self->draining && drain_complete(self))) return TURN_DONE;

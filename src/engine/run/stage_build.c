@@ -50,6 +50,7 @@ levada_status stage_create(levada_job *job, size_t index, stage **out_stage, lev
     self->has_rings |= job->instances[a].has_rings;
     self->has_accelerators |= job->instances[a].queue->accelerator;
   }
+  self->worker->feeds |= self->has_accelerators && self->frontier;
   for (size_t mode = 0; mode < job->graph->modes; mode++) TRY(build_mode(self, mode, &planned->modes[mode], error));
   return LEVADA_OK;
 }
