@@ -5,10 +5,6 @@
 enum { PICTURES, WEIGHTS, BIASES, ADDEND };
 enum { UNIT = 16, LEAST_WEIGHTS = 1 << 19, WEIGHTS_A_VALUE = 12 };
 
-static bool has_operand(const nn_block *block, size_t input) {
-  return input < block->layers->input_count && block->layers->inputs[input] != NN_ABSENT;
-}
-
 static const nn_value *operand(const nn_block *block, size_t input) {
   return &block->values[block->layers->inputs[input]];
 }
@@ -20,7 +16,7 @@ size_t nn_filters_pixels(const nn_block *block, size_t slices) {
   size_t outputs = block->values[layer->output].count, filters = layer->convolution.filters;
   bool heavy = weights->count >= LEAST_WEIGHTS &&
                weights->count >= WEIGHTS_A_VALUE * (operand(block, PICTURES)->count + outputs);
-  bool fixed = weights->constant && (!has_operand(block, BIASES) || operand(block, BIASES)->constant);
+  bool fixed = weights->constant && (!nn_layer_has_input(block->layers, BIASES) || operand(block, BIASES)->constant);
   return heavy && fixed && slices > 1 && filters >= UNIT * slices ? outputs / filters : 0;
 }
 
@@ -35,7 +31,7 @@ nn_block *nn_filters_slice(nn_block *whole, size_t slice, size_t slices) {
   nn_range own = nn_filters_of(whole, slice, slices);
   size_t count = own.end - own.begin;
   nn_block_head head = whole->head;
-  bool adds = has_operand(whole, ADDEND);
+  bool adds = nn_layer_has_input(whole->layers, ADDEND);
   head.layer_count += adds;
   head.value_count += 3;
   nn_block *block = nn_block_create(&head);
@@ -48,7 +44,7 @@ nn_block *nn_filters_slice(nn_block *whole, size_t slice, size_t slices) {
   *layer = *whole->layers;
   layer->convolution.filters = count;
   for (size_t input = WEIGHTS; input <= ADDEND; input++) {
-    if (!has_operand(whole, input)) continue;
+    if (!nn_layer_has_input(whole->layers, input)) continue;
     const nn_value *given = operand(whole, input);
     size_t each = given->count / filters;
     layer->inputs[input] = (uint32_t)(whole->head.value_count + input - WEIGHTS);

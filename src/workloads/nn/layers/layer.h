@@ -185,6 +185,10 @@ typedef struct nn_layer {
   };
 } nn_layer;
 
+static inline bool nn_layer_has_input(const nn_layer *layer, size_t index) {
+  return index < layer->input_count && layer->inputs[index] != NN_ABSENT;
+}
+
 size_t nn_type_bytes(levada_dtype type);
 
 // The elements of its output.

@@ -59,16 +59,12 @@ static bool find_affine(onnx_builder *self, const nn_layer *layer, size_t input,
   return true;
 }
 
-static bool has(const nn_layer *layer, size_t input) {
-  return input < layer->input_count && layer->inputs[input] != NN_ABSENT;
-}
-
 static bool is_absent_or_constant(const onnx_builder *self, const nn_layer *layer, size_t input) {
-  return !has(layer, input) || self->values[layer->inputs[input]].constant;
+  return !nn_layer_has_input(layer, input) || self->values[layer->inputs[input]].constant;
 }
 
 static void set_input(onnx_builder *self, nn_layer *layer, size_t input, uint32_t value) {
-  if (has(layer, input)) self->values[layer->inputs[input]].readers--;
+  if (nn_layer_has_input(layer, input)) self->values[layer->inputs[input]].readers--;
   while (layer->input_count <= input) layer->inputs[layer->input_count++] = NN_ABSENT;
   layer->inputs[input] = value;
   self->values[value].readers++;
@@ -76,7 +72,7 @@ static void set_input(onnx_builder *self, nn_layer *layer, size_t input, uint32_
 
 // Makes an input of one value a column into a new constant: old * scales + shifts. `usual` stands for an absent one.
 static void transform(onnx_builder *self, nn_layer *layer, size_t input, float usual, const affine *f, bool shifted) {
-  const float *old = has(layer, input) ? onnx_value_data(self, layer->inputs[input]) : NULL;
+  const float *old = nn_layer_has_input(layer, input) ? onnx_value_data(self, layer->inputs[input]) : NULL;
   uint32_t value = onnx_add_constant(self, LEVADA_F32, f->columns);
   float *data = self->values[value].data;
   for (size_t c = 0; c < f->columns; c++)
@@ -109,11 +105,12 @@ static bool fuse_into_sums(onnx_builder *self, nn_layer *head, const nn_layer *t
   size_t columns = head->kind == NN_CONVOLUTION ? head->convolution.filters : head->product.columns;
   affine f;
   if (is_absent_or_constant(self, head, BIASES) && find_affine(self, tail, input, columns, &f)) {
-    if (f.scaling && (has(head, ADDEND) || !(scale_weights(self, head, &f) || scale_product(head, &f)))) return false;
-    if (f.shifting || has(head, BIASES)) transform(self, head, BIASES, 0, &f, true);
+    if (f.scaling && (nn_layer_has_input(head, ADDEND) || !(scale_weights(self, head, &f) || scale_product(head, &f))))
+      return false;
+    if (f.shifting || nn_layer_has_input(head, BIASES)) transform(self, head, BIASES, 0, &f, true);
     return true;
   }
-  if (tail->map.op != NN_ADD || has(head, ADDEND)) return false;
+  if (tail->map.op != NN_ADD || nn_layer_has_input(head, ADDEND)) return false;
   uint32_t other = tail->inputs[1 - input];
   if (self->values[other].constant || !reads_plainly(self, tail, 1 - input)) return false;
   set_input(self, head, ADDEND, other);

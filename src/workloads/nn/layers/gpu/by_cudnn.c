@@ -44,7 +44,7 @@ static levada_status try_out(const gpu_layer *own, const nn_convolution *c, bool
   const size_t scratch_bytes = own->cudnn->workspace_start + own->cudnn->workspace_bytes;
   levada_buffer *zeros = NULL;
   TRY(levada_buffer_create(own->site.device, read_bytes + written_bytes + scratch_bytes, &zeros, error));
-  const gpu_arrays arrays = {.inputs = {{zeros}, {zeros}, {zeros}, {gpu_has_input(own->layer, 3) ? zeros : NULL}},
+  const gpu_arrays arrays = {.inputs = {{zeros}, {zeros}, {zeros}, {nn_layer_has_input(own->layer, 3) ? zeros : NULL}},
                              .output = {zeros, read_bytes},
                              .scratch = {zeros, read_bytes + written_bytes}};
   *out_works = convolve(own, &arrays, NULL) == LEVADA_OK;
@@ -60,7 +60,7 @@ levada_status gpu_cudnn_prepare(gpu_layer *own, const nn_convolution *c, levada_
   if (!own->shared->cudnn) return LEVADA_OK;
   gpu_cudnn *self = own->cudnn = calloc(1, sizeof *self);
   if (!self) return fail_memory(error, "a convolution");
-  if (!gpu_has_input(own->layer, 2))
+  if (!nn_layer_has_input(own->layer, 2))
     TRY(levada_buffer_create(own->site.device, c->filters * sizeof(float), &self->no_biases, error));
   self->workspace_start = round_up(own->scratch_bytes, GPU_SCRATCH_ALIGNMENT);
   const bool rectifies = own->layer->curve.kind == NN_CURVE_RELU;

@@ -70,7 +70,7 @@ static levada_status create(const nn_layer *layer, const void *const *constants,
   *own = (gpu_layer){.layer = layer, .site = *site, .shared = site->shared, .given = constants};
   if (routines[layer->kind]->prepare) TRY(routines[layer->kind]->prepare(own, error));
   for (size_t i = 0; i < layer->input_count; i++)
-    if (gpu_has_input(layer, i) && constants[i] && !(i == 1 && own->packed)) TRY(gpu_upload(own, i, error));
+    if (nn_layer_has_input(layer, i) && constants[i] && !(i == 1 && own->packed)) TRY(gpu_upload(own, i, error));
   *out_scratch_bytes = own->scratch_bytes;
   return LEVADA_OK;
 }

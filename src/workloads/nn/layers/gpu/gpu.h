@@ -86,9 +86,6 @@ static inline bool gpu_all_aligned(const gpu_arrays *arrays) {
   return gpu_is_aligned(in[0]) && gpu_is_aligned(in[1]) && gpu_is_aligned(in[2]) && gpu_is_aligned(in[3]) &&
          gpu_is_aligned(arrays->output);
 }
-static inline bool gpu_has_input(const nn_layer *layer, size_t input) {
-  return input < layer->input_count && layer->inputs[input] != NN_ABSENT;
-}
 static inline bool gpu_is_cuda(const gpu_layer *own) {
   return device_describe(own->site.device)->address.backend == DEVICE_CUDA;
 }

@@ -59,7 +59,7 @@ static bool is_dense(const nn_product *p, const size_t steps[2], size_t floats) 
 // Whether the library's epilogue does all that follows the product.
 static bool is_fused(const nn_layer *layer) {
   const nn_curve_kind curve = layer->curve.kind;
-  return layer->product.scale == 1 && gpu_has_input(layer, 2) && !gpu_has_input(layer, 3) &&
+  return layer->product.scale == 1 && nn_layer_has_input(layer, 2) && !nn_layer_has_input(layer, 3) &&
          (curve == NN_CURVE_NONE || curve == NN_CURVE_RELU);
 }
 
