@@ -111,6 +111,17 @@ def test_ranks_may_use_an_accelerator(levada, accelerator, schedule):
 
 
 @slow
+def test_a_rank_finds_its_gpu_for_a_long_job(levada, accelerator):
+    if accelerator["kind"] != "gpu" or not accelerator["id"].startswith("cuda"):
+        pytest.skip("needs an NVIDIA GPU")
+    expected = write_job(levada.folder, 3000, side=8, width=768)
+    report = on_ranks(levada, 3, *INFER, "--threads", "1", "--schedule", "scatter-gather")
+    assert report["plan"]["cluster"]["devices"] == ["cuda:0", "cpu", "cpu"]
+    for path, wanted in zip(report["outputs"], expected, strict=True):
+        assert_close(levada.folder / path, wanted)
+
+
+@slow
 def test_only_rank_0_needs_the_files(levada):
     expected = write_job(levada.folder, 9)
     (levada.folder / "empty").mkdir()
