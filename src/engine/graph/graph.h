@@ -32,7 +32,9 @@ struct graph_channel {
   graph_port **readers;
   size_t reader_count;
   size_t initial;
-  void *values; // The initial tokens, when they were given.
+  void *values;        // The initial tokens, when they were given.
+  size_t least_tokens; // At a dynamic actor, its ring holds at least so many,
+  bool tight;          // and with this no more than it must while all its ends are on the CPU.
 };
 
 struct levada_actor {
@@ -50,7 +52,8 @@ struct levada_actor {
   size_t slice, slices;              // On a rank that computes only this slice of its firings; otherwise zeros.
   bool one_by_one; // Set by `describe`: on an accelerator, each firing of a call has its own launches.
   bool in_place;   // Set by `describe`: port 1, an output, may be given the memory of port 0, an input of its size.
-  double firings;  // How often a source is likely to fire, where its workload has said; otherwise 0.
+  bool roams; // Set by `describe`: a dynamic actor that gives the same tokens on every device, and may change device.
+  double firings; // How often a source is likely to fire, where its workload has said; otherwise 0.
 };
 
 struct levada_graph {

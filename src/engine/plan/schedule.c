@@ -215,9 +215,10 @@ static levada_status size_ring(builder *b, const graph_channel *channel) {
     bytes = schedule_leaves_cpu(b->built, channel) ? ACCELERATOR_RING_BYTES : CPU_BUDGET_BYTES;
   }
   size_t wanted = b->built->plan->ring_tokens[c];
+  if (!wanted && channel->tight && bytes == CPU_BUDGET_BYTES) wanted = least;
   size_t calls = ring_depth(b->built, channel) * b->built->stream_batch;
   if (!wanted) wanted = size_max(calls * least, bytes / channel->writer->token_bytes);
-  b->built->channels[c].tokens = size_max(least, wanted);
+  b->built->channels[c].tokens = size_max(size_max(least, channel->least_tokens), wanted);
   return schedule_check_size(channel, b->built->channels[c].tokens, b->error);
 }
 
