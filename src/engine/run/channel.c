@@ -9,6 +9,8 @@
 // Up to these sizes, kernels reach across the bus sooner than a copy could start.
 enum { IN_PLACE_TOKEN_BYTES = 4 << 10, IN_PLACE_CALL_BYTES = 16 << 10 };
 
+enum { LEAST_PORTION = 16 }; // Tokens. A smaller ring is that small on purpose.
+
 static endpoint *endpoint_of(const graph_port *port) {
   return &port->actor->instance->ports[port - port->actor->ports];
 }
@@ -105,6 +107,21 @@ static levada_status init_sites(channel *self, levada_job *job, levada_error *er
   return LEVADA_OK;
 }
 
+static void introduce(instance *self, const instance *other, const levada_job *job) {
+  if (!other->floats && (self->floats || self->worker != other->worker))
+    self->peers |= (uint64_t)1 << (other->worker - job->workers);
+}
+
+// An actor that took a whole ring in one call would take turns with its neighbour, on however many cores.
+static size_t portion_of(const endpoint *point, const levada_job *job) {
+  const graph_port *port = point->port;
+  if (job->worker_count == 1 || !port->actor->instance->floats || !point->ring->reader_count) return SIZE_MAX;
+  size_t portion = point->ring->capacity / 2;
+  for (size_t mode = 0; mode < job->graph->modes; mode++)
+    portion = size_max(portion, port->rates[mode].tokens + port->rates[mode].peek);
+  return portion < LEAST_PORTION ? SIZE_MAX : portion;
+}
+
 static levada_status init_ring(channel *self, levada_job *job, levada_error *error) {
   const graph_channel *graph = self->graph;
   size_t tokens = job->schedule.channels[graph->id].tokens, token_bytes = graph->writer->token_bytes;
@@ -117,10 +134,9 @@ static levada_status init_ring(channel *self, levada_job *job, levada_error *err
     point->end = end ? &self->ring->readers[end - 1] : &self->ring->writer;
     owner->has_rings = true;
     if (owner->queue->accelerator) TRY(crossing_create(point, error));
-    instance *writer = graph->writer->actor->instance;
-    if (owner->worker == writer->worker) continue;
-    owner->peers |= (uint64_t)1 << (writer->worker - job->workers);
-    writer->peers |= (uint64_t)1 << (owner->worker - job->workers);
+    point->portion = portion_of(point, job);
+    introduce(owner, graph->writer->actor->instance, job);
+    introduce(graph->writer->actor->instance, owner, job);
   }
   return LEVADA_OK;
 }

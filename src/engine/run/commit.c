@@ -23,7 +23,7 @@ turn commit_turn(worker *self) {
     self->flushed = true;
     for (instance *each = job->instances; each < job->instances + job->graph->actor_count; each++)
       if (each->worker == self && each->variant->flush && flush(each) != LEVADA_OK) return TURN_HALT;
-    if (atomic_fetch_sub(&job->unflushed, 1) == 1) crew_wake(job->crew, UINT64_MAX >> (64 - job->worker_count));
+    if (atomic_fetch_sub(&job->unflushed, 1) == 1) crew_wake(job->crew, job_all_workers(job));
   }
   return atomic_load(&job->unflushed) ? TURN_IDLE : TURN_DONE;
 }

@@ -20,7 +20,7 @@ struct job_cores {
   _Atomic uint64_t next_review_ns;
   atomic_size_t bottleneck;
   atomic_uint era;                           // Counts the changes of the bottleneck.
-  _Alignas(CACHE_LINE) pthread_mutex_t lock; // Guards the next three.
+  _Alignas(CACHE_LINE) pthread_mutex_t lock; // Guards the next three, and changes to an instance's `granted`.
   coordinator policy;
   size_t allotted[PLAN_MAX_WORKERS];
   uint64_t reviewed_ns[PLAN_MAX_WORKERS]; // The stopwatches at the latest review.
@@ -84,14 +84,26 @@ static size_t helpers_wanted(const worker *self) {
 
 static void resize(instance *self, size_t size) {
   const levada_job *job = self->worker->job;
-  self->granted = size;
   pthread_mutex_lock(&job->cores->lock);
+  self->granted = size;
   if (job->trace) {
     char who[160];
     snprintf(who, sizeof who, "%s:", self->actor->name);
     note(job, who, "team", size);
   }
   coordinator_request(&job->cores->policy, index_of(self->worker), helpers_wanted(self->worker));
+  apply(job);
+  pthread_mutex_unlock(&job->cores->lock);
+}
+
+void cores_hand_over(instance *self, worker *to) {
+  const levada_job *job = to->job;
+  const worker *from = self->worker;
+  atomic_store_explicit(&self->worker, to, memory_order_release);
+  if (self->granted == 1 || job->plan.cores <= job->worker_count) return;
+  pthread_mutex_lock(&job->cores->lock);
+  coordinator_request(&job->cores->policy, index_of(from), helpers_wanted(from));
+  coordinator_request(&job->cores->policy, index_of(to), helpers_wanted(to));
   apply(job);
   pthread_mutex_unlock(&job->cores->lock);
 }

@@ -23,6 +23,9 @@ static inline void cores_resume(worker *self) {
 // Runs a phase of the call in progress on `size` cores.
 void cores_run(instance *self, size_t size, size_t tiles, levada_task *task, void *context);
 
+// Makes `to` the worker of an actor that floats, which takes its helpers along. Called on the thread of `to`.
+void cores_hand_over(instance *self, worker *to);
+
 // Asks for the largest team that the actor may have, for work that is not a firing.
 void cores_claim(instance *self);
 

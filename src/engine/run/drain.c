@@ -42,7 +42,7 @@ levada_status drain_account(const op *call, size_t fired, bool last) {
   for (endpoint *point = self->ports; point < self->ports + self->actor->port_count; point++)
     if (point->ring) TRY(endpoint_move(point, rate_moved(point->port->rates[call->firing->mode], call->first, fired)));
   if (last) instance_finish(self);
-  crew_wake(self->worker->job->crew, self->peers);
+  instance_announce(self, UINT64_MAX);
   return LEVADA_OK;
 }
 

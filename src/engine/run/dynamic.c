@@ -1,6 +1,7 @@
 #include "engine/run/dynamic.h"
 
 #include "engine/base/error.h"
+#include "engine/run/agenda.h"
 #include "engine/run/cores.h"
 #include "engine/run/instance.h"
 
@@ -10,9 +11,10 @@ typedef struct survey {
   uint64_t sum; // It grows with every change that the actor could notice.
   size_t most;
   bool has_inputs, inputs_ended;
+  bool hides[2]; // Whether some output, and some input, has more than its span shows.
 } survey;
 
-static survey look(instance *self) {
+static survey look(instance *self, bool whole) {
   survey seen = {.sum = 1, .most = 1, .inputs_ended = true};
   for (size_t p = 0; p < self->actor->port_count; p++) {
     const endpoint *point = &self->ports[p];
@@ -20,6 +22,11 @@ static survey look(instance *self) {
     span->count = endpoint_available(point, &span->ended);
     span->moved = 0;
     seen.sum += endpoint_position(point) + span->count + span->ended;
+    if (span->count > point->portion && !whole) {
+      span->count = point->portion;
+      span->ended = false;
+      seen.hides[point->port->input] = true;
+    }
     seen.most = size_max(seen.most, point->ring->capacity);
     seen.has_inputs |= point->port->input;
     seen.inputs_ended &= !point->port->input || span->ended;
@@ -33,49 +40,55 @@ static levada_status refuse_overrun(const instance *self, size_t port) {
 }
 
 // For an actor whose tokens are not all in place in the rings, and must be staged afresh for each call.
-static levada_status fire_once(instance *self, levada_firing *firing, levada_outcome *out_outcome, bool *out_moved) {
+static levada_status fire_once(instance *self, levada_firing *firing, levada_outcome *out_outcome,
+                               uint64_t *out_moved) {
   *out_outcome = instance_fire(self, firing);
   if ((unsigned)*out_outcome >= LEVADA_ERROR) return instance_refuse(self, *out_outcome);
   for (size_t p = 0; p < self->actor->port_count; p++) {
     if (self->spans[p].moved > self->spans[p].count) return refuse_overrun(self, p);
-    *out_moved |= self->spans[p].moved > 0;
+    *out_moved |= (uint64_t)(self->spans[p].moved > 0) << p;
     TRY(endpoint_move(&self->ports[p], self->spans[p].moved));
   }
   return LEVADA_OK;
 }
 
 // Publishes what each call moved, and leaves the rest of each span for the next call.
-static levada_status fire_burst(instance *self, levada_firing *firing, levada_outcome *out_outcome, bool *out_moved) {
+static levada_status fire_burst(instance *self, levada_firing *firing, levada_outcome *out_outcome,
+                                uint64_t *out_moved) {
   const levada_job *job = self->worker->job;
   levada_outcome (*direct)(levada_firing *) = self->plain ? self->variant->fire : NULL;
   levada_span *spans = self->spans, *end = spans + self->actor->port_count;
   const endpoint *ports = self->ports;
   uint64_t peers = self->peers;
   levada_outcome outcome = LEVADA_FIRED;
-  size_t total = 0;
+  uint64_t all_ports = 0;
+  bool shares = job->agenda && job->worker_count > 1;
   for (size_t calls = 0; calls < MOST_CALLS; calls++) {
     outcome = direct ? direct(firing) : instance_fire(self, firing);
     if ((unsigned)outcome >= LEVADA_ERROR) return instance_refuse(self, outcome);
-    size_t before = total;
+    uint64_t moved_ports = 0, bit = 1;
     const endpoint *point = ports;
-    for (levada_span *span = spans; span < end; span++, point++) {
+    for (levada_span *span = spans; span < end; span++, point++, bit <<= 1) {
       size_t moved = span->moved;
       if (!moved) continue;
       if (moved > span->count) return refuse_overrun(self, (size_t)(span - spans));
-      total += moved;
+      moved_ports |= bit;
       span->moved = 0;
       span->count -= moved;
       span->data = ring_advance(point->ring, point->end, moved);
     }
-    if (total == before || outcome != LEVADA_FIRED || job_stopping(job)) break;
-    if (peers && !crew_nudge(job->crew, peers)) break;
+    all_ports |= moved_ports;
+    if (!moved_ports || outcome != LEVADA_FIRED || job_stopping(job)) break;
+    if (shares) agenda_nudge(self, moved_ports);
+    if ((peers || shares) && !crew_nudge(job->crew, peers)) break;
   }
   *out_outcome = outcome;
-  *out_moved = total > 0;
+  *out_moved = all_ports;
   return LEVADA_OK;
 }
 
-static levada_status fire(instance *self, size_t most, levada_outcome *out_outcome, bool *out_moved) {
+// `*out_moved` is a mask of ports.
+static levada_status fire(instance *self, size_t most, levada_outcome *out_outcome, uint64_t *out_moved) {
   bool in_place = !self->queue->accelerator;
   for (size_t p = 0; p < self->actor->port_count; p++) {
     in_place &= self->ports[p].port->kind != LEVADA_VIEW;
@@ -94,12 +107,16 @@ static levada_status fire(instance *self, size_t most, levada_outcome *out_outco
 turn dynamic_turn(instance *self) {
   if (instance_finished(self)) return TURN_DONE;
   levada_outcome outcome = LEVADA_FINISHED;
-  bool moved = false;
+  uint64_t moved = 0;
   if (!instance_unwanted(self)) {
-    survey seen = look(self);
+    survey seen = look(self, false);
     if (seen.sum == self->excuse_sum) return TURN_IDLE;
     cores_resume(self->worker);
     if (fire(self, seen.most, &outcome, &moved) != LEVADA_OK) return TURN_HALT;
+    if (!moved && (outcome == LEVADA_STARVED || outcome == LEVADA_BLOCKED) && seen.hides[outcome == LEVADA_STARVED]) {
+      seen = look(self, true); // It may need more than it declared, or to see the end.
+      if (fire(self, seen.most, &outcome, &moved) != LEVADA_OK) return TURN_HALT;
+    }
     if (outcome == LEVADA_STARVED && seen.has_inputs && seen.inputs_ended && !moved) outcome = LEVADA_FINISHED;
     self->excuse = outcome;
     self->excuse_sum = outcome == LEVADA_FIRED || moved ? 0 : seen.sum;
@@ -108,7 +125,7 @@ turn dynamic_turn(instance *self) {
     instance_finish(self);
     return TURN_DONE;
   }
-  if (moved) crew_wake(self->worker->job->crew, self->peers);
+  if (moved) instance_announce(self, moved);
   return self->excuse_sum ? TURN_IDLE : TURN_MOVED;
 }
 

@@ -2,6 +2,7 @@
 
 #include "engine/base/error.h"
 #include "engine/run/cores.h"
+#include "engine/run/instance.h"
 
 #include <string.h>
 
@@ -42,7 +43,7 @@ static levada_status land_ended(worker *self, crossing *port) {
     TRY(queue_passed(oldest->lane, oldest->mark, &passed, &self->error));
     if (!passed) break;
     land_oldest(port);
-    crew_wake(self->job->crew, port->owner->peers);
+    instance_announce(port->owner, UINT64_MAX);
     self->waiting_since_ns = 0;
   }
   return LEVADA_OK;

@@ -2,7 +2,10 @@
 
 #include "engine/base/error.h"
 #include "engine/device/cpu/cpu.h"
+#include "engine/run/agenda.h"
 #include "engine/run/cores.h"
+
+#include <string.h>
 
 levada_device *levada_actor_device(const levada_actor *actor) {
   return actor->instance ? actor->instance->queue->device : NULL;
@@ -41,8 +44,6 @@ typedef struct slicing {
   size_t fired;
 } slicing;
 
-#include <string.h>
-
 static void fire_slice(void *context, size_t slice) {
   slicing *whole = context;
   levada_error error;
@@ -67,6 +68,14 @@ static levada_outcome fire_slices(instance *self, levada_firing *firing) {
   return whole.outcome;
 }
 
+// A dynamic actor's calls differ in size, for which its tokens are the only measure.
+static size_t work_of(const instance *self, const levada_firing *firing) {
+  if (!actor_has(self->actor, LEVADA_DYNAMIC)) return firing->count;
+  size_t tokens = 0;
+  for (size_t p = 0; p < self->actor->port_count; p++) tokens += firing->ports[p].moved;
+  return size_max(tokens, 1);
+}
+
 // The clock is read only for an actor that has shown some use for a team.
 static levada_outcome fire_governed(instance *self, levada_firing *firing) {
   bool steered = !self->worker->job->plan.fixed && governor_watches(&self->governor);
@@ -75,8 +84,7 @@ static levada_outcome fire_governed(instance *self, levada_firing *firing) {
   self->tiles = 0;
   levada_outcome outcome = self->actor->type->slice_region ? fire_slices(self, firing) : self->variant->fire(firing);
   self->team_size = 0;
-  if (steered && (self->tiles || self->granted > 1))
-    cores_observe(self, begin_ns, actor_has(self->actor, LEVADA_DYNAMIC) ? 1 : firing->count);
+  if (steered && (self->tiles || self->granted > 1)) cores_observe(self, begin_ns, work_of(self, firing));
   return outcome;
 }
 
@@ -132,11 +140,17 @@ levada_status instance_refuse(const instance *self, levada_outcome outcome) {
   return levada_fail(error, LEVADA_FAILED, "actor '%s' answered outcome %d: expected %s", name, (int)outcome, expected);
 }
 
+void instance_announce(const instance *self, uint64_t ports) {
+  const levada_job *job = self->worker->job;
+  if (self->peers) crew_wake(job->crew, self->peers);
+  if (job->agenda) agenda_poke(self, ports);
+}
+
 void instance_finish(instance *self) {
   atomic_store(&self->finished, true);
   for (size_t p = 0; p < self->actor->port_count; p++)
     if (self->ports[p].ring) endpoint_close(&self->ports[p]);
-  crew_wake(self->worker->job->crew, self->peers);
+  instance_announce(self, UINT64_MAX);
 }
 
 bool instance_unwanted(const instance *self) {

@@ -13,6 +13,9 @@ levada_status instance_blame(const instance *self, levada_status status, levada_
 // The failure that an unexpected outcome stands for.
 levada_status instance_refuse(const instance *self, levada_outcome outcome);
 
+// Tells its neighbours that it has moved tokens at `ports`, a mask.
+void instance_announce(const instance *self, uint64_t ports);
+
 // Ends its outputs and lets go of its inputs.
 void instance_finish(instance *self);
 

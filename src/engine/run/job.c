@@ -3,6 +3,7 @@
 
 #include "engine/base/error.h"
 #include "engine/device/cpu/cpu.h"
+#include "engine/run/agenda.h"
 #include "engine/run/channel.h"
 #include "engine/run/cores.h"
 #include "engine/run/planner/planned_job.h"
@@ -85,6 +86,7 @@ static levada_status create_units(levada_job *job, levada_error *error) {
   for (size_t a = 0; a < job->graph->actor_count; a++) {
     worker *owner = job->instances[a].worker;
     size_t index = job->schedule.stage_of[a];
+    if (job->instances[a].floats) continue;
     if (index == GRAPH_NONE) {
       owner->units[owner->unit_count++].dynamic = &job->instances[a];
     } else if (!job->stages[index]) {
@@ -146,6 +148,7 @@ static levada_status build(levada_job *job, job_extras *extras, levada_error *er
   for (size_t w = 0; w < job->worker_count; w++) TRY(init_worker(job, w, error));
   TRY(cores_create(job, error));
   for (size_t a = 0; a < graph->actor_count; a++) TRY(init_instance(job, graph->actors[a], error));
+  TRY(agenda_create(job, error));
   TRY(create_states(job, extras, error));
   TRY(sweep_finish_queues(job, error));
   TRY(create_channels(job, error));
@@ -208,6 +211,7 @@ void levada_job_destroy(levada_job *job) {
   if (!job) return;
   crew_destroy(job->crew);
   cores_destroy(job->cores);
+  agenda_destroy(job->agenda);
   if (job->worker_count) {
     sweep_finish_queues(job, NULL);
     for (size_t s = 0; s < job->schedule.stage_count; s++) stage_destroy(job->stages[s]);

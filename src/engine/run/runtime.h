@@ -9,6 +9,7 @@
 #include "engine/run/ring.h"
 #include "engine/run/team.h"
 
+typedef struct agenda agenda;
 typedef struct job_cores job_cores;
 typedef struct instance instance;
 typedef struct stage stage;
@@ -43,6 +44,7 @@ typedef struct endpoint {
   ring *ring;
   ring_end *end;
   crossing *crossing; // For an accelerator at a ring.
+  size_t portion;     // The most that a dynamic actor is shown at first, so that the other end can work meanwhile.
   size_t in_flight;   // Tokens that the actor has moved and the ring has not, since the device is not done with them.
   size_t waiting;     // While its stage drains: the tokens for this input.
 } endpoint;
@@ -72,10 +74,11 @@ struct instance {
   levada_actor *actor;
   const levada_variant *variant;
   void *state;
-  worker *worker;
+  _Atomic(worker *) worker;
   queue *queue;
   endpoint *ports;
-  uint64_t peers; // The other workers at the ends of its channels.
+  uint64_t peers; // The other workers whose units are at the ends of its channels.
+  bool floats;    // It is no worker's unit, and any may call it (agenda.h).
   bool created, has_rings;
   bool plain; // A call needs nothing around it.
   atomic_bool finished;
@@ -101,6 +104,7 @@ struct levada_job {
   trace *trace;
   crew *crew;
   job_cores *cores; // Null when no actor can use a team.
+  agenda *agenda;   // Null when no actor floats.
   worker *workers;
   size_t worker_count;
   instance *instances;    // By actor.
@@ -122,6 +126,8 @@ struct levada_job {
 static inline bool job_stopping(const levada_job *job) {
   return atomic_load_explicit(&job->stop, memory_order_relaxed);
 }
+
+static inline uint64_t job_all_workers(const levada_job *job) { return UINT64_MAX >> (64 - job->worker_count); }
 
 static inline bool instance_finished(const instance *self) {
   return atomic_load_explicit(&self->finished, memory_order_relaxed);

@@ -53,7 +53,7 @@ static levada_status release(const op *call) {
   for (endpoint *point = self->ports; point < self->ports + self->actor->port_count; point++)
     if (point->ring)
       TRY(endpoint_move(point, rate_moved(point->port->rates[call->firing->mode], call->first, call->firing->count)));
-  crew_wake(self->worker->job->crew, self->peers);
+  instance_announce(self, UINT64_MAX);
   return LEVADA_OK;
 }
 

@@ -1,6 +1,7 @@
 #include "engine/run/sweep.h"
 
 #include "engine/base/error.h"
+#include "engine/run/agenda.h"
 #include "engine/run/commit.h"
 #include "engine/run/dynamic.h"
 #include "engine/run/flight.h"
@@ -23,6 +24,10 @@ turn sweep_worker(void *context, size_t index) {
     moved |= result != TURN_IDLE;
     pending |= !unit->done;
   }
+  turn floating = job->agenda ? agenda_turn(self, moved) : TURN_DONE;
+  if (floating == TURN_HALT) return TURN_HALT;
+  moved |= floating == TURN_MOVED;
+  pending |= floating != TURN_DONE;
   if (self->in_flight) return flights_turn(self, moved);
   return !pending ? TURN_DONE : moved ? TURN_MOVED : TURN_IDLE;
 }
@@ -63,16 +68,15 @@ static void prepare(levada_job *job, size_t mode, uint64_t iterations) {
     self->error.status = LEVADA_OK;
     for (struct unit *unit = self->units; unit < self->units + self->unit_count; unit++) {
       unit->done = unit->dynamic && !actor_fires_in(unit->dynamic->actor, mode);
-      if (unit->dynamic) {
-        unit->dynamic->excuse_sum = 0;
-        continue;
-      }
+      if (unit->dynamic) continue;
       unit->stage->completed = 0;
       unit->stage->interrupted = false;
       if (!unit->stage->next) unit->stage->running = NULL;
       if (unit->stage->frontier) atomic_store(&unit->stage->frontier->word, 0);
     }
   }
+  for (size_t a = 0; job->dynamic && a < job->graph->actor_count; a++) job->instances[a].excuse_sum = 0;
+  agenda_prepare(job);
 }
 
 static levada_status report_stall(const levada_job *job, levada_error *error) {
@@ -86,6 +90,11 @@ static levada_status report_stall(const levada_job *job, levada_error *error) {
       else
         dynamic_explain(unit->dynamic, &reasons);
     }
+  for (const instance *self = job->instances; self < job->instances + job->graph->actor_count; self++) {
+    if (!self->floats || instance_finished(self) || !actor_fires_in(self->actor, job->mode)) continue;
+    text_append(&reasons, "%s", reasons.length ? "; " : ": ");
+    dynamic_explain(self, &reasons);
+  }
   levada_fail(error, LEVADA_STALLED, "the graph has stalled%s", reasons.data ? reasons.data : "");
   text_deinit(&reasons);
   return LEVADA_STALLED;

@@ -35,11 +35,12 @@ struct levada_flow {
   flow_holding *holdings;
   flow_file *files;
   size_t file_count;
-  text particulars;      // What its costs depend on, beyond the graph.
-  bool reads_items;      // It has readers of tensors,
-  double items, batches; // which give so many items in all, and the longest of them so many tokens.
-  bool only_plans;       // Its input is made up.
-  json_t *results;       // Each becomes a key of the report.
+  text particulars;             // What its costs depend on, beyond the graph.
+  bool reads_items;             // It has readers of tensors,
+  double items, batches;        // which give so many items in all, and the longest of them so many tokens.
+  bool only_plans;              // Its input is made up.
+  bool open_ended, rehearsable; // As in job_brief.
+  json_t *results;              // Each becomes a key of the report.
 
   // The rest belongs to the run.
   _Atomic(levada_job *) job;

@@ -126,6 +126,8 @@ static levada_status count_iterations(levada_flow *flow, const size_t *firings, 
 static levada_status look_ahead(levada_flow *flow, prospect *ahead, levada_error *error) {
   const levada_graph *graph = flow->graph;
   *ahead = (prospect){{flow->graph, .identity = flow->identity, .streams = !(flow->iterations > 0)}};
+  ahead->brief.open_ended = flow->open_ended;
+  ahead->brief.rehearsable = flow->rehearsable;
   if (flow->ran) return levada_fail(error, LEVADA_INVALID, "the flow has already run");
   TRY(flow_check(flow, error));
   size_t *firings = calloc(2 * graph->actor_count, sizeof *firings), *regions = firings + graph->actor_count;

@@ -31,6 +31,8 @@ typedef struct job_brief {
   const char *const *labels; // As for graph_join.
   bool streams;              // It is run once, with LEVADA_UNTIL_END, so its stateless actors may go to other ranks.
   bool sends_parts;          // Its actor that has parts (graph/travel.h) may go to other ranks.
+  bool open_ended;           // job_report takes it although it has dynamic actors, or no known length,
+  bool rehearsable;          // and may run the graph itself for a moment, as a job for which job_actor_rehearsed holds.
 } job_brief;
 
 // As levada_job_create. The brief is used only during the call.
