@@ -44,6 +44,7 @@ bundle(jansson libjansson-dev)
 bundle(xxhash libxxhash-dev)
 bundle(protobuf-c libprotobuf-c-dev)
 bundle(z zlib1g-dev)
+bundle(expat libexpat1-dev)
 
 # The library is compiled from ONNX's schema and OpenCL's headers. Their notices cite the Apache licence by its path.
 install(FILES "${LEVADA_NOTICES}/libonnx-dev/copyright" DESTINATION "${licenses}/onnx" OPTIONAL)

@@ -8,7 +8,7 @@ venv=${VENV:-.venv}
 
 packages=(gcc libc6-dev cmake ninja-build pkgconf libyaml-dev libjansson-dev libxxhash-dev opencl-c-headers)
 packages+=(libprotobuf-c-dev protobuf-c-compiler libonnx-dev zlib1g-dev libtiff-dev libcfitsio-dev)
-packages+=(libpng-dev libjpeg-dev openmpi-bin)
+packages+=(libpng-dev libjpeg-dev libexpat1-dev openmpi-bin)
 case $job in
 build) ;;
 test)

@@ -17,7 +17,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 VERSION = re.search(r"project\(levada VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
-BUNDLED = ("jansson", "protobuf-c", "xxhash", "yaml", "z")
+BUNDLED = ("expat", "jansson", "protobuf-c", "xxhash", "yaml", "z")
 TRAIN = """
 import sys
 from importlib.util import find_spec
