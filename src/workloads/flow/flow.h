@@ -36,6 +36,7 @@ struct levada_flow {
   flow_file *files;
   size_t file_count;
   text particulars;             // What its costs depend on, beyond the graph.
+  bool reads_bytes;             // Actors that are no readers add to `done_bytes`.
   bool reads_items;             // It has readers of tensors,
   double items, batches;        // which give so many items in all, and the longest of them so many tokens.
   bool only_plans;              // Its input is made up.

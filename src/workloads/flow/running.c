@@ -66,7 +66,7 @@ void flow_count(levada_actor *actor, const char *name, uint64_t count) {
 static bool counts_bytes(const levada_flow *flow) {
   for (size_t a = 0; a < flow->graph->actor_count; a++)
     if (flow_is_reader(flow->graph->actors[a]->type)) return true;
-  return false;
+  return flow->reads_bytes;
 }
 
 const char *levada_flow_unit(const levada_flow *flow) { return counts_bytes(flow) ? "input bytes" : "items"; }
@@ -224,7 +224,7 @@ levada_status levada_flow_run(levada_flow *flow, const levada_settings *options,
   times.started_ns = clock_ns();
   if (status == LEVADA_OK) status = run_job(flow, job, error);
   times.end_ns = clock_ns();
-  if (status == LEVADA_OK && out_json) status = report(flow, job, ahead.reads, times, out_json, error);
+  if (status == LEVADA_OK && out_json) status = report(flow, job, counts_bytes(flow), times, out_json, error);
   levada_job_destroy(job);
   return flow_explain(flow, status, error);
 }

@@ -29,15 +29,18 @@ typedef enum cal_sequel {
   CAL_FAIL,
 } cal_sequel;
 
+// One for each instance. All but `reads` is zero at the start of a job.
 typedef struct cal_caller {
-  bool reads; // It has an input that is connected.
-  text line;  // What it has printed since its last line break.
+  bool reads;  // It has an input that is connected.
+  text line;   // What it has printed since its last line break.
+  bool drives; // It counts the passes over the input.
 } cal_caller;
 
 // The flow owns the world, whose results go into its report. `natives` are C files, whose functions hide the built-in
 // ones. `settings` may be null, or hold:
 //   input, reference, output, folder, frames, loops   -i, -o, -w, -d, -f and -l
-//   prints                                            "stdout" (the default), "stderr" or "none"
+//   prints                                            "stdout" (the default, unless the output goes there), "stderr" or
+//   "none"
 // It opens no file but those of `natives`, and ignores other keys.
 levada_status cal_world_create(levada_flow *flow, const levada_settings *settings, const char *const *natives,
                                size_t native_count, cal_world **out_world, levada_error *error);
