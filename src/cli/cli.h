@@ -83,6 +83,13 @@ int flows_finish(cli *app, levada_flow *flow, bool plans);
 // Prints and frees a planner's report, with rates as multiples of `scale`, and returns the exit status.
 int plan_print(const cli *app, char *text, const char *unit, double scale);
 
+// plan_dynamic.c
+
+// A space, and a number or "-".
+void plan_print_figure(const json_t *figure, int width, int decimals);
+// The report's `actors` and its plan's `roaming`, where it has them.
+void plan_print_dynamic(const json_t *report);
+
 // plan_cluster.c
 
 // A line for each actor of a plan that runs on other ranks than 0.

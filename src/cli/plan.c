@@ -100,23 +100,30 @@ static void print_placement(const json_t *plan) {
   putchar('\n');
 }
 
+static void print_actors(const json_t *plan) {
+  const char *name = NULL;
+  json_t *value = NULL;
+  int width = 12;
+  json_object_foreach(json_object_get(plan, "placement"), name, value) width = (int)fmax(width, (double)strlen(name));
+  printf("%-*s %-10s %6s %5s %10s\n", width, "Actor", "Device", "Worker", "Cores", "Seconds");
+  json_object_foreach(json_object_get(plan, "placement"), name, value) {
+    printf("%-*s %-10s %6.0f %5.0f", width, name, json_string_value(value),
+           number_at(json_object_get(plan, "workers"), name), number_at(json_object_get(plan, "teams"), name));
+    plan_print_figure(json_object_get(json_object_get(plan, "actor_seconds"), name), 10, 3);
+    putchar('\n');
+  }
+  json_object_foreach(json_object_get(plan, "transfers"), name, value)
+      printf("Channel %s crosses by %s\n", name, json_string_value(value));
+}
+
 static void print_best(const json_t *plan) {
   static const char *const limits[][2] = {{"worker", "on the busiest worker"},
                                           {"device", "on the busiest device"},
                                           {"cores", "with every core busy"},
                                           {"loop", "in the slowest feedback loop"},
                                           {"link", "on the busiest link"}};
-  const char *name = NULL, *where = "";
-  json_t *value = NULL;
-  int width = 12;
-  json_object_foreach(json_object_get(plan, "placement"), name, value) width = (int)fmax(width, (double)strlen(name));
-  printf("%-*s %-10s %6s %5s %10s\n", width, "Actor", "Device", "Worker", "Cores", "Seconds");
-  json_object_foreach(json_object_get(plan, "placement"), name, value)
-      printf("%-*s %-10s %6.0f %5.0f %10.3f\n", width, name, json_string_value(value),
-             number_at(json_object_get(plan, "workers"), name), number_at(json_object_get(plan, "teams"), name),
-             number_at(json_object_get(plan, "actor_seconds"), name));
-  json_object_foreach(json_object_get(plan, "transfers"), name, value)
-      printf("Channel %s crosses by %s\n", name, json_string_value(value));
+  const char *where = "";
+  print_actors(plan);
   plan_print_ranks(plan, stdout);
   for (size_t i = 0; i < sizeof limits / sizeof *limits; i++)
     if (strcmp(limits[i][0], text_at(plan, "limit")) == 0) where = limits[i][1];
@@ -144,6 +151,17 @@ static void print_report(const json_t *report, const char *unit, double scale) {
          "timed");
 }
 
+// For a job of unknown length.
+static void print_unestimated(const json_t *report) {
+  const json_t *plan = json_object_get(report, "plan"), *rehearsal = json_object_get(report, "rehearsal");
+  print_actors(plan);
+  if (!json_is_object(rehearsal)) return;
+  printf("Timed on %s %.3f s of the job", json_is_true(json_object_get(rehearsal, "ended")) ? "all" : "the first",
+         number_at(rehearsal, "seconds"));
+  if (text_at(plan, "bottleneck")) printf("; the busiest actor is %s", text_at(plan, "bottleneck"));
+  putchar('\n');
+}
+
 int plan_print(const cli *app, char *text, const char *unit, double scale) {
   json_t *report = json_loads(text, 0, NULL);
   free(text);
@@ -151,7 +169,11 @@ int plan_print(const cli *app, char *text, const char *unit, double scale) {
   json_object_set_new(report, "seconds", json_figure(clock_seconds() - app->start_seconds));
   if (app->json || !report) return print_json(report, EXIT_DONE);
   bool spreads = json_object_get(json_object_get(report, "plan"), "cluster") != NULL;
-  (spreads ? plan_print_cluster : print_report)(report, unit, scale);
+  if (json_object_get(report, "rehearsal"))
+    print_unestimated(report);
+  else
+    (spreads ? plan_print_cluster : print_report)(report, unit, scale);
+  plan_print_dynamic(report);
   json_decref(report);
   return EXIT_DONE;
 }

@@ -42,6 +42,7 @@ static levada_status check_keys(const reader *in) {
                                       "modelled",
                                       "measured_per_second",
                                       "warnings",
+                                      "roaming",
                                       "ranks",
                                       "cluster"};
   static const char *const objects[] = {"placement", "workers", "teams", "transfers", "graph", "devices"};

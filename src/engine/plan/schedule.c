@@ -202,6 +202,14 @@ static size_t ring_depth(const schedule *built, const graph_channel *channel) {
   return schedule_leaves_cpu(built, channel) && built->plan->transfers[channel->id] != TRANSFER_COPY ? 4 : 2;
 }
 
+static size_t dynamic_ring_bytes(const schedule *built, const graph_channel *channel) {
+  for (size_t end = 0; end <= channel->reader_count; end++) {
+    const levada_actor *actor = channel_end(channel, end)->actor;
+    if (actor->roams && plan_on_accelerator(built->plan, actor)) return SCHEDULE_ROAMING_BYTES;
+  }
+  return schedule_leaves_cpu(built, channel) ? ACCELERATOR_RING_BYTES : CPU_BUDGET_BYTES;
+}
+
 // Inside a region a ring is no larger than its depth asks, since a run can only stop once its last stage has caught up
 // with its first.
 static levada_status size_ring(builder *b, const graph_channel *channel) {
@@ -212,7 +220,7 @@ static levada_status size_ring(builder *b, const graph_channel *channel) {
   if (!bound) {
     TRY(schedule_check_size(channel, b->demands[c], b->error));
     least = size_max(least, channel->initial + 2 * b->demands[c] - 1);
-    bytes = schedule_leaves_cpu(b->built, channel) ? ACCELERATOR_RING_BYTES : CPU_BUDGET_BYTES;
+    bytes = dynamic_ring_bytes(b->built, channel);
   }
   size_t wanted = b->built->plan->ring_tokens[c];
   if (!wanted && channel->tight && bytes == CPU_BUDGET_BYTES) wanted = least;

@@ -7,6 +7,7 @@
 #include "engine/plan/plan.h"
 
 #define SCHEDULE_MAX_PASSES 6
+#define SCHEDULE_ROAMING_BYTES (8 << 20) // A ring at a roaming actor on an accelerator, whose calls take half.
 
 typedef enum storage {
   STORAGE_ARENA, // On one device and empty between iterations, so it shares memory with others of its stage.

@@ -12,6 +12,7 @@ enum {
   LOOK_NS = 5000,    // Between looks at the other desks, each of which costs their owners a cache miss.
   // A worker stops counting as a watcher well before it sleeps, and so still sees the work of one that relied on it.
   WATCH_NS = PLAN_SPIN_NS / 2,
+  DEFER_NS = 100000000, // The rest of the graph may be busy for ever, or wait for the outside.
 };
 
 // An actor that is only POKED lies on exactly one desk. A finished one stays HELD.
@@ -24,6 +25,7 @@ typedef struct neighbour {
 
 typedef struct entry {
   _Alignas(CACHE_LINE) atomic_uint status;
+  atomic_bool deferred, urged;
 } entry;
 
 typedef struct desk {
@@ -42,6 +44,7 @@ struct agenda {
   neighbour *neighbours; // Those that float, for each actor in turn.
   size_t *firsts;        // By actor, and one more: where its neighbours start.
   atomic_size_t unfinished;
+  _Atomic uint64_t deferred_ns;               // Since when an actor has been deferred; 0 if none has.
   _Alignas(CACHE_LINE) _Atomic uint64_t idle; // Workers without work,
   _Atomic uint64_t dozing;                    // and those of them that may be asleep.
 };
@@ -75,10 +78,20 @@ static size_t next_ready(const agenda *shared, const desk *place, size_t actor) 
   return GRAPH_NONE;
 }
 
+static void end_idling(const worker *self) {
+  agenda *shared = self->job->agenda;
+  desk *own = &shared->desks[index_of(self)];
+  if (!own->idle_since_ns) return;
+  if (own->dozes) atomic_fetch_and(&shared->dozing, ~bit_of(index_of(self)));
+  atomic_fetch_and(&shared->idle, ~bit_of(index_of(self)));
+  own->idle_since_ns = 0;
+  own->dozes = false;
+}
+
 static void poke(const instance *self, uint64_t ports, bool surely) {
   const worker *owner = self->worker;
   const agenda *shared = owner->job->agenda;
-  if (!shared) return;
+  if (!self->floats) end_idling(owner);
   const size_t *first = &shared->firsts[self->actor->id];
   for (const neighbour *other = shared->neighbours + first[0]; other < shared->neighbours + first[1]; other++) {
     atomic_uint *status = &shared->entries[other->actor].status;
@@ -110,19 +123,30 @@ static bool attend(worker *self, size_t actor) {
   return true;
 }
 
-static void end_idling(const worker *self, desk *own) {
-  if (!own->idle_since_ns) return;
+bool agenda_defer(const instance *self) {
+  agenda *shared = self->worker->job->agenda;
+  entry *own = &shared->entries[self->actor->id];
+  if (atomic_exchange(&own->urged, false)) return false;
+  atomic_store(&own->deferred, true);
+  if (!atomic_load(&shared->deferred_ns)) atomic_store(&shared->deferred_ns, clock_ns());
+  return true;
+}
+
+static void urge_deferred(const worker *self) {
   agenda *shared = self->job->agenda;
-  if (own->dozes) atomic_fetch_and(&shared->dozing, ~bit_of(index_of(self)));
-  atomic_fetch_and(&shared->idle, ~bit_of(index_of(self)));
-  own->idle_since_ns = 0;
-  own->dozes = false;
+  if (!atomic_exchange(&shared->deferred_ns, 0)) return;
+  for (size_t a = 0; a < self->job->graph->actor_count; a++) {
+    entry *each = &shared->entries[a];
+    if (!atomic_load(&each->deferred) || !atomic_exchange(&each->deferred, false)) continue;
+    atomic_store(&each->urged, true);
+    if (!atomic_fetch_or(&each->status, POKED)) put(self, a);
+  }
 }
 
 // In the order of the graph, so that tokens mostly pass down a chain within one lap.
 static turn run_lap(worker *self, desk *own, size_t first) {
   const agenda *shared = self->job->agenda;
-  end_idling(self, own);
+  end_idling(self);
   if (self->job->worker_count > 1) atomic_store_explicit(&own->lap_ns, clock_ns(), memory_order_relaxed);
   for (size_t actor = first; actor != GRAPH_NONE; actor = next_ready(shared, own, actor + 1))
     if (take(own, actor) && !attend(self, actor)) return TURN_HALT;
@@ -137,8 +161,7 @@ static size_t steal(const worker *self, uint64_t now_ns) {
   for (size_t i = 1; i < workers; i++) {
     size_t index = (index_of(self) + i) % workers;
     desk *other = &shared->desks[index];
-    // One whose own units have just set to work still counts as idle, and may have filled its desk.
-    if (idle & bit_of(index) && !self->job->workers[index].unit_count) continue;
+    if (idle & bit_of(index)) continue;
     if (atomic_load_explicit(&other->lap_ns, memory_order_relaxed) + BEHIND_NS > now_ns) continue;
     size_t actor = next_ready(shared, other, 0);
     if (actor != GRAPH_NONE && take(other, actor)) return actor;
@@ -169,8 +192,14 @@ static turn seek_work(worker *self, desk *own) {
   bool looks = !own->idle_since_ns || now_ns >= own->next_look_ns;
   if (looks) own->next_look_ns = now_ns + LOOK_NS;
   size_t actor = looks ? steal(self, now_ns) : GRAPH_NONE;
-  if (actor == GRAPH_NONE) return keep_watch(self, own, now_ns);
-  end_idling(self, own);
+  if (actor == GRAPH_NONE) {
+    turn result = keep_watch(self, own, now_ns);
+    agenda *shared = self->job->agenda;
+    if (!atomic_load(&shared->deferred_ns) || atomic_load(&shared->idle) != job_all_workers(self->job)) return result;
+    urge_deferred(self);
+    return TURN_MOVED;
+  }
+  end_idling(self);
   atomic_store_explicit(&own->lap_ns, now_ns, memory_order_relaxed);
   recruit(self->job); // There may be more where that came from.
   return attend(self, actor) ? TURN_MOVED : TURN_HALT;
@@ -179,11 +208,13 @@ static turn seek_work(worker *self, desk *own) {
 turn agenda_turn(worker *self, bool busy) {
   agenda *shared = self->job->agenda;
   desk *own = &shared->desks[index_of(self)];
+  uint64_t deferred_ns = atomic_load_explicit(&shared->deferred_ns, memory_order_relaxed);
+  if (deferred_ns && clock_ns() > deferred_ns + DEFER_NS) urge_deferred(self);
   size_t first = next_ready(shared, own, 0);
   if (first != GRAPH_NONE) return run_lap(self, own, first);
   if (!atomic_load(&shared->unfinished)) return TURN_DONE;
   if (!busy) return seek_work(self, own);
-  end_idling(self, own);
+  end_idling(self);
   return TURN_IDLE;
 }
 
@@ -213,6 +244,7 @@ static size_t far_ends(const graph_port *port, graph_port *const **out_ends) {
 // One that stands alone among static actors has its worker to itself as a rule, and nothing to gain.
 static bool may_float(const levada_job *job, const levada_actor *actor) {
   if (job->plan.fixed || !actor_has(actor, LEVADA_DYNAMIC) || actor_has(actor, LEVADA_CALLER_THREAD)) return false;
+  if (actor->roams) return true;
   if (plan_on_accelerator(&job->plan, actor)) return false;
   for (const graph_port *port = actor->ports; port < actor->ports + actor->port_count; port++) {
     graph_port *const *ends = NULL;

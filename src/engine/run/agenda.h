@@ -24,4 +24,8 @@ void agenda_poke(const instance *self, uint64_t ports);
 // A cheaper agenda_poke that may miss an actor whose turn is just beginning.
 void agenda_nudge(const instance *self, uint64_t ports);
 
+// For an actor that would rather wait for more tokens, during its turn. True if it may: it is then called again once
+// all the workers are idle, or after a tenth of a second, and that time gets false.
+bool agenda_defer(const instance *self);
+
 #endif

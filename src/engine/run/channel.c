@@ -122,22 +122,29 @@ static size_t portion_of(const endpoint *point, const levada_job *job) {
   return portion < LEAST_PORTION ? SIZE_MAX : portion;
 }
 
-static levada_status init_ring(channel *self, levada_job *job, levada_error *error) {
+static void join_ends(channel *self, const levada_job *job) {
   const graph_channel *graph = self->graph;
-  size_t tokens = job->schedule.channels[graph->id].tokens, token_bytes = graph->writer->token_bytes;
-  TRY(ring_create(token_bytes, tokens, graph->reader_count, &self->ring, error));
   for (size_t end = 0; end <= graph->reader_count; end++) {
     const graph_port *port = channel_end(graph, end);
     instance *owner = port->actor->instance;
     endpoint *point = endpoint_of(port);
     point->ring = self->ring;
     point->end = end ? &self->ring->readers[end - 1] : &self->ring->writer;
-    owner->has_rings = true;
-    if (owner->queue->accelerator) TRY(crossing_create(point, error));
+    point->crossing = NULL;
     point->portion = portion_of(point, job);
+    owner->has_rings = true;
     introduce(owner, graph->writer->actor->instance, job);
     introduce(graph->writer->actor->instance, owner, job);
   }
+}
+
+static levada_status init_ring(channel *self, const levada_job *job, size_t tokens, levada_error *error) {
+  const graph_channel *graph = self->graph;
+  TRY(ring_create(graph->writer->token_bytes, tokens, graph->reader_count, &self->ring, error));
+  join_ends(self, job);
+  for (size_t end = 0; end <= graph->reader_count; end++)
+    if (queue_of(channel_end(graph, end))->accelerator)
+      TRY(crossing_create(endpoint_of(channel_end(graph, end)), error));
   return LEVADA_OK;
 }
 
@@ -145,7 +152,8 @@ levada_status channel_init(channel *self, levada_job *job, levada_error *error) 
   const graph_port *writer = self->graph->writer;
   if (writer->kind == LEVADA_VIEW && !self->view.memory.buffer)
     return levada_fail(error, LEVADA_INVALID, "it is a view, but `create` did not call levada_actor_set_view");
-  return self->storage == STORAGE_RING ? init_ring(self, job, error) : init_sites(self, job, error);
+  if (self->storage != STORAGE_RING) return init_sites(self, job, error);
+  return init_ring(self, job, job->schedule.channels[self->graph->id].tokens, error);
 }
 
 void channel_deinit(channel *self) {
@@ -204,6 +212,30 @@ levada_status channel_read(const channel *self, void *out_tokens, levada_error *
   if (!channel_held(self)) return LEVADA_OK;
   site from = oldest_token(self);
   return site_read(out_tokens, &from, channel_held(self) * self->graph->writer->token_bytes, error);
+}
+
+levada_status channel_enlarge(channel *self, levada_job *job, levada_error *error) {
+  channel old = *self;
+  size_t tokens = size_max(old.ring->capacity, SCHEDULE_ROAMING_BYTES / old.ring->token_bytes),
+         held = channel_held(&old);
+  levada_status status = init_ring(self, job, tokens, error);
+  if (status != LEVADA_OK) {
+    crossings_destroy(self->crossings);
+    ring_destroy(self->ring);
+    *self = old;
+    join_ends(self, job);
+    return status;
+  }
+  ring *fifo = self->ring;
+  if (held) memcpy(fifo->data, oldest_token(&old).host, held * fifo->token_bytes);
+  ring_reset(fifo, held);
+  for (size_t r = 0; r < fifo->reader_count; r++) {
+    ring_advance(fifo, &fifo->readers[r], held - channel_waiting(&old, r));
+    if (atomic_load(&old.ring->readers[r].closed)) ring_close(&fifo->readers[r]);
+  }
+  if (atomic_load(&old.ring->writer.closed)) ring_close(&fifo->writer);
+  ring_destroy(old.ring);
+  return LEVADA_OK;
 }
 
 static levada_status repeat_view(const channel *self, char *tokens, size_t count, levada_error *error) {

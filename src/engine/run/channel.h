@@ -9,6 +9,10 @@
 levada_status channel_init(channel *self, levada_job *job, levada_error *error);
 void channel_deinit(channel *self);
 
+// Between runs, for a ring without crossings of which some ends have since moved to an accelerator: makes a larger one
+// with the same tokens, and its crossings. A failure leaves the ring as it was.
+levada_status channel_enlarge(channel *self, levada_job *job, levada_error *error);
+
 // Makes these the tokens that wait for every reader. Without a ring, `count` is the channel's initial count.
 levada_status channel_fill(channel *self, const void *tokens, size_t count, levada_error *error);
 

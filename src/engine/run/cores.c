@@ -112,6 +112,10 @@ void cores_claim(instance *self) {
   if (self->most > self->granted) resize(self, self->most);
 }
 
+void cores_release(instance *self) {
+  if (self->granted > 1) resize(self, 1);
+}
+
 void cores_observe(instance *self, uint64_t begin_ns, size_t firings) {
   const levada_job *job = self->worker->job;
   job_cores *shared = job->cores;

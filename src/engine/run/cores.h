@@ -29,6 +29,9 @@ void cores_hand_over(instance *self, worker *to);
 // Asks for the largest team that the actor may have, for work that is not a firing.
 void cores_claim(instance *self);
 
+// Gives up its helpers, until it next fires on the CPU.
+void cores_release(instance *self);
+
 // Reports a call of an actor whose team may change. `begin_ns` is 0 if it was not timed.
 void cores_observe(instance *self, uint64_t begin_ns, size_t firings);
 

@@ -3,7 +3,9 @@
 #include "engine/base/error.h"
 #include "engine/run/agenda.h"
 #include "engine/run/cores.h"
+#include "engine/run/flight.h"
 #include "engine/run/instance.h"
+#include "engine/run/roam.h"
 
 enum { MOST_CALLS = 4096 }; // In one turn, so that the worker's other actors get theirs.
 
@@ -104,6 +106,50 @@ static levada_status fire(instance *self, size_t most, levada_outcome *out_outco
   return (in_place ? fire_burst : fire_once)(self, &firing, out_outcome, out_moved);
 }
 
+static levada_status call(instance *self, survey *seen, levada_outcome *out_outcome, uint64_t *out_moved) {
+  TRY(fire(self, seen->most, out_outcome, out_moved));
+  bool waits = *out_outcome == LEVADA_STARVED || *out_outcome == LEVADA_BLOCKED;
+  if (!*out_moved && waits && seen->hides[*out_outcome == LEVADA_STARVED]) {
+    *seen = look(self, true); // It may need more than it declared, or to see the end.
+    TRY(fire(self, seen->most, out_outcome, out_moved));
+  }
+  return self->floats && self->queue->accelerator ? flights_settle(self) : LEVADA_OK;
+}
+
+typedef struct tally {
+  uint64_t tokens, bytes; // As in a usage.
+} tally;
+
+static tally count_moved(const instance *self, bool has_inputs) {
+  tally moved = {0};
+  for (const endpoint *point = self->ports; point < self->ports + self->actor->port_count; point++) {
+    if (point->port->input == has_inputs) moved.tokens += endpoint_position(point);
+    moved.bytes += endpoint_position(point) * point->ring->token_bytes;
+  }
+  return moved;
+}
+
+static levada_status call_metered(instance *self, survey *seen, levada_outcome *out_outcome, uint64_t *out_moved) {
+  tally before = count_moved(self, seen->has_inputs);
+  uint64_t begin_ns = clock_ns();
+  TRY(call(self, seen, out_outcome, out_moved));
+  tally after = count_moved(self, seen->has_inputs);
+  meter_add(self->meter, clock_ns() - begin_ns, after.tokens - before.tokens, after.bytes - before.bytes);
+  return LEVADA_OK;
+}
+
+// A call on an accelerator is worth making with half a ring of some input, and of room at every output.
+static bool has_batch(const instance *self, const survey *seen) {
+  bool fed = seen->inputs_ended;
+  for (size_t p = 0; p < self->actor->port_count; p++) {
+    const endpoint *point = &self->ports[p];
+    bool half = self->spans[p].count >= point->ring->capacity / 2;
+    if (!point->port->input && !half) return false;
+    fed |= point->port->input && half;
+  }
+  return fed;
+}
+
 turn dynamic_turn(instance *self) {
   if (instance_finished(self)) return TURN_DONE;
   levada_outcome outcome = LEVADA_FINISHED;
@@ -111,11 +157,11 @@ turn dynamic_turn(instance *self) {
   if (!instance_unwanted(self)) {
     survey seen = look(self, false);
     if (seen.sum == self->excuse_sum) return TURN_IDLE;
+    if (self->floats && self->queue->accelerator && !has_batch(self, &seen) && agenda_defer(self)) return TURN_IDLE;
     cores_resume(self->worker);
-    if (fire(self, seen.most, &outcome, &moved) != LEVADA_OK) return TURN_HALT;
-    if (!moved && (outcome == LEVADA_STARVED || outcome == LEVADA_BLOCKED) && seen.hides[outcome == LEVADA_STARVED]) {
-      seen = look(self, true); // It may need more than it declared, or to see the end.
-      if (fire(self, seen.most, &outcome, &moved) != LEVADA_OK) return TURN_HALT;
+    if ((self->meter ? call_metered : call)(self, &seen, &outcome, &moved) != LEVADA_OK) {
+      if (self->roamer && !moved) roam_excuse(self);
+      return TURN_HALT;
     }
     if (outcome == LEVADA_STARVED && seen.has_inputs && seen.inputs_ended && !moved) outcome = LEVADA_FINISHED;
     self->excuse = outcome;
@@ -126,6 +172,7 @@ turn dynamic_turn(instance *self) {
     return TURN_DONE;
   }
   if (moved) instance_announce(self, moved);
+  if (self->meter && self->roamer && roam_observe(self)) return TURN_HALT;
   return self->excuse_sum ? TURN_IDLE : TURN_MOVED;
 }
 

@@ -86,6 +86,15 @@ levada_status flight_begin(crossing *port, flight added) {
   return flights_await(self, oldest->lane, oldest->mark);
 }
 
+levada_status flights_settle(instance *self) {
+  for (const endpoint *point = self->ports; point < self->ports + self->actor->port_count; point++)
+    while (point->in_flight) {
+      const flight *oldest = &point->crossing->flights[point->crossing->first_flight];
+      TRY(flights_await(self->worker, oldest->lane, oldest->mark));
+    }
+  return LEVADA_OK;
+}
+
 turn flights_turn(worker *self, bool moved) {
   if (moved)
     self->waiting_since_ns = 0;

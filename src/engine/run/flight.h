@@ -17,6 +17,9 @@ turn flights_turn(worker *self, bool moved);
 // As queue_await, but tokens land meanwhile.
 levada_status flights_await(worker *self, queue *lane, uint64_t mark);
 
+// Waits until the actor has no token in flight, so that another worker may call it next.
+levada_status flights_settle(instance *self);
+
 // After a run, once the worker's queues have finished.
 void flights_finish(worker *self);
 

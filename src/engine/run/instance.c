@@ -7,6 +7,14 @@
 
 #include <string.h>
 
+levada_status instance_create_state(instance *self, levada_error *error) {
+  if (!self->variant->create) self->state = self->actor->context;
+  levada_error cause = {0};
+  levada_status status = self->variant->create ? self->variant->create(self->actor, &self->state, &cause) : LEVADA_OK;
+  self->created = status == LEVADA_OK || self->state;
+  return status == LEVADA_OK ? status : levada_fail(error, status, "actor '%s': %s", self->actor->name, cause.message);
+}
+
 levada_device *levada_actor_device(const levada_actor *actor) {
   return actor->instance ? actor->instance->queue->device : NULL;
 }
@@ -155,11 +163,13 @@ void instance_finish(instance *self) {
 
 bool instance_unwanted(const instance *self) {
   bool read = false;
-  for (const graph_port *port = self->actor->ports; port < self->actor->ports + self->actor->port_count; port++)
-    for (size_t r = 0; !port->input && r < port->channel->reader_count; r++) {
-      const instance *reader = port->channel->readers[r]->actor->instance;
-      if (reader == self) continue;
-      if (!instance_finished(reader)) return false;
+  for (const endpoint *point = self->ports; point < self->ports + self->actor->port_count; point++)
+    for (size_t r = 0; !point->port->input && r < point->port->channel->reader_count; r++) {
+      const levada_actor *reader = point->port->channel->readers[r]->actor;
+      if (reader == self->actor) continue;
+      // A ring says the same on a cache line that its writer reads anyway.
+      if (point->ring ? !atomic_load(&point->ring->readers[r].closed) : !instance_finished(reader->instance))
+        return false;
       read = true;
     }
   return read;

@@ -4,6 +4,9 @@
 
 #include "engine/run/endpoint.h"
 
+// Calls its variant's `create`. A failure goes to `error`, under the actor's name.
+levada_status instance_create_state(instance *self, levada_error *error);
+
 // Fires, with the team, floating-point mode and tracing that the actor needs.
 levada_outcome instance_fire(instance *self, levada_firing *firing);
 

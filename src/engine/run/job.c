@@ -6,7 +6,9 @@
 #include "engine/run/agenda.h"
 #include "engine/run/channel.h"
 #include "engine/run/cores.h"
+#include "engine/run/instance.h"
 #include "engine/run/planner/planned_job.h"
+#include "engine/run/roam.h"
 #include "engine/run/stage.h"
 #include "engine/run/sweep.h"
 
@@ -41,7 +43,12 @@ static levada_status init_instance(levada_job *job, levada_actor *actor, levada_
   self->actor = actor;
   self->variant = plan_variant(actor, place->device);
   self->worker = &job->workers[place->worker];
-  TRY(find_queue(job, place->worker, place->device, &self->queue, error));
+  if (actor->roams && dynamic && plan_on_accelerator(&job->plan, actor)) {
+    TRY(queue_create(place->device, place->worker, job->trace, &self->own_queue, error));
+    self->queue = self->own_queue;
+  } else {
+    TRY(find_queue(job, place->worker, place->device, &self->queue, error));
+  }
   self->most = cores_most(job, actor);
   self->granted = size_min(place->team, self->most);
   governor_init(&self->governor, self->granted, self->most);
@@ -57,14 +64,6 @@ static levada_status init_instance(levada_job *job, levada_actor *actor, levada_
     self->ports[p] = (endpoint){&actor->ports[p], &job->channels[actor->ports[p].channel->id]};
   actor->instance = self;
   return LEVADA_OK;
-}
-
-static levada_status create_state(instance *self, levada_error *error) {
-  if (!self->variant->create) self->state = self->actor->context;
-  levada_error cause = {0};
-  levada_status status = self->variant->create ? self->variant->create(self->actor, &self->state, &cause) : LEVADA_OK;
-  self->created = status == LEVADA_OK || self->state;
-  return status == LEVADA_OK ? status : levada_fail(error, status, "actor '%s': %s", self->actor->name, cause.message);
 }
 
 static levada_status create_channels(levada_job *job, levada_error *error) {
@@ -102,13 +101,14 @@ static levada_status allocate_parts(levada_job *job, levada_error *error) {
   size_t workers = 1;
   for (size_t a = 0; a < graph->actor_count; a++) workers = size_max(workers, job->plan.actors[a].worker + 1);
   job->workers = calloc(workers, sizeof *job->workers);
-  job->instances = calloc(graph->actor_count + 1, sizeof *job->instances);
+  job->instances = aligned_alloc(CACHE_LINE, graph->actor_count * sizeof *job->instances);
   job->channels = calloc(graph->channel_count + 1, sizeof *job->channels);
   job->arenas = calloc(graph->actor_count + 1, sizeof(levada_buffer *));
   job->stages = calloc(job->schedule.stage_count + 1, sizeof(stage *));
   job->frontiers = aligned_alloc(CACHE_LINE, (job->schedule.region_count + 1) * sizeof *job->frontiers);
   if (!job->workers || !job->instances || !job->channels || !job->arenas || !job->stages || !job->frontiers)
     return fail_memory(error, "a job");
+  memset(job->instances, 0, graph->actor_count * sizeof *job->instances);
   job->worker_count = workers;
   for (size_t c = 0; c < graph->channel_count; c++)
     job->channels[c] = (channel){graph->channels[c], job->schedule.channels[c].storage};
@@ -128,7 +128,7 @@ static levada_status create_states(levada_job *job, job_extras *extras, levada_e
   for (size_t a = 0; a < job->graph->actor_count; a++) {
     if (extras->variants && extras->variants[a]) job->instances[a].variant = extras->variants[a];
     extras->culprit = a;
-    TRY(create_state(&job->instances[a], error));
+    TRY(instance_create_state(&job->instances[a], error));
   }
   extras->culprit = GRAPH_NONE;
   return LEVADA_OK;
@@ -194,6 +194,7 @@ levada_status job_create_planned(levada_graph *graph, plan *placed, const char *
 static void deinit_instance(instance *self) {
   if (self->created && self->variant->destroy) self->variant->destroy(self->state);
   if (self->actor) self->actor->instance = NULL;
+  queue_destroy(self->own_queue);
   free(self->ports);
   free(self->spans);
 }
@@ -210,12 +211,14 @@ static void deinit_worker(worker *self) {
 void levada_job_destroy(levada_job *job) {
   if (!job) return;
   crew_destroy(job->crew);
+  roam_finish(job->roam);
   cores_destroy(job->cores);
   agenda_destroy(job->agenda);
   if (job->worker_count) {
     sweep_finish_queues(job, NULL);
     for (size_t s = 0; s < job->schedule.stage_count; s++) stage_destroy(job->stages[s]);
     for (size_t c = 0; c < job->graph->channel_count; c++) channel_deinit(&job->channels[c]);
+    roam_destroy(job->roam);
     for (size_t a = job->graph->actor_count; a--;) {
       deinit_instance(&job->instances[a]);
       levada_buffer_destroy(job->arenas[a]);
@@ -263,8 +266,11 @@ bool job_actor_rehearsed(const levada_actor *actor) { return actor->instance->wo
 
 bool job_actor_halting(const levada_actor *actor) {
   const levada_job *job = actor->instance->worker->job;
-  return job_stopping(job) || (job->crew && job->worker_count > 1 && crew_halted(job->crew));
+  return job_stopping(job) ||
+         (job->crew && job->worker_count > 1 && crew_halted(job->crew) && !roam_is_pausing(job->roam));
 }
+
+void job_actor_stop(const levada_actor *actor) { levada_job_stop(actor->instance->worker->job); }
 
 bool job_has_ended(const levada_job *job) {
   for (size_t a = 0; a < job->graph->actor_count; a++)

@@ -20,6 +20,9 @@ bool job_has_failed(const levada_job *job);
 bool job_actor_rehearsed(const levada_actor *actor);
 bool job_actor_halting(const levada_actor *actor);
 
+// As levada_job_stop, for the job that is calling the actor, which may be a rehearsal.
+void job_actor_stop(const levada_actor *actor);
+
 // Whether a stream has ended, so that further iterations would be cut short.
 bool job_has_ended(const levada_job *job);
 

@@ -5,12 +5,15 @@
 #include "engine/plan/schedule.h"
 #include "engine/run/crew.h"
 #include "engine/run/governor.h"
+#include "engine/run/meter.h"
 #include "engine/run/queue.h"
 #include "engine/run/ring.h"
 #include "engine/run/team.h"
 
 typedef struct agenda agenda;
 typedef struct job_cores job_cores;
+typedef struct roam roam;
+typedef struct roamer roamer;
 typedef struct instance instance;
 typedef struct stage stage;
 typedef struct crossing crossing;
@@ -71,11 +74,12 @@ typedef struct worker {
 
 // An actor as it runs.
 struct instance {
-  levada_actor *actor;
+  _Alignas(CACHE_LINE) levada_actor *actor;
   const levada_variant *variant;
   void *state;
   _Atomic(worker *) worker;
   queue *queue;
+  queue *own_queue; // For one that roams and is planned on an accelerator, which shares no worker's.
   endpoint *ports;
   uint64_t peers; // The other workers whose units are at the ends of its channels.
   bool floats;    // It is no worker's unit, and any may call it (agenda.h).
@@ -90,6 +94,8 @@ struct instance {
   levada_span *spans;    // A dynamic actor's.
   levada_outcome excuse; // Why a dynamic actor last could not go on,
   uint64_t excuse_sum;   // and a sum of what it then saw.
+  meter *meter;          // Null unless a dynamic actor's calls are being timed.
+  roamer *roamer;        // Null unless it may change device.
 };
 
 // Where the stages of a region may run to.
@@ -105,6 +111,7 @@ struct levada_job {
   crew *crew;
   job_cores *cores; // Null when no actor can use a team.
   agenda *agenda;   // Null when no actor floats.
+  roam *roam;       // Null when none may change device.
   worker *workers;
   size_t worker_count;
   instance *instances;    // By actor.

@@ -6,6 +6,7 @@
 #include "engine/run/dynamic.h"
 #include "engine/run/flight.h"
 #include "engine/run/instance.h"
+#include "engine/run/roam.h"
 #include "engine/run/stage.h"
 
 #include <inttypes.h>
@@ -39,6 +40,11 @@ levada_status sweep_finish_queues(levada_job *job, levada_error *error) {
       levada_status status = queue_finish(lane, first == LEVADA_OK ? error : NULL);
       if (first == LEVADA_OK) first = status;
     }
+  for (size_t a = 0; job->dynamic && a < job->graph->actor_count; a++) {
+    queue *lane = job->instances[a].own_queue;
+    levada_status status = lane ? queue_finish(lane, first == LEVADA_OK ? error : NULL) : LEVADA_OK;
+    if (first == LEVADA_OK) first = status;
+  }
   for (size_t w = 0; w < job->worker_count; w++) flights_finish(&job->workers[w]);
   return first;
 }
@@ -115,13 +121,27 @@ static levada_status collect_failures(levada_job *job, turn result, levada_error
   return LEVADA_OK;
 }
 
+// Goes on through the pauses in which actors change device.
+static levada_status run_crew(levada_job *job, size_t mode, uint64_t iterations, turn *out_result,
+                              levada_error *error) {
+  // A trace has a track for each worker, and floating actors gather on one by themselves.
+  bool may_solo = !job->plan.fixed && !job->trace && !job->agenda;
+  do {
+    if (job->roam) roam_begin_run(job->roam);
+    prepare(job, mode, iterations);
+    *out_result = crew_run(job->crew, may_solo);
+    if (job->roam) roam_end_run(job->roam);
+    TRY(collect_failures(job, *out_result, error));
+  } while (roam_is_pausing(job->roam) && !job_stopping(job));
+  return LEVADA_OK;
+}
+
 levada_status levada_job_run(levada_job *job, size_t mode, uint64_t iterations, levada_error *error) {
   TRY(check_request(job, mode, iterations, error));
   bool interrupted = job_stopping(job);
   if (!interrupted) {
-    prepare(job, mode, iterations);
-    turn result = crew_run(job->crew, !job->plan.fixed && !job->trace); // A trace has a track for each worker.
-    levada_status status = collect_failures(job, result, error);
+    turn result = TURN_DONE;
+    levada_status status = run_crew(job, mode, iterations, &result, error);
     job->failed = status != LEVADA_OK;
     job->interrupted = status == LEVADA_INTERRUPTED;
     if (job->failed) return status;

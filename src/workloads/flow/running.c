@@ -140,10 +140,11 @@ static levada_status look_ahead(levada_flow *flow, prospect *ahead, levada_error
   return status;
 }
 
-static levada_status add_warnings(const levada_flow *flow, char **json, levada_error *error) {
-  if (!json_array_size(flow->warnings)) return LEVADA_OK;
+static levada_status add_own_keys(const levada_flow *flow, char **json, levada_error *error) {
+  if (!json_array_size(flow->warnings) && !flow->open_ended) return LEVADA_OK;
   json_t *report = json_loads(*json, 0, NULL), *all = json_copy(flow->warnings);
   json_array_extend(all, json_object_get(report, "warnings"));
+  if (flow->open_ended) json_object_update_missing(report, flow->results); // Others' are of use only after a run.
   free(*json);
   *json = json_object_set_new(report, "warnings", all) == 0 ? json_dumps(report, JSON_REAL_PRECISION(12)) : NULL;
   json_decref(report);
@@ -155,11 +156,12 @@ levada_status levada_flow_plan(levada_flow *flow, const levada_settings *options
   *out_json = NULL;
   prospect ahead;
   levada_status status = look_ahead(flow, &ahead, error);
-  if (status == LEVADA_OK && ahead.reads && ahead.brief.outlook.units == 0)
+  if (status == LEVADA_OK && ahead.reads && ahead.brief.outlook.units == 0 && !flow->open_ended)
     status =
         levada_fail(error, LEVADA_INVALID, "a plan needs input to time: give a file that is not empty, and no pipe");
+  ahead.brief.rehearsable &= !ahead.piped; // What a rehearsal took from a pipe would be lost.
   if (status == LEVADA_OK) status = job_report(&ahead.brief, options, out_json, error);
-  if (status == LEVADA_OK) status = add_warnings(flow, out_json, error);
+  if (status == LEVADA_OK) status = add_own_keys(flow, out_json, error);
   text_deinit(&ahead.particulars);
   if (status == LEVADA_OK && atomic_load(&flow->stop)) {
     free(*out_json);

@@ -169,7 +169,7 @@ static levada_outcome stop_later(levada_firing *firing) {
   node *self = firing->state;
   size_t before = self->count;
   levada_outcome outcome = pass_on(firing);
-  if (before < 100000 && self->count >= 100000) levada_job_stop(firing->actor->instance->worker->job);
+  if (before < 100000 && self->count >= 100000) job_actor_stop(firing->actor);
   return outcome;
 }
 

@@ -7,8 +7,6 @@
 #include "engine/plan/schedule.h"
 #include "engine/run/planner/survey.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define SHORT_SECONDS 0.25  // No GPU starts sooner, and measuring would be a large part of such a job.
@@ -23,13 +21,6 @@ bool decision_possible(const job_brief *brief) {
   for (size_t a = 0; a < graph->actor_count; a++)
     if (actor_has(graph->actors[a], LEVADA_DYNAMIC | LEVADA_TIMING) || !graph->actors[a]->type->cpu) return false;
   return graph->actor_count <= PROBLEM_MAX_ACTORS && graph->port_count <= PROBLEM_MAX_PORTS && brief->outlook.units > 0;
-}
-
-static void warn(decision *self, const char *what, const char *how, const levada_error *cause) {
-  char line[400];
-  snprintf(line, sizeof line, "%s is %s: %.300s", what, how, cause->message);
-  for (char *at = line; *at; at++) *at = (char)(*at >= ' ' && *at <= '~' ? *at : ' ');
-  json_array_append_new(self->warnings, json_string(line));
 }
 
 static bool is_pinned_to(const problem *given, size_t device) {
@@ -83,12 +74,10 @@ static double movable_seconds(const decision *self, const estimate *guess) {
   return fmin(seconds, guess->seconds);
 }
 
-// An OpenCL device of the kind cpu is the host's cores again, and two devices of one name are alike, or are one under
-// two drivers. So only the first that works is worth measuring.
+// Two devices of one name are alike, or are one under two drivers. So only the first that works is worth measuring.
 static bool is_worth_trying(const problem *given, size_t device) {
   const platform_device *devices = given->platform.devices;
-  const char *discrete = getenv("LEVADA_OPENCL_DISCRETE");
-  if (strcmp(devices[device].kind, "cpu") == 0 && !(discrete && strcmp(discrete, "1") == 0)) return false;
+  if (!survey_is_discrete(&devices[device])) return false;
   for (size_t d = 1; d < device; d++)
     if (given->accelerators[d].team && *devices[d].name && strcmp(devices[d].name, devices[device].name) == 0)
       return false;
@@ -110,21 +99,21 @@ static levada_status time_accelerator(decision *self, size_t device, bool descri
   for (size_t a = 0; a < given->graph->actor_count; a++)
     if (given->pinned[a] == device && !problem_costs(given, a, device, 1))
       return levada_fail(error, refusal.status, "%s", refusal.message);
-  warn(self, target->id, "left out for one actor", &refusal);
+  survey_warn(self->warnings, target->id, "left out for one actor", &refusal);
   return LEVADA_OK;
 }
 
 static void try_accelerator(decision *self, size_t device, bool described, double gain_seconds) {
   levada_error cause;
   if (time_accelerator(self, device, described, gain_seconds, &cause) != LEVADA_OK)
-    warn(self, self->problem.platform.devices[device].id, "left out", &cause);
+    survey_warn(self->warnings, self->problem.platform.devices[device].id, "left out", &cause);
 }
 
 static void try_accelerators_here(decision *self, double gain_seconds) {
   platform here, *machine = &self->problem.platform;
   levada_error broken;
   survey_accelerators(&here, gain_seconds < OPEN_SECONDS + COMPILE_SECONDS, &broken);
-  if (broken.status != LEVADA_OK) warn(self, "a device", "left out", &broken);
+  if (broken.status != LEVADA_OK) survey_warn(self->warnings, "a device", "left out", &broken);
   for (size_t d = 1; d < here.count && machine->count < PLATFORM_MAX_DEVICES; d++) {
     if (platform_find(machine, here.devices[d].address) != GRAPH_NONE) continue;
     size_t device = machine->count++;
@@ -234,7 +223,7 @@ bool decision_retreat(decision *self, size_t culprit, const levada_error *cause)
   for (size_t a = 0; self->list.count && a < given->graph->actor_count; a++) {
     size_t device = devices[a];
     if (device == PLATFORM_HOST || is_pinned_to(given, device) || (culprit != GRAPH_NONE && culprit != a)) continue;
-    warn(self, given->platform.devices[device].id, "left out", cause);
+    survey_warn(self->warnings, given->platform.devices[device].id, "left out", cause);
     given->accelerators[device].actors = 0;
     choose(self);
     return true;

@@ -11,7 +11,7 @@
 #include "engine/run/planner/decision.h"
 #include "engine/run/planner/stopwatch.h"
 #include "engine/run/planner/survey.h"
-#include "engine/run/runtime.h"
+#include "engine/run/roam.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -60,9 +60,8 @@ void job_account_destroy(job_account *account, bool interrupted) {
   free(account);
 }
 
-// As plan_to_json, for a plan on this machine. Refuses one with a device that is missing.
-static levada_status describe_here(const plan *placed, const levada_graph *graph, const levada_settings *identity,
-                                   json_t **out_object, levada_error *error) {
+levada_status job_describe_plan(const plan *placed, const levada_graph *graph, const levada_settings *identity,
+                                json_t **out_object, levada_error *error) {
   platform here;
   survey_host(&here);
   for (size_t a = 0; a < graph->actor_count && here.count < PLATFORM_MAX_DEVICES; a++)
@@ -124,7 +123,7 @@ static levada_status load(const job_brief *brief, const char *path, plan *placed
                               fit_cores(placed, brief->graph, cores, &cause) != LEVADA_OK))
     status = levada_fail(error, LEVADA_INVALID, "%s: %s", path, cause.message);
   if (status == LEVADA_OK &&
-      (describe_here(placed, brief->graph, brief->identity, &account->plan, &cause) != LEVADA_OK ||
+      (job_describe_plan(placed, brief->graph, brief->identity, &account->plan, &cause) != LEVADA_OK ||
        check_names(document, account->plan, &cause) != LEVADA_OK))
     status = levada_fail(error, LEVADA_INVALID,
                          "%s: the plan is for another machine: %s; make a new one with 'levada plan --save'", path,
@@ -219,8 +218,14 @@ static levada_status create(const job_brief *brief, const levada_settings *optio
     plan_deinit(placed);
     TRY(plan_init(placed, brief->graph, options, size_max(cores / brief->copy_count, 1), error));
   }
-  if (!path) TRY(describe_here(placed, brief->graph, brief->identity, &account->plan, error));
-  return create_copies(brief, placed, cores, &extras, out_job, error);
+  if (!path) TRY(job_describe_plan(placed, brief->graph, brief->identity, &account->plan, error));
+  TRY(create_copies(brief, placed, cores, &extras, out_job, error));
+  levada_status status =
+      path || brief->copy_count > 1 ? LEVADA_OK : roam_create(*out_job, options, ROAMING_OPEN_NS, error);
+  if (status == LEVADA_OK) return status;
+  levada_job_destroy(*out_job);
+  *out_job = NULL;
+  return status;
 }
 
 // The cluster has timed rank 0's devices, which the planner of one node cannot do for a large graph.
@@ -295,6 +300,7 @@ const char *levada_job_plan(levada_job *job) {
     plan_json_explain(account->plan, &decided->problem, decided->list.candidates);
   }
   if (account->campaign) campaign_note_run(account->campaign, account->plan);
+  if (job->roam) roam_annotate(job->roam, account->plan);
   free(account->text);
   account->text = plan_json_text(account->plan);
   return account->text;

@@ -8,6 +8,7 @@
 #include "engine/run/cluster/campaign.h"
 #include "engine/run/cluster/expedition.h"
 #include "engine/run/job.h"
+#include "engine/run/planner/audition.h"
 #include "engine/run/planner/verify.h"
 
 #include <stdlib.h>
@@ -78,7 +79,11 @@ static levada_status describe(report *self, levada_error *error) {
 static levada_status plan_anywhere(report *self, levada_error *error) {
   if (levada_settings_get(self->options, "plan"))
     return levada_fail(error, LEVADA_INVALID, "a saved plan leaves nothing to plan");
+  bool open_ended = self->brief->open_ended && !decision_possible(self->brief);
+  if (open_ended) TRY(audition_check(self->options, error));
   TRY(campaign_create(self->brief, self->options, true, &self->campaign, error));
+  if (!self->campaign->list.count && open_ended)
+    return audition_report(self->brief, self->campaign->options, &self->object, error);
   if (!self->campaign->list.count) {
     TRY(decide(self, error));
     return describe(self, error);

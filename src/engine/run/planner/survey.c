@@ -149,6 +149,18 @@ void survey_accelerators(platform *out_machine, bool cached_only, levada_error *
   if (out_broken->status == LEVADA_OK) ledger_store(key, out_machine, sizeof *out_machine, NULL);
 }
 
+bool survey_is_discrete(const platform_device *device) {
+  const char *discrete = getenv("LEVADA_OPENCL_DISCRETE");
+  return strcmp(device->kind, "cpu") != 0 || (discrete && strcmp(discrete, "1") == 0);
+}
+
+void survey_warn(json_t *warnings, const char *what, const char *how, const levada_error *cause) {
+  char line[400];
+  snprintf(line, sizeof line, "%s is %s: %.300s", what, how, cause->message);
+  for (char *at = line; *at; at++) *at = (char)(*at >= ' ' && *at <= '~' ? *at : ' ');
+  json_array_append_new(warnings, json_string(line));
+}
+
 levada_status survey_links(platform_device *device, bool cached_only, levada_error *error) {
   text stamp = {0};
   survey_stamp_device(device, &stamp);

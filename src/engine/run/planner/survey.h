@@ -4,6 +4,8 @@
 
 #include "engine/plan/platform.h"
 
+#include <jansson.h>
+
 // Names the host and counts its cores, in microseconds.
 void survey_host(platform *out_machine);
 
@@ -16,6 +18,12 @@ void survey_cores_roughly(platform *machine);
 // Lists every accelerator, without links; or with `cached_only`, perhaps none. `out_broken` says why a driver that is
 // installed does not work, and otherwise has the status LEVADA_OK.
 void survey_accelerators(platform *out_machine, bool cached_only, levada_error *out_broken);
+
+// False for an OpenCL device of the kind cpu, which is the host's cores again, unless LEVADA_OPENCL_DISCRETE is 1.
+bool survey_is_discrete(const platform_device *device);
+
+// Appends "WHAT is HOW: CAUSE" to a plan's warnings.
+void survey_warn(json_t *warnings, const char *what, const char *how, const levada_error *cause);
 
 // Names one device, which loads its driver. Refuses one that is missing.
 levada_status survey_name(device_address address, platform_device *out_device, levada_error *error);
