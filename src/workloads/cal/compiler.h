@@ -36,7 +36,7 @@ typedef struct cal_compiler {
   size_t held_bytes;
   cal_file *files;
   jmp_buf *escape;
-  uint32_t next_id;
+  uint32_t passes; // For cal_note.
   uint64_t steps; // Of the constant evaluator.
   size_t depth;   // Of the recursion that follows names from one declaration to another.
 } cal_compiler;

@@ -40,6 +40,11 @@ typedef struct cal_variable cal_variable;
 typedef struct cal_routine cal_routine;
 typedef struct cal_entity cal_entity;
 
+// What a later pass has noted about a declaration. It holds while `pass` is that of the pass.
+typedef struct cal_note {
+  uint32_t pass, number;
+} cal_note;
+
 // A type as it was written.
 typedef struct cal_type_syntax {
   cal_place place;
@@ -64,7 +69,6 @@ typedef enum cal_progress { CAL_UNTOUCHED, CAL_UNDER_WAY, CAL_DONE } cal_progres
 struct cal_variable {
   const char *name;
   cal_place place;
-  uint32_t id; // Unique in the compilation.
   cal_role role;
   cal_type_syntax *written; // Null for a token.
   cal_expression *initial;
@@ -75,6 +79,7 @@ struct cal_variable {
   cal_value value; // A member's at the start, once `valued`; a local's while the evaluator is in its function.
   cal_progress typed, checked, valued;
   bool changed; // It is assigned, or passed as a list to a procedure or a native that may assign it.
+  cal_note note;
 };
 
 // `for T i in low .. high`
@@ -125,7 +130,6 @@ struct cal_statement {
 struct cal_routine {
   const char *name;
   cal_place place;
-  uint32_t id;
   cal_entity *owner;
   bool native;
   cal_variable **formals;
@@ -136,6 +140,8 @@ struct cal_routine {
 
   const cal_type *type;
   cal_progress typed, checked;
+  bool recursive; // Set on at least one routine of each cycle of calls.
+  cal_note note;
 };
 
 typedef struct cal_port {
@@ -229,6 +235,8 @@ struct cal_entity {
   cal_priority *priorities;
   size_t priority_count;
 
+  struct cal_member *members; // A hash table of its variables and routines.
+  size_t member_slots;
   cal_state *states; // The first is the start. An actor with no schedule has one.
   size_t state_count;
   bool lenient; // It is only being checked, so a parameter may lack a value.
