@@ -13,7 +13,8 @@ typedef struct levada_flow levada_flow;
 LEVADA_API levada_status levada_flow_convert(const char *in, const char *out, const levada_settings *settings,
                                              levada_flow **out_flow, levada_error *error);
 
-// Prepares to run the graph file at `path`. `values` may be null, or hold its parameters.
+// Prepares to run the graph file at `path`. `values` may be null, or hold its parameters. A path that ends in ".xdf"
+// or ".cal" goes to levada_cal_load.
 LEVADA_API levada_status levada_flow_load(const levada_catalogue *catalogue, const char *path,
                                           const levada_settings *values, levada_flow **out_flow, levada_error *error);
 

@@ -5,6 +5,7 @@
 #include <levada/actor.h>
 #include <levada/algorithm.h>
 #include <levada/bench.h>
+#include <levada/cal.h>
 #include <levada/catalogue.h>
 #include <levada/cluster.h>
 #include <levada/device.h>

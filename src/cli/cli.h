@@ -13,6 +13,11 @@ enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_INTERRUPTED = 130 };
 // A command's own flags take their keys from here on.
 enum { FIRST_COMMAND_KEY = 0x200 };
 
+typedef struct path_list {
+  const char **paths;
+  size_t count;
+} path_list;
+
 typedef struct cli {
   double start_seconds;
   const struct argp *command;
@@ -26,6 +31,9 @@ typedef struct cli {
   const char *report;        // The file of --report.
   char **names;              // The arguments of a command that takes any number.
   size_t name_count;
+  path_list roots, natives; // Of -I and --natives.
+  const char *network_flag; // The last flag that only a CAL network takes.
+  bool runs_network;
 } cli;
 
 // Each takes its own name as `argv[0]`, and returns the exit status.
@@ -72,6 +80,23 @@ error_t run_take_words(int key, char *word, struct argp_state *state, size_t bef
 
 // Runs, or only `plans`, what three words name; the last two may be null. Returns the exit status.
 int run_words(cli *app, const char *const *words, bool plans);
+
+// networks.c
+
+// The flags of a CAL network, which are refused for any other job.
+extern const struct argp network_argp;
+
+// For a command's parser. Ends the program when it fails.
+error_t networks_add_path(struct argp_state *state, path_list *list, const char *path);
+
+// Whether the file's name is that of a CAL network, actor or unit.
+bool networks_take(const char *path);
+
+// The compiler's, which may be null. --quiet leaves out the warnings.
+void networks_print_messages(const cli *app, const char *messages);
+
+// Runs a network, or only `plans` it, and returns the exit status.
+int networks_run(cli *app, const char *path, bool plans);
 
 // flows.c
 

@@ -51,7 +51,8 @@ static void *keep_drawing(void *context) {
 
 static levada_status run_watched(const cli *app, levada_flow *flow, char **out_json, levada_error *error) {
   bar shown = {flow, .lock = PTHREAD_MUTEX_INITIALIZER, .ended = PTHREAD_COND_INITIALIZER};
-  bool live = terminal_is_live(app) && pthread_create(&shown.thread, NULL, keep_drawing, &shown) == 0;
+  // A network's prints would break into the bar.
+  bool live = terminal_is_live(app) && !app->runs_network && pthread_create(&shown.thread, NULL, keep_drawing, &shown) == 0;
   signal(SIGPIPE, SIG_IGN); // The other outputs must first be cleared away.
   terminal_catch_signals(stop_flow, flow);
   levada_status status = levada_flow_run(flow, app->options, out_json, error);
@@ -95,6 +96,24 @@ static void print_summary(json_t *report) {
     fprintf(stderr, "%.1f MB read in %.3f s (%.0f MB/s)\n", bytes / 1e6, seconds, bytes / 1e6 / seconds);
 }
 
+static void print_network(json_t *report) {
+  json_t *counts = json_object_get(report, "counts"), *count = NULL;
+  double bytes = json_number_value(json_object_get(report, "input_bytes"));
+  double seconds = json_number_value(json_object_get(report, "seconds"));
+  double startup_seconds = json_number_value(json_object_get(report, "startup_seconds"));
+  double frames = json_number_value(json_object_get(counts, "frames"));
+  const char *name = NULL, *gap = ": ";
+  fputs("Done", stderr);
+  json_object_foreach(counts, name, count) {
+    fprintf(stderr, "%s%s %" JSON_INTEGER_FORMAT, gap, name, json_integer_value(count));
+    gap = ", ";
+  }
+  if (bytes > 0) fprintf(stderr, bytes < 1e6 ? "%s%.0f bytes read" : "%s%.1f MB read", gap, bytes < 1e6 ? bytes : bytes / 1e6);
+  fprintf(stderr, " in %.3f s (start-up %.3f s", seconds, startup_seconds);
+  if (frames > 0) fprintf(stderr, ", then %.1f frames a second", frames / (seconds - startup_seconds));
+  fputs(")\n", stderr);
+}
+
 // Once `head` or the like has had enough, the program ends as any filter does.
 static void end_if_unread(void) {
   struct pollfd out = {STDOUT_FILENO, POLLOUT};
@@ -124,8 +143,9 @@ static int run(const cli *app, levada_flow *flow) {
   json_object_set_new(report, "seconds", json_figure(clock_seconds() - app->start_seconds));
   if (app->json || !report) return print_json(report, EXIT_DONE);
   bool items = counts_items(flow) && json_object_get(report, "items");
-  if (!app->quiet && items) print_items(report);
-  if (!app->quiet && !items) print_summary(report);
+  if (!app->quiet && items && !app->runs_network) print_items(report);
+  if (!app->quiet && !items && !app->runs_network) print_summary(report);
+  if (!app->quiet && app->runs_network) print_network(report);
   json_decref(report);
   return EXIT_DONE;
 }

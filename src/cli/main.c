@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct command {
@@ -15,13 +16,14 @@ static const command commands[] = {
     {"devices", command_devices}, {"actors", command_actors}, {"infer", command_infer}};
 
 static const char help[] = "Trains reinforcement-learning agents as Stable-Baselines3 does, converts data, and runs "
-                           "ONNX models and graphs, on CPU cores and GPUs.\v"
+                           "ONNX models, graphs and CAL networks, on CPU cores and GPUs.\v"
                            "Commands:\n"
                            "  train ALGO ENV   train an agent, and write a run folder\n"
                            "  convert IN OUT   convert a file to another format\n"
                            "  infer MODEL ...  run an ONNX model on tensors or pictures\n"
                            "  run GRAPH.yaml   run a graph of actors and kernels, or one actor\n"
-                           "  check FILE...    find the faults of graph files\n"
+                           "  run NET.xdf      compile and run a CAL dataflow network\n"
+                           "  check FILE...    find the faults of graph, CAL and XDF files\n"
                            "  plan COMMAND ... show where a job would run, and why\n"
                            "  eval DIR         score the policy in a run folder\n"
                            "  export ... DIR   write that policy as C or ONNX\n"
@@ -77,6 +79,8 @@ int main(int argc, char **argv) {
     report_failure(&app, error.message, status);
   else if (!ranks_serve(&app, argv, &status))
     status = run_command(&app, argc, argv);
+  free(app.roots.paths);
+  free(app.natives.paths);
   levada_settings_destroy(app.options);
   levada_settings_destroy(app.settings);
   levada_catalogue_destroy(app.catalogue);

@@ -27,6 +27,7 @@ static const char help[] = "Plans the job that 'levada COMMAND ...' would run, s
                            "  levada plan convert genome.fa genome.2bit\n"
                            "  levada plan infer resnet18.onnx --batch 8\n"
                            "  levada plan run louder.yaml --set in=sound.raw\n"
+                           "  levada plan run Decoder.xdf -i clip.bit\n"
                            "  levada plan --verify --picture plan.svg train ddpg Pendulum-v1 --lag 1\n"
                            "  levada plan --platform server.yaml --save plan.json train ddpg Pendulum-v1";
 
@@ -182,11 +183,12 @@ int command_plan(cli *app, int argc, char **argv) {
   const struct argp_child children[] = {{&training_argp, 0, "Training:", 1},
                                         {&conversion_argp, 0, "Converting:", 1},
                                         {&inference_argp, 0, "Inference:", 1},
+                                        {&network_argp, 0, "CAL networks:", 1},
                                         job_flags[0],
                                         job_flags[1],
                                         {0}};
   const struct argp command = {
-      options, parse, "train ALGO ENV\nconvert IN OUT\ninfer MODEL.onnx [INPUT...]\nrun GRAPH.yaml\nrun ACTOR IN OUT",
+      options, parse, "train ALGO ENV\nconvert IN OUT\ninfer MODEL.onnx [INPUT...]\nrun GRAPH.yaml\nrun NET.xdf\nrun ACTOR IN OUT",
       help, children};
   flags_parse(app, &command, argc, argv);
   if (strcmp(app->words[0], "convert") == 0) return convert_files(app, app->words[1], app->words[2], true);

@@ -1,8 +1,11 @@
 // Reads a graph file (docs/graphs.md) into an outline.
 #include "engine/base/error.h"
 #include "engine/base/settings.h"
+#include "workloads/cal/network/network.h"
 #include "workloads/graphs/parameters.h"
 #include "workloads/infer/network.h"
+
+#include <levada/cal.h>
 
 #include <stdlib.h>
 #include <string.h>
@@ -196,8 +199,11 @@ static levada_status load(graph_reader *in, const char *path, levada_flow **out_
   return status;
 }
 
+static bool is_cal(const char *path) { return cal_is_network_path(path) || cal_is_actor_path(path); }
+
 levada_status levada_flow_load(const levada_catalogue *catalogue, const char *path, const levada_settings *values,
                                levada_flow **out_flow, levada_error *error) {
+  if (is_cal(path)) return levada_cal_load(path, NULL, 0, NULL, 0, values, out_flow, NULL, error);
   graph_reader in = {.catalogue = catalogue, {.given = values}, .error = error};
   return load(&in, path, out_flow);
 }
@@ -215,6 +221,7 @@ static levada_status compile_kernels(const outline *file, levada_error *error) {
 
 levada_status levada_flow_check_file(const levada_catalogue *catalogue, const char *path, const levada_settings *values,
                                      levada_error *error) {
+  if (is_cal(path)) return levada_cal_check(path, NULL, 0, values, NULL, error);
   graph_reader in = {.catalogue = catalogue, {.given = values, .lenient = true}, .error = error};
   levada_flow *flow = NULL;
   TRY(load(&in, path, &flow));

@@ -4,6 +4,8 @@
 
 #include "workloads/cal/front/front.h"
 
+#include <levada/settings.h>
+
 enum { CAL_DEFAULT_BUFFER = 512 };
 #define CAL_OUTSIDE SIZE_MAX
 
@@ -35,8 +37,23 @@ typedef struct cal_network {
   size_t port_count;
 } cal_network;
 
+typedef struct cal_request {
+  const levada_settings *values; // Its parameters, as text. May be null.
+  const char *const *others;     // Keys of `values` that need not be parameters, up to a null. May be null.
+  size_t prefix_bytes;           // What the caller will put before each instance's name.
+  bool open;                     // Its own ports will be used, so their types matter.
+  bool lenient;                  // It is only checked: a parameter may lack a value, and an actor may be native.
+} cal_request;
+
+// Whether the name ends in ".xdf" or ".cal", in any case.
+bool cal_is_network_path(const char *path);
+bool cal_is_actor_path(const char *path);
+
 // Flattens the XDF network of `file`, or makes a network of the one actor of a CAL file, whose ports become the
-// network's. Null after an error.
-cal_network *cal_elaborate(cal_compiler *c, cal_file *file, const cal_argument *arguments, size_t argument_count);
+// network's. Null after an error. A lenient request leaves out the instances that need a missing value.
+cal_network *cal_elaborate(cal_compiler *c, cal_file *file, const cal_request *request);
+
+// Sets the compiler's roots: those that are given, and then those that the place of `file` suggests.
+void cal_set_roots(cal_compiler *c, const cal_file *file, const char *const *given, size_t given_count);
 
 #endif
