@@ -34,15 +34,15 @@ static error_t parse(int key, char *value, struct argp_state *state) {
 static bool check_file(const cli *app, const char *path, json_t *files) {
   levada_error error;
   char *messages = NULL;
-  levada_status status = networks_take(path)
-                             ? levada_cal_check(path, app->roots.paths, app->roots.count, app->settings, &messages, &error)
-                             : levada_flow_check_file(app->catalogue, path, app->settings, &error);
+  levada_status status =
+      networks_take(path) ? levada_cal_check(path, app->roots.paths, app->roots.count, app->settings, &messages, &error)
+                          : levada_flow_check_file(app->catalogue, path, app->settings, &error);
   bool sound = status == LEVADA_OK;
   networks_print_messages(app, messages);
   if (!sound && !messages) fprintf(stderr, "levada: %s\n", error.message);
   if (sound && !app->json && !app->quiet) printf("%s: ok\n", path);
-  json_t *outcome =
-      json_pack("{s:o, s:b, s:o}", "path", json_text(path), "ok", sound, "error", json_text(sound ? NULL : error.message));
+  json_t *outcome = json_pack("{s:o, s:b, s:o}", "path", json_text(path), "ok", sound, "error",
+                              json_text(sound ? NULL : error.message));
   if (networks_take(path)) json_object_set_new(outcome, "messages", json_text(messages ? messages : ""));
   json_array_append_new(files, outcome);
   free(messages);

@@ -52,7 +52,8 @@ static void *keep_drawing(void *context) {
 static levada_status run_watched(const cli *app, levada_flow *flow, char **out_json, levada_error *error) {
   bar shown = {flow, .lock = PTHREAD_MUTEX_INITIALIZER, .ended = PTHREAD_COND_INITIALIZER};
   // A network's prints would break into the bar.
-  bool live = terminal_is_live(app) && !app->runs_network && pthread_create(&shown.thread, NULL, keep_drawing, &shown) == 0;
+  bool live =
+      terminal_is_live(app) && !app->runs_network && pthread_create(&shown.thread, NULL, keep_drawing, &shown) == 0;
   signal(SIGPIPE, SIG_IGN); // The other outputs must first be cleared away.
   terminal_catch_signals(stop_flow, flow);
   levada_status status = levada_flow_run(flow, app->options, out_json, error);
@@ -108,7 +109,8 @@ static void print_network(json_t *report) {
     fprintf(stderr, "%s%s %" JSON_INTEGER_FORMAT, gap, name, json_integer_value(count));
     gap = ", ";
   }
-  if (bytes > 0) fprintf(stderr, bytes < 1e6 ? "%s%.0f bytes read" : "%s%.1f MB read", gap, bytes < 1e6 ? bytes : bytes / 1e6);
+  if (bytes > 0)
+    fprintf(stderr, bytes < 1e6 ? "%s%.0f bytes read" : "%s%.1f MB read", gap, bytes < 1e6 ? bytes : bytes / 1e6);
   fprintf(stderr, " in %.3f s (start-up %.3f s", seconds, startup_seconds);
   if (frames > 0) fprintf(stderr, ", then %.1f frames a second", frames / (seconds - startup_seconds));
   fputs(")\n", stderr);

@@ -72,7 +72,8 @@ int networks_run(cli *app, const char *path, bool plans) {
   levada_error error = {0};
   levada_flow *flow = NULL;
   char *messages = NULL;
-  const char *output = levada_settings_get(app->settings, "output"), *prints = levada_settings_get(app->settings, "prints");
+  const char *output = levada_settings_get(app->settings, "output"),
+             *prints = levada_settings_get(app->settings, "prints");
   bool taken = app->json || (output && strcmp(output, "-") == 0);
   if (taken && prints && strcmp(prints, "stdout") == 0)
     return report_failure(app, "prints=stdout cannot share standard output with --json or '-w -'", EXIT_USAGE);
@@ -84,8 +85,8 @@ int networks_run(cli *app, const char *path, bool plans) {
   networks_print_messages(app, messages);
   int exit_status = refusal_status(status);
   if (status != LEVADA_OK && app->json)
-    exit_status = print_json(json_pack("{s:o, s:o}", "error", json_text(error.message), "messages", json_text(messages)),
-                             exit_status);
+    exit_status = print_json(
+        json_pack("{s:o, s:o}", "error", json_text(error.message), "messages", json_text(messages)), exit_status);
   free(messages);
   return status == LEVADA_OK ? flows_finish(app, flow, plans) : exit_status;
 }

@@ -188,7 +188,8 @@ int command_plan(cli *app, int argc, char **argv) {
                                         job_flags[1],
                                         {0}};
   const struct argp command = {
-      options, parse, "train ALGO ENV\nconvert IN OUT\ninfer MODEL.onnx [INPUT...]\nrun GRAPH.yaml\nrun NET.xdf\nrun ACTOR IN OUT",
+      options, parse,
+      "train ALGO ENV\nconvert IN OUT\ninfer MODEL.onnx [INPUT...]\nrun GRAPH.yaml\nrun NET.xdf\nrun ACTOR IN OUT",
       help, children};
   flags_parse(app, &command, argc, argv);
   if (strcmp(app->words[0], "convert") == 0) return convert_files(app, app->words[1], app->words[2], true);

@@ -3,6 +3,7 @@
 #include "engine/base/error.h"
 #include "engine/base/file.h"
 #include "engine/base/sizes.h"
+#include "workloads/flow/unicode.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -159,6 +160,13 @@ void cal_warn(cal_compiler *c, cal_place place, const char *format, ...) {
   va_end(arguments);
 }
 
+void cal_remark(cal_compiler *c, cal_place place, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  say(c, place, "note", format, arguments);
+  va_end(arguments);
+}
+
 void cal_fatal(cal_compiler *c, cal_place place, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
@@ -176,9 +184,16 @@ typedef struct reading {
 static void take_text(cal_compiler *c, void *context) {
   const reading *from = context;
   cal_file *file = from->file;
-  size_t mark = strncmp(from->data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-  file->size_bytes -= mark;
-  char *copy = memcpy(cal_allocate(c, file->size_bytes + 1, 1), from->data + mark, file->size_bytes);
+  const uint8_t *start = (const uint8_t *)from->data, *end = start + file->size_bytes;
+  unicode_form form = UNICODE_UTF8;
+  start += unicode_mark(start, file->size_bytes, &form);
+  file->size_bytes = (size_t)(end - start);
+  size_t room = form == UNICODE_UTF8 ? file->size_bytes : 2 * file->size_bytes + 4;
+  char *copy = cal_allocate(c, room + 1, 1);
+  if (form == UNICODE_UTF8) memcpy(copy, start, room);
+  if (form != UNICODE_UTF8) file->size_bytes = unicode_to_utf8(form, &start, end, (uint8_t *)copy, room);
+  if (form != UNICODE_UTF8 && start < end)
+    cal_fatal(c, (cal_place){0}, "%.400s is not valid UTF-16: save it as UTF-8", file->path);
   CAL_PUSH(c, file->lines, file->line_count) = 0;
   for (uint32_t i = 0; i < file->size_bytes; i++)
     if (copy[i] == '\n' || (copy[i] == '\r' && copy[i + 1] != '\n')) CAL_PUSH(c, file->lines, file->line_count) = i + 1;
@@ -209,6 +224,7 @@ cal_file *cal_find(cal_compiler *c, const char *qualified, const char *suffix, c
   for (char *dot = relative; (dot = strchr(dot, '.'));) *dot = '/';
   for (size_t r = 0; r < c->root_count; r++) {
     const char *path = cal_format(c, "%s/%s%s", c->roots[r], relative, suffix);
+    if (strcmp(c->roots[r], ".") == 0) path += strlen("./");
     struct stat about;
     if (stat(path, &about) == 0 && S_ISREG(about.st_mode)) return cal_open(c, path, wanted_at);
   }

@@ -27,6 +27,7 @@ typedef struct cal_place {
 typedef struct cal_compiler {
   const char **roots; // The first that has a file wins.
   size_t root_count;
+  bool only_checks; // What is valid CAL but cannot run gets a warning, and not an error.
   text messages;
   size_t error_count, warning_count;
   levada_status status; // Of the first error.
@@ -37,8 +38,8 @@ typedef struct cal_compiler {
   cal_file *files;
   jmp_buf *escape;
   uint32_t passes; // For cal_note.
-  uint64_t steps; // Of the constant evaluator.
-  size_t depth;   // Of the recursion that follows names from one declaration to another.
+  uint64_t steps;  // Of the constant evaluator.
+  size_t depth;    // Of the recursion that follows names from one declaration to another.
 } cal_compiler;
 
 levada_status cal_compiler_create(cal_compiler **out_compiler, levada_error *error);
@@ -66,6 +67,9 @@ void cal_error(cal_compiler *c, cal_place place, const char *format, ...) __attr
 void cal_warn(cal_compiler *c, cal_place place, const char *format, ...) __attribute__((format(printf, 3, 4)));
 _Noreturn void cal_fatal(cal_compiler *c, cal_place place, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+// Adds a "note", which says more about the errors before it.
+void cal_remark(cal_compiler *c, cal_place place, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
 // From 1.
 size_t cal_line(cal_place place);

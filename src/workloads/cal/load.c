@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const own_keys[] = {"input", "reference", "output", "folder", "frames",
-                                       "loops", "prints",    "bounds", "fuse",   NULL};
+const char *const cal_setting_names[] = {"input", "reference", "output", "folder", "frames",
+                                         "loops", "prints",    "bounds", "fuse",   NULL};
 
 typedef struct loading {
   const cal_source *source;
@@ -17,6 +17,7 @@ typedef struct loading {
 } loading;
 
 static cal_file *open_source(cal_compiler *c, const cal_source *source) {
+  c->only_checks = source->request.lenient;
   cal_file *file = cal_open(c, source->path, (cal_place){0});
   if (file) cal_set_roots(c, file, source->roots, source->root_count);
   return c->error_count ? NULL : file;
@@ -71,7 +72,7 @@ static levada_status fill_flow(levada_flow *flow, cal_compiler *c, const cal_sou
 levada_status levada_cal_load(const char *path, const char *const *roots, size_t root_count, const char *const *natives,
                               size_t native_count, const levada_settings *settings, levada_flow **out_flow,
                               char **out_messages, levada_error *error) {
-  cal_source source = {path, roots, root_count, {settings, own_keys}};
+  cal_source source = {path, roots, root_count, {settings, cal_setting_names}};
   cal_compiler *c = NULL;
   levada_status status = flow_create(out_flow, error);
   if (status == LEVADA_OK) status = cal_compiler_create(&c, error);
@@ -91,12 +92,13 @@ static void check_entity(cal_compiler *c, void *source) {
 
 levada_status levada_cal_check(const char *path, const char *const *roots, size_t root_count,
                                const levada_settings *settings, char **out_messages, levada_error *error) {
-  cal_source source = {path, roots, root_count, {settings, own_keys, .lenient = true}};
+  cal_source source = {path, roots, root_count, {settings, cal_setting_names, .lenient = true}};
   cal_compiler *c = NULL;
   cal_network *network = NULL;
   levada_status status = cal_compiler_create(&c, error);
   if (status == LEVADA_OK)
-    status = cal_is_actor_path(path) ? cal_attempt(c, check_entity, &source, error) : cal_load(c, &source, &network, error);
+    status =
+        cal_is_actor_path(path) ? cal_attempt(c, check_entity, &source, error) : cal_load(c, &source, &network, error);
   hand_over(c, status, out_messages);
   cal_compiler_destroy(c);
   return status;

@@ -4,6 +4,10 @@
 
 #include "workloads/cal/run/program.h"
 
+// Those that every network takes, up to a null. The first few are paths.
+extern const char *const cal_setting_names[];
+enum { CAL_PATH_SETTINGS = 4 };
+
 typedef struct cal_source {
   const char *path;
   const char *const *roots;

@@ -220,6 +220,7 @@ static levada_status add_actor(const builder *in, outline_actor *actor) {
   own->visiting = false;
   own->done = true;
   if (models_take(actor)) return models_add(in, actor);
+  if (actor->cal) return cal_actors_add(in, actor);
   bool by_items = actor->kernel || (actor->lifted && port_at(in, first_source(actor))->kind == LEVADA_CHUNK);
   TRY(by_items ? add_item_actor(in, actor, items_of(actor)) : add_plain_actor(in, actor));
   for (size_t p = 0; p < own->added->port_count; p++) own->outlets[p].port = &own->added->ports[p];
@@ -227,7 +228,7 @@ static levada_status add_actor(const builder *in, outline_actor *actor) {
 }
 
 static levada_status try_lifting(const builder *in, outline_actor *actor) {
-  if (models_take(actor)) return LEVADA_OK;
+  if (models_take(actor) || actor->cal) return LEVADA_OK;
   for (size_t p = 0; p < outline_port_count(actor->type); p++)
     if (actor->type->ports[p].kind != LEVADA_TENSOR) return LEVADA_OK;
   if (!first_source(actor) || flow_declares(actor->type, "room")) return LEVADA_OK;

@@ -1,4 +1,4 @@
-// What the two halves of building a flow from an outline share.
+// What the parts of building a flow from an outline share.
 #ifndef LEVADA_GRAPHS_BUILDER_H
 #define LEVADA_GRAPHS_BUILDER_H
 
@@ -15,7 +15,7 @@ typedef struct outlet {
 } outlet;
 
 typedef struct node {
-  const levada_actor *added; // Null for a model, which is many.
+  const levada_actor *added; // Null for a model or a CAL network, which is many.
   bool visiting, done;
   stream_facts *facts; // Of each port.
   outlet *outlets;     // Likewise.
@@ -69,5 +69,10 @@ bool models_bind(const builder *in, const outline_actor *actor);
 
 // After its sources, but for those that it binds.
 levada_status models_add(const builder *in, outline_actor *actor);
+
+// cal_actors.c
+
+// After its sources.
+levada_status cal_actors_add(const builder *in, outline_actor *actor);
 
 #endif

@@ -1,7 +1,7 @@
 // Reads a graph file (docs/graphs.md) into an outline.
 #include "engine/base/error.h"
 #include "engine/base/settings.h"
-#include "workloads/cal/network/network.h"
+#include "workloads/cal/load.h"
 #include "workloads/graphs/parameters.h"
 #include "workloads/infer/network.h"
 
@@ -119,13 +119,67 @@ static levada_status read_model_actor(graph_reader *in, outline_actor *actor, co
   return LEVADA_OK;
 }
 
+static levada_status read_paths(graph_reader *in, const literal *list, path_set *set) {
+  if (list && list->kind != LITERAL_LIST)
+    return outline_refuse(in->file, spot_of(list), in->error, "expected the %s as a list, between [ and ]", list->key);
+  for (const literal *entry = list ? list->first : NULL; entry; entry = entry->next) {
+    literal named = *entry;
+    named.key = list->key;
+    TRY(expand_whole(in, &named, true));
+    TRY(path_set_add(set, in->value.data, in->error));
+  }
+  return LEVADA_OK;
+}
+
+// Appends a list as "[1, 2]". With a parameter that has no value, it is of no use.
+static levada_status expand_list(graph_reader *in, const literal *list, char *key) {
+  text_append(&in->value, "[");
+  for (const literal *entry = list->first; entry; entry = entry->next) {
+    literal named = *entry;
+    named.key = key;
+    bool open = false;
+    TRY(entry->kind == LITERAL_LIST ? expand_list(in, entry, key)
+                                    : parameters_expand(&in->parameters, &named, false, &in->value, &open, in->error));
+    in->open |= open;
+    text_append(&in->value, "%s", entry->next ? ", " : "");
+  }
+  text_append(&in->value, "]");
+  return in->value.failed ? fail_memory(in->error, key) : LEVADA_OK;
+}
+
+static levada_status read_cal_setting(graph_reader *in, outline_actor *actor, const literal *entry) {
+  size_t own = 0;
+  while (cal_setting_names[own] && strcmp(cal_setting_names[own], entry->key) != 0) own++;
+  in->value.length = 0;
+  in->open = false;
+  TRY(entry->kind == LITERAL_LIST ? expand_list(in, entry, entry->key) : expand(in, entry, own < CAL_PATH_SETTINGS));
+  if (in->open && cal_setting_names[own]) return LEVADA_OK;
+  return levada_settings_set(actor->settings, entry->key, in->value.data, in->error);
+}
+
+static levada_status read_cal_actor(graph_reader *in, outline_actor *actor, const literal *map) {
+  const literal *file = literal_find(map, "cal");
+  TRY(cal_actor_create(&actor->cal, in->error));
+  actor->type = &actor->cal->type;
+  TRY(read_paths(in, literal_find(map, "roots"), &actor->cal->roots));
+  TRY(read_paths(in, literal_find(map, "natives"), &actor->cal->natives));
+  actor->written = literal_find(map, "settings");
+  TRY(outline_check_map(in->file, actor->written, "the settings", NULL, in->error));
+  for (const literal *entry = actor->written ? actor->written->first : NULL; entry; entry = entry->next)
+    TRY(read_cal_setting(in, actor, entry));
+  TRY(expand_whole(in, file, true));
+  return locate(in, file,
+                cal_actor_open(actor->cal, actor->name, in->value.data, actor->settings, in->file->dry, in->error));
+}
+
 // The first key of each says that an actor is of this kind.
 static const struct {
   const char *keys[6];
   levada_status (*read)(graph_reader *in, outline_actor *actor, const literal *map);
 } kinds[] = {{{"actor", "settings"}, read_catalogue_actor},
              {{"kernel", "function", "inputs", "outputs", "constants"}, read_kernel_actor},
-             {{"model", "settings"}, read_model_actor}};
+             {{"model", "settings"}, read_model_actor},
+             {{"cal", "settings", "roots", "natives"}, read_cal_actor}};
 
 static bool is_actor_name(const char *name) {
   for (const char *c = name; *c; c++)
@@ -147,7 +201,8 @@ static levada_status read_actor(graph_reader *in, outline_actor *actor, const li
   }
   return outline_refuse(
       in->file, actor->at, in->error,
-      "'%s' needs the key 'actor', with a name from 'levada actors', or 'kernel' or 'model', with a file", actor->name);
+      "'%s' needs the key 'actor', with a name from 'levada actors', or 'kernel', 'model' or 'cal', with a file",
+      actor->name);
 }
 
 static levada_status check_version(const outline *file, levada_error *error) {

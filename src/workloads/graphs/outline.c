@@ -20,6 +20,7 @@ void outline_destroy(void *whole) {
     free(actor->lifted);
     kernel_destroy(actor->kernel);
     model_actor_destroy(actor->model);
+    cal_actor_destroy(actor->cal);
     levada_settings_destroy(actor->settings);
   }
   free(self->actors);

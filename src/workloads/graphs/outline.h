@@ -3,6 +3,7 @@
 #define LEVADA_GRAPHS_OUTLINE_H
 
 #include "engine/base/literal.h"
+#include "workloads/graphs/cal_actor.h"
 #include "workloads/graphs/kernel.h"
 #include "workloads/graphs/model_actor.h"
 
@@ -28,7 +29,8 @@ struct outline_actor {
   levada_settings *settings;
   const literal *written; // Its settings in the file, or null.
   kernel_actor *kernel;   // For a kernel, what `type` points into.
-  model_actor *model;     // Likewise for a model.
+  model_actor *model;     // Likewise for a model,
+  cal_actor *cal;         // and for a CAL actor or network.
   outline_source sources[LEVADA_MAX_PORTS];
   item_actor *lifted;
   adapter *adapters[LEVADA_MAX_PORTS];

@@ -1,5 +1,6 @@
 // The arguments of the outermost network or actor, which come as text.
 #include "engine/base/settings.h"
+#include "workloads/cal/front/stages.h"
 #include "workloads/cal/network/xdf.h"
 
 #include <string.h>
@@ -10,6 +11,7 @@ typedef struct parameter {
   const char *name;
   cal_place place;
   cal_kind kind;
+  bool has_default;
 } parameter;
 
 static parameter *parameters_of(cal_compiler *c, cal_file *file, const xdf_network *top, size_t *out_count) {
@@ -17,14 +19,24 @@ static parameter *parameters_of(cal_compiler *c, cal_file *file, const xdf_netwo
   for (size_t d = 0; top && d < top->declaration_count; d++) {
     const xdf_declaration *declared = &top->declarations[d];
     if (declared->parameter)
-      CAL_PUSH(c, all, *out_count) = (parameter){declared->name, declared->place, declared->type.kind};
+      CAL_PUSH(c, all, *out_count) =
+          (parameter){declared->name, declared->place, declared->type.kind, declared->value != NULL};
   }
   const cal_entity *actor = top ? NULL : cal_parse(c, file);
   for (size_t p = 0; actor && p < actor->parameter_count; p++) {
     const cal_variable *declared = actor->variables[p];
-    CAL_PUSH(c, all, *out_count) = (parameter){declared->name, declared->place, declared->written->kind};
+    CAL_PUSH(c, all, *out_count) =
+        (parameter){declared->name, declared->place, declared->written->kind, declared->initial != NULL};
   }
   return all;
+}
+
+// So that all else can be checked.
+static const char *fill_placeholders(cal_compiler *c, const parameter *declared, const char *words) {
+  if (declared->kind != CAL_LIST) return declared->kind == CAL_BOOL ? "true" : "1";
+  char *filled = cal_allocate(c, strlen(words) + 1, 1), *to = filled;
+  for (const char *at = words; *at; at += *at == '$' ? strcspn(at, ", ]") : 1) *to++ = (char)(*at == '$' ? '1' : *at);
+  return filled;
 }
 
 // item = number | "true" | "false" | "[" item {"," item} "]"
@@ -78,7 +90,10 @@ cal_argument *xdf_arguments(cal_compiler *c, cal_file *file, const xdf_network *
       text_match_offer(&match, declared[p].name);
       if (strcmp(declared[p].name, key) != 0) continue;
       known = true;
-      cal_value value = read_value(c, &declared[p], cal_format(c, "%s", words));
+      bool open = request->placeholders && declared[p].kind != CAL_STRING && strchr(words, '$');
+      if (open && declared[p].has_default) continue;
+      cal_value value =
+          read_value(c, &declared[p], open ? fill_placeholders(c, &declared[p], words) : cal_format(c, "%s", words));
       CAL_PUSH(c, arguments, *out_count) = (cal_argument){declared[p].name, value, declared[p].place};
     }
     if (!known)

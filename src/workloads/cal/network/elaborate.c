@@ -15,8 +15,8 @@ typedef struct terminal {
   const cal_type *type; // Null for a port of an inner network.
   cal_end end;
   struct terminal *source;
-  size_t buffer_tokens;          // These two are of the connection from the source.
-  cal_place place;               //
+  size_t buffer_tokens; // Of the connection from the source, as is the place.
+  cal_place place;
   const struct terminal *walker; // The latest input whose path led through here.
 } terminal;
 
@@ -109,12 +109,10 @@ static part make_instance(elaborator *in, xdf_scope *scope, const xdf_instance *
   xdf_spend(scope, STEPS_OF_A_PART + 4 * instance->argument_count, instance->place);
   cal_argument *arguments = cal_allocate(in->c, instance->argument_count, sizeof *arguments);
   size_t count = 0;
-  bool known = true;
   for (size_t a = 0; a < instance->argument_count; a++) {
     const xdf_argument *given = &instance->arguments[a];
     cal_value value = evaluate(in, scope, given->value, false);
     if (scope->lacking && scope != in->top && !in->request->lenient) continue;
-    known &= value.kind != CAL_NOTHING;
     arguments[count++] = (cal_argument){given->name, value, given->place};
   }
   if (instance->network) {
@@ -123,8 +121,10 @@ static part make_instance(elaborator *in, xdf_scope *scope, const xdf_instance *
     return unfold(in, &inner, path);
   }
   if (!instance->actor) return (part){0};
-  if (!known) cal_check_file(in->c, instance->actor);
-  cal_entity *actor = known ? cal_specialise(in->c, instance->actor, arguments, count, instance->class_place) : NULL;
+  size_t errors = in->c->error_count;
+  cal_entity *actor = cal_specialise(in->c, instance->actor, arguments, count, instance->class_place);
+  if (in->c->error_count > errors && !instance->actor->broken)
+    cal_remark(in->c, instance->place, "in the instance '%s'", path);
   return actor ? add_actor(in, actor, path, instance->place) : (part){0};
 }
 
@@ -207,8 +207,11 @@ static bool converts(const cal_type *from, const cal_type *to) {
 }
 
 static const char *describe(const elaborator *in, const terminal *port, const char *verb) {
-  static const char *const tokens[] = {[CAL_BOOL] = "bools",     [CAL_INTEGER] = "integers", [CAL_REAL] = "floats",
-                                       [CAL_STRING] = "strings", [CAL_LIST] = "lists"};
+  static const char *const tokens[] = {[CAL_BOOL] = "bools",
+                                       [CAL_INTEGER] = "integers",
+                                       [CAL_REAL] = "floats",
+                                       [CAL_STRING] = "strings",
+                                       [CAL_LIST] = "lists"};
   bool own = port->end.instance == CAL_OUTSIDE;
   return cal_format(in->c, "'%s%s%.80s' %s %s", own ? "" : in->flat->instances[port->end.instance].name, own ? "" : ".",
                     port->name, verb, port->type->container == CAL_F64 ? "doubles" : tokens[port->type->kind]);

@@ -43,6 +43,7 @@ typedef struct cal_request {
   size_t prefix_bytes;           // What the caller will put before each instance's name.
   bool open;                     // Its own ports will be used, so their types matter.
   bool lenient;                  // It is only checked: a parameter may lack a value, and an actor may be native.
+  bool placeholders;             // A number that is written "$NAME" is not known yet: it is the default, or else 1.
 } cal_request;
 
 // Whether the name ends in ".xdf" or ".cal", in any case.
@@ -50,7 +51,7 @@ bool cal_is_network_path(const char *path);
 bool cal_is_actor_path(const char *path);
 
 // Flattens the XDF network of `file`, or makes a network of the one actor of a CAL file, whose ports become the
-// network's. Null after an error. A lenient request leaves out the instances that need a missing value.
+// network's. Null after an error.
 cal_network *cal_elaborate(cal_compiler *c, cal_file *file, const cal_request *request);
 
 // Sets the compiler's roots: those that are given, and then those that the place of `file` suggests.

@@ -61,7 +61,16 @@ static const char *classpath_of(const finder *in, const char *folder) {
   return is_a(path, S_IFREG) ? path : NULL;
 }
 
-// An entry "/Name" stands for the roots of the project beside this one. A broken .classpath costs only its roots.
+// Eclipse knows a project by its name alone, so it may also lie beside a folder that holds this one.
+static const char *find_project(const finder *in, const char *folder, const char *name) {
+  while ((folder = parent_of(in->c, folder))) {
+    const char *found = resolve(in->c, cal_format(in->c, "%s%s", folder, name));
+    if (found && classpath_of(in, found)) return found;
+  }
+  return NULL;
+}
+
+// An entry "/Name" stands for the roots of another project. A broken .classpath costs only its roots.
 static void add_project(finder *in, const char *folder) {
   cal_compiler *c = in->c;
   const char *path = classpath_of(in, folder), *fault = NULL;
@@ -74,12 +83,13 @@ static void add_project(finder *in, const char *folder) {
   for (const xml_element *entry = root ? root->first : NULL; entry; entry = entry->next) {
     const char *name = xml_attribute(entry, "path");
     if (!xml_is(entry, "classpathentry") || !xml_says(entry, "kind", "src") || !name) continue;
-    const char *found = resolve(c, cal_format(c, "%s/%s%s", folder, *name == '/' ? ".." : "", name));
+    const char *found =
+        *name == '/' ? find_project(in, folder, name) : resolve(c, cal_format(c, "%s/%s", folder, name));
     if (found && *name == '/') add_project(in, found);
     if (found && *name != '/') add_root(in, found);
     if (!found && *name == '/')
-      cal_warn(c, xml_place(entry, "path"), "the project '%.80s' is not beside this one: add its roots with -I",
-               name + 1);
+      cal_warn(c, xml_place(entry, "path"),
+               "there is no project '%.80s' with a .classpath beside this one: add its roots with -I", name + 1);
   }
 }
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { MOST_WORK = 1 << 24, MOST_DEPTH = 1000, MOST_STRING_BYTES = 1 << 16 };
+enum { MOST_WORK = 1 << 24, MOST_DEPTH = 1000 };
 
 void xdf_spend(xdf_scope *scope, size_t steps, cal_place place) {
   *scope->work += steps;
@@ -73,13 +73,10 @@ static cal_value operate(xdf_scope *scope, const xdf_expression *expression) {
   bool decided = left.kind == CAL_BOOL && expression->op == (left.integer ? CAL_OR : CAL_AND);
   if (decided) return left;
   cal_value right = expression->count > 1 ? evaluate(scope, expression->operands[1]) : left;
-  if (left.kind == CAL_NOTHING || right.kind == CAL_NOTHING) return result;
   const char *fault = cal_apply(scope->c, expression->op, left, right, &result);
-  size_t size_bytes = !fault && result.kind == CAL_STRING ? strlen(result.string) : 0;
-  xdf_spend(scope, size_bytes, expression->place);
-  if (size_bytes > MOST_STRING_BYTES) fault = "the string is too long";
+  if (result.kind == CAL_STRING) xdf_spend(scope, strlen(result.string), expression->place);
   if (fault) cal_error(scope->c, expression->place, "%s", fault);
-  return fault ? (cal_value){0} : result;
+  return result;
 }
 
 static cal_value evaluate(xdf_scope *scope, const xdf_expression *expression) {

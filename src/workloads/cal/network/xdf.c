@@ -116,7 +116,8 @@ static xdf_expression *read_expression(reader *in, const xml_element *element);
 
 static void read_literal(reader *in, const xml_element *element, xdf_expression *out) {
   static const cal_kind kinds[] = {CAL_INTEGER, CAL_REAL, CAL_BOOL, CAL_STRING};
-  static const char *const wanted[] = {"an integer of up to 64 bits", "a number that fits a float", "true or false", ""};
+  static const char *const wanted[] = {"an integer of up to 64 bits", "a number that fits a float", "true or false",
+                                       ""};
   int k = choose(in->c, element, "literal-kind", (const char *[]){"Integer", "Real", "Boolean", "String", NULL});
   const char *words = need_attribute(in->c, element, "value");
   if (k < 0 || !words || xdf_literal(kinds[k], words, &out->value)) return;
