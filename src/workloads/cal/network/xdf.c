@@ -206,7 +206,6 @@ static void read_list(reader *in, const xml_element *element, xdf_expression *ou
 
 static xdf_expression *read_expression(reader *in, const xml_element *element) {
   xdf_expression *out = CAL_NEW(in->c, xdf_expression);
-  if (!element) return out;
   out->place = element->place;
   switch (choose(in->c, element, "kind", (const char *[]){"Literal", "Var", "List", "UnaryOp", "BinOpSeq", NULL})) {
   case 0: read_literal(in, element, out); return out;
@@ -219,7 +218,8 @@ static xdf_expression *read_expression(reader *in, const xml_element *element) {
 }
 
 static const xdf_expression *read_value(reader *in, const xml_element *owner) {
-  return read_expression(in, need_child(in->c, owner, "Expr"));
+  const xml_element *element = need_child(in->c, owner, "Expr");
+  return element ? read_expression(in, element) : CAL_NEW(in->c, xdf_expression);
 }
 
 static xdf_type read_type(reader *in, const xml_element *element) {
