@@ -30,13 +30,17 @@ static void parse_routine(parser *p, cal_entity *owner, notes noted) {
     parser_expect(p, "-->");
     routine->written = parse_type(p);
   }
-  if (!routine->native) {
+  if (!routine->native || sees(p, "var") || sees(p, function ? ":" : "begin")) {
+    if (routine->native)
+      cal_warn(p->c, p->next.place, "the body of '%s' is ignored, since it is native", routine->name);
     parse_locals(p, &routine->body);
     parser_expect(p, function ? ":" : "begin");
     if (function) routine->result = parse_expression(p);
     if (!function) parse_statements(p, &routine->body);
   }
-  if (!takes(p, "end")) parser_refuse(p, routine->native ? "'end', as a native has no body" : "'end'");
+  if (routine->native) routine->body = (cal_body){0};
+  if (routine->native) routine->result = NULL;
+  parser_expect(p, "end");
 }
 
 // pattern = ID ":" "[" (list(ID) | list(expression)) "]" ["repeat" expression]

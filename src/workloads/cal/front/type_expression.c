@@ -176,7 +176,8 @@ static const cal_type *type_items(cal_compiler *c, cal_expression *list) {
 // Strings are joined only to be printed, or while compiling.
 static void refuse_joining(cal_compiler *c, const cal_expression *expression) {
   if (expression->form == CAL_BINARY && expression->type && expression->type->kind == CAL_STRING)
-    cal_error(c, expression->place, "strings can be joined only in print, or if they are constant");
+    (c->only_checks ? cal_warn : cal_error)(
+        c, expression->place, "this cannot run: strings are joined only in print, or if they are constant");
 }
 
 static void type_print(cal_compiler *c, cal_expression *call) {
