@@ -62,6 +62,9 @@ levada_status device_mapped_create(levada_device *device, size_t size_bytes, lev
 levada_status device_adopt(levada_device *device, void *pages, size_t size_bytes, levada_buffer **out_buffer,
                            levada_error *error);
 
+// Writes generated code to the folder that LEVADA_DUMP_KERNELS names, if it names one.
+levada_status device_dump_source(const char *source, const char *suffix, levada_error *error);
+
 // Queues a copy between regions that do not overlap, each in a plain or mapped buffer of `device`.
 levada_status device_copy(levada_device *device, levada_memory to, levada_memory from, size_t size_bytes,
                           levada_error *error);

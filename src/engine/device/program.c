@@ -10,14 +10,14 @@
 #include <string.h>
 #include <xxhash.h>
 
-static levada_status dump(const text *source, levada_error *error) {
+levada_status device_dump_source(const char *source, const char *suffix, levada_error *error) {
   const char *folder = getenv("LEVADA_DUMP_KERNELS");
   if (!folder || !*folder) return LEVADA_OK;
   TRY(file_make_folders(folder, error));
   text path = {0};
-  text_append(&path, "%s/%016" PRIx64 ".cl", folder, (uint64_t)XXH3_64bits(source->data, source->length));
+  text_append(&path, "%s/%016" PRIx64 "%s", folder, (uint64_t)XXH3_64bits(source, strlen(source)), suffix);
   levada_status status =
-      path.failed ? fail_memory(error, folder) : file_write(path.data, source->data, source->length, error);
+      path.failed ? fail_memory(error, folder) : file_write(path.data, source, strlen(source), error);
   text_deinit(&path);
   return status;
 }
@@ -26,7 +26,8 @@ static levada_status build(levada_program *program, const char *const *sources, 
   text source = {0};
   for (; *sources; sources++) text_append(&source, "%s", *sources);
   text_append(&source, "\n");
-  levada_status status = source.failed ? fail_memory(error, "a program's source") : dump(&source, error);
+  levada_status status =
+      source.failed ? fail_memory(error, "a program's source") : device_dump_source(source.data, ".cl", error);
   if (status == LEVADA_OK) status = program->device->ops->kernels->build(program, source.data, error);
   text_deinit(&source);
   return status;

@@ -23,6 +23,13 @@ typedef struct flow_holding {
   struct flow_holding *older;
 } flow_holding;
 
+// Looks at a graph that has stalled. It gives an error, or changes something so that the job is to run `again`.
+typedef struct flow_watcher {
+  levada_status (*settle)(void *context, bool *out_again, levada_error *error);
+  void *context;
+  struct flow_watcher *next;
+} flow_watcher;
+
 struct levada_flow {
   levada_graph *graph;
   levada_settings *identity; // Tells its plans from others'. When null, the channels' sizes do.
@@ -33,6 +40,7 @@ struct levada_flow {
   input *opened;             // An input that stands at its start, which a pipe can do only once,
   char opened_for[128];      // and the name of its reader.
   flow_holding *holdings;
+  flow_watcher *watchers; // Each is asked only once those before it have no answer.
   flow_file *files;
   size_t file_count;
   text particulars;             // What its costs depend on, beyond the graph.

@@ -199,12 +199,22 @@ static levada_status report(levada_flow *flow, levada_job *job, bool reads, timi
   return *out_json ? LEVADA_OK : fail_memory(error, "a report");
 }
 
+static levada_status run_to_end(const levada_flow *flow, levada_job *job, levada_error *error) {
+  levada_status status = LEVADA_OK;
+  for (bool again = true; again;) {
+    again = false;
+    status = levada_job_run(job, 0, flow->iterations > 0 ? (uint64_t)flow->iterations : LEVADA_UNTIL_END, error);
+    for (flow_watcher *next = flow->watchers; status == LEVADA_STALLED && next && !again; next = next->next)
+      TRY(next->settle(next->context, &again, error));
+  }
+  return status;
+}
+
 static levada_status run_job(levada_flow *flow, levada_job *job, levada_error *error) {
   flow->started = true;
   atomic_store(&flow->job, job);
   if (atomic_load(&flow->stop)) levada_job_stop(job);
-  uint64_t iterations = flow->iterations > 0 ? (uint64_t)flow->iterations : LEVADA_UNTIL_END;
-  levada_status status = levada_job_run(job, 0, iterations, error);
+  levada_status status = run_to_end(flow, job, error);
   if (status == LEVADA_OK) status = levada_job_commit(job, error);
   levada_status traced = levada_job_finish(job, status == LEVADA_OK ? error : NULL);
   atomic_store(&flow->job, NULL);

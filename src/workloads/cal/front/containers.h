@@ -34,6 +34,18 @@ static inline cal_variable *cal_base_of(const cal_expression *expression) {
   return expression->form == CAL_NAME ? expression->variable : NULL;
 }
 
+// Whether a list can be passed by reference for a formal. Any other is copied in and out.
+static inline bool cal_is_alike(const cal_type *list, const cal_type *formal) {
+  for (; list->element; list = list->element, formal = formal->element)
+    if (list->element->length != formal->element->length) return false;
+  return list->container == formal->container;
+}
+
+// Whether a member keeps its first value, and so needs no room in its actor's state.
+static inline bool cal_is_settled(const cal_variable *variable) {
+  return variable->owner && !variable->changed && variable->valued == CAL_DONE;
+}
+
 const cal_type *cal_scalar_type(cal_kind kind, cal_container box);
 
 // Whether it is 0, false, or a list of nothing else.

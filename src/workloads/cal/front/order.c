@@ -106,7 +106,7 @@ void cal_order(cal_compiler *c, cal_entity *actor) {
     cal_fatal(c, actor->place, "the actor is too large: expected at most %d actions, and %d transitions or priorities",
               MOST_ACTIONS, MOST_RULES);
   size_t count = 0, *order = sort_actions(c, actor, &count);
-  bool scheduled = actor->start || actor->regexp, *offered = cal_allocate(c, actor->action_count, sizeof *offered);
+  bool scheduled = actor->start || actor->regexp;
   if (actor->regexp) {
     check_regexp(c, actor, actor->regexp);
     cal_determinise(c, actor);
@@ -120,12 +120,12 @@ void cal_order(cal_compiler *c, cal_entity *actor) {
       const struct cal_offer *offer = offer_of(&actor->states[s], order[i]);
       if (!offer && scheduled && actor->actions[order[i]].tag) continue;
       CAL_PUSH(c, sorted.offers, sorted.count) = (struct cal_offer){order[i], offer ? offer->next : s};
-      offered[order[i]] = true;
+      actor->actions[order[i]].live = true;
     }
     actor->states[s] = sorted;
   }
   for (size_t i = 0; actor->lenient && i < count; i++)
-    if (!offered[order[i]])
+    if (!actor->actions[order[i]].live)
       cal_warn(c, actor->actions[order[i]].place, "the schedule never offers action '%s'",
                actor->actions[order[i]].tag);
 }

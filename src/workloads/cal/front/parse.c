@@ -70,7 +70,7 @@ static void parse_action(parser *p, cal_entity *actor, bool room_is_guard) {
     action->tag = parse_qualified(p);
     if (!takes(p, ":")) parser_refuse(p, "':' after an action's tag, or a type before a variable");
   }
-  action->initialises = takes(p, "initialize");
+  action->live = action->initialises = takes(p, "initialize");
   if (!action->initialises) parser_expect(p, "action");
   for (bool more = !action->initialises && !sees(p, "==>"); more; more = takes(p, ",")) parse_pattern(p, action, true);
   action->input_count = action->pattern_count;

@@ -106,6 +106,7 @@ struct cal_expression {
   cal_routine *routine; // Null in a call of `print` or `println`.
   const cal_type *type;
   cal_container working; // What an operator's operands are converted to.
+  cal_note note;
 };
 
 typedef struct cal_statement cal_statement;
@@ -169,6 +170,7 @@ typedef struct cal_action {
   const char *tag; // May be null.
   cal_place place;
   bool initialises, room_is_guard;
+  bool live;             // It initialises, or some state offers it.
   cal_pattern *patterns; // The inputs come first.
   size_t pattern_count, input_count;
   cal_expression **guards;

@@ -241,6 +241,8 @@ static void widen(cal_compiler *c, cal_expression *expression) {
   bool counts = form == CAL_BINARY && (op == CAL_LEFT || op == CAL_RIGHT || op == CAL_POWER);
   for (size_t i = form == CAL_IF; i < expression->count - counts; i++) widen(c, expression->operands[i]);
   if (form == CAL_IF) expression->type = join_all(c, expression->operands + 1, 2);
+  const cal_type *element = form == CAL_ITEMS ? join_all(c, expression->operands, expression->count) : NULL;
+  if (element) expression->type = cal_list_type(c, element, (__int128)expression->type->length, expression->place);
   if (form >= CAL_IF || op == CAL_LENGTH) return;
   expression->type = derive(expression);
   bool grows = op == CAL_LEFT || (op >= CAL_ADD && op <= CAL_MULTIPLY) || op == CAL_POWER || op == CAL_NEGATE;

@@ -3,24 +3,11 @@
 #define LEVADA_CAL_WORLD_H
 
 #include "workloads/cal/front/syntax.h"
+#include "workloads/cal/generate/cal_abi.cl"
 #include "workloads/flow/flow.h"
 
 typedef struct cal_world cal_world;
 typedef struct cal_native cal_native;
-
-// An argument or a result. cal_host.cl declares the same.
-typedef struct cal_operand {
-  union {
-    int64_t integer; // Also a truth.
-    double real;
-    const char *string;
-    void *list; // Its elements have the container that the formal declares.
-  };
-  uint64_t size_bytes; // Of the list that was passed, which may be shorter than the formal.
-} cal_operand;
-
-// Calls a C function as the CAL declaration describes it. The result replaces `operands[0]`.
-typedef void cal_thunk(void *function, cal_operand *operands);
 
 typedef enum cal_sequel {
   CAL_GO_ON,
