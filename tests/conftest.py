@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
+from program import Program
 
 ROOT = Path(__file__).resolve().parent.parent
 os.environ["LEVADA_PYTHON"] = sys.executable  # Gymnasium's environments run in the Python of the tests.
@@ -42,6 +43,12 @@ def private_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Path]:
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(folder))
         yield folder
+
+
+@pytest.fixture
+def levada(build: Path, tmp_path: Path) -> Program:
+    """The program, run in a scratch folder."""
+    return Program(build, tmp_path)
 
 
 def find_device(build, backend):

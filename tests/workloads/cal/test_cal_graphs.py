@@ -94,8 +94,8 @@ PASS = "actor A() int In ==> {} Out: end"
     ("entry", "source", "words"),
     [
         ("{cal: A.cal}", "actor A() ==>:\n int a := b;\nend", "g/g.yaml:6:7: g/A.cal:2:11: error: unknown variable"),
-        ("{cal: A.cal}", PASS.format("float"), "'a.Out' gives f32, but 'b.In' takes i32"),
-        ("{cal: A.cal}", PASS.format("uint(size=8)"), "'a.Out' gives u8, but 'b.In' takes i32"),
+        ("{cal: A.cal}", PASS.format("float"), "'a.Out' gives F32, but 'b.In' takes I32"),
+        ("{cal: A.cal}", PASS.format("uint(size=8)"), "'a.Out' gives U8, but 'b.In' takes I32"),
         ("{cal: A.cal}", PASS.format("String"), "the port 'Out' carries strings"),
         ("{cal: Net.xdf}", "", "nothing in the network writes to 'a.Y'"),
         ("{cal: Scale.cal, settings: {BYE: 1}}", "", "did you mean 'BY'?"),
