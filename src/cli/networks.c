@@ -10,7 +10,7 @@ enum { KEY_NATIVES = FIRST_COMMAND_KEY + 0x200 };
 
 static const struct argp_option options[] = {
     {"root", 'I', "ROOT", 0, "Look for actors, units and networks under ROOT first; may repeat"},
-    {"natives", KEY_NATIVES, "FILE.c", 0, "Take native functions from this C file; may repeat"},
+    {"natives", KEY_NATIVES, "FILE.c", 0, "A C file with native functions; may repeat"},
     {NULL, 'i', "IN", 0, "The file that the network's source reads"},
     {NULL, 'o', "REFERENCE", 0, "Compare the frames or bytes with this file"},
     {NULL, 'w', "OUT", 0, "Write the frames or bytes here: raw, or Y4M if OUT ends in .y4m; - is a pipe"},

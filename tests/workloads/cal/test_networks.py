@@ -1,6 +1,7 @@
 """XDF networks, their source roots, and the commands that take them."""
 
 import codecs
+import re
 
 import pytest
 from xdf_files import chain, faults, instance, library, network, parameter, port, variable, wire, write
@@ -35,6 +36,14 @@ def test_prints_go_to_standard_output_and_the_summary_to_standard_error(levada, 
     assert result.stderr.startswith("Done in ")
     assert levada.run("run", "Top.xdf", *CPU, "--quiet").stderr == ""
     assert printed(levada, "Top.xdf", "--set", "prints=none") == []
+
+
+def test_the_summary_gives_frames_a_second(levada, tmp_path):
+    actor = """actor Tick() int In ==>: @native procedure fpsPrintNewPicDecoded() end
+        action In:[x] ==> do fpsPrintNewPicDecoded(); end end"""
+    write(tmp_path, {"Tick.cal": actor, "Top.xdf": chain(instance("tick", "Tick"), wire("count.Out", "tick.In"))})
+    summary = levada.run("run", "Top.xdf", *CPU).stderr
+    assert re.fullmatch(r"Done: frames 3 in [\d.]+ s \(start-up [\d.]+ s, then [\d.]+ frames a second\)\n", summary)
 
 
 def test_json_moves_the_prints_to_standard_error(levada, tmp_path):
