@@ -84,7 +84,7 @@ static int enter(lone *self, bool runs, levada_error *error) {
 }
 
 static void free_initial(lone *self) {
-  for (size_t p = 0; self->initial && p < self->actor->port_count; p++) free(self->initial[p].data);
+  for (size_t p = 0; self->initial && p <= self->actor->port_count; p++) free(self->initial[p].data);
   free(self->initial);
   self->initial = NULL;
 }
