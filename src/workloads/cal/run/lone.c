@@ -3,6 +3,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/sizes.h"
+#include "workloads/cal/run/rut.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,11 +20,16 @@ typedef struct lone {
   cal_span *initial; // What `initialize` has sent, until the first call.
   cal_caller caller;
   cal_sequel sequel;
+  cal_rut rut;
+  bool started;
+  bool reached_out; // In this call, to a native or to print.
+  bool sees_room;   // It may fire on while an output is full, and must then be woken by room.
   levada_error *error;
   jmp_buf escape;
 } lone;
 
 static void follow(lone *self, cal_sequel sequel) {
+  self->reached_out = true;
   if (sequel == CAL_GO_ON) return;
   self->sequel = sequel;
   _longjmp(self->escape, 1);
@@ -40,7 +46,7 @@ static void on_native(cal_host *host, int index, cal_thunk *thunk, cal_operand *
   const cal_program *program = self->node->program;
   cal_sequel sequel =
       cal_world_call(program->world, self->node->natives[index], &self->caller, thunk, operands, self->error);
-  if (sequel == CAL_FAIL)
+  if (sequel == CAL_FAIL && self->started) // The engine names an actor that it fails to create.
     levada_fail(self->error, self->error->status, "actor '%s': %s", program->names[self->node->instance],
                 self->error->message);
   follow(self, sequel);
@@ -97,6 +103,7 @@ static levada_status create(levada_actor *actor, void **out_state, levada_error 
   self->node = node;
   self->actor = node->program->network->instances[node->instance].actor;
   self->caller.reads = node->input_count > 0;
+  for (size_t a = 0; a < self->actor->action_count; a++) self->sees_room |= self->actor->actions[a].room_is_guard;
   TRY(cal_node_open(actor, error));
   self->state = calloc(1, node->entry->state_bytes);
   if (!self->state)
@@ -114,6 +121,7 @@ static levada_status create(levada_actor *actor, void **out_state, levada_error 
   }
   levada_error cause = {0};
   enter(self, false, &cause);
+  self->started = true;
   return self->sequel == CAL_FAIL ? levada_fail(error, cause.status, "%s", cause.message) : LEVADA_OK;
 }
 
@@ -122,6 +130,7 @@ static void destroy(void *state) {
   if (!self) return;
   cal_node_close(self->node);
   text_deinit(&self->caller.line);
+  cal_rut_deinit(&self->rut);
   free_initial(self);
   free(self->shown);
   free(self->spans);
@@ -148,11 +157,16 @@ static levada_outcome fire(levada_firing *firing) {
   cal_node *node = self->node;
   if (atomic_load_explicit(&node->program->over, memory_order_relaxed)) return LEVADA_FINISHED;
   if (self->initial) return cal_node_note(node, firing, send_initial(self, firing));
+  if (cal_rut_holds(&self->rut, firing->ports, node->port_count))
+    return cal_node_note(node, firing, node->input_count ? LEVADA_STARVED : LEVADA_FINISHED);
+  self->reached_out = false;
   for (size_t p = 0; p < node->port_count; p++)
     *self->shown[p] = (cal_span){firing->ports[p].data, firing->ports[p].count};
   int answer = enter(self, true, firing->error);
   if (self->sequel == CAL_FAIL) return LEVADA_ERROR;
   for (size_t p = 0; p < node->port_count; p++) firing->ports[p].moved = self->shown[p]->moved;
+  cal_rut_note(&self->rut, firing->ports, node->port_count,
+               answer == CAL_BUSY && !self->reached_out && !self->sees_room, self->state, node->entry->state_bytes);
   node->state = (size_t) * (const int *)self->state;
   node->full_port = (size_t)answer - CAL_BLOCKED;
   bool spent = answer == CAL_FINAL || (answer == CAL_STARVED && !node->input_count && !self->actor->cadence->polls);
