@@ -12,6 +12,8 @@ enum {
   CPU_BUDGET_BYTES = 64 << 10, // A batch stays in a core's cache.
   ACCELERATOR_BUDGET_BYTES = 64 << 20,
   ACCELERATOR_RING_BYTES = 4 << 20,
+  RING_BYTES_A_CORE = 32 << 10,
+  MOST_RING_CORES = 64,
   MOST_LAUNCHED_FIRINGS = 16, // Where each has launches of its own, more would only make a recording huge.
   // The chunks of a stream's call are shared among cores, or among an accelerator's multiprocessors.
   STREAM_CHUNKS_A_CORE = 8,
@@ -202,12 +204,16 @@ static size_t ring_depth(const schedule *built, const graph_channel *channel) {
   return schedule_leaves_cpu(built, channel) && built->plan->transfers[channel->id] != TRANSFER_COPY ? 4 : 2;
 }
 
+// A roaming actor's call is shared among a team, or among an accelerator's threads, and must have work for them all.
 static size_t dynamic_ring_bytes(const schedule *built, const graph_channel *channel) {
+  size_t bytes = schedule_leaves_cpu(built, channel) ? ACCELERATOR_RING_BYTES : CPU_BUDGET_BYTES;
+  size_t for_team = size_min(built->plan->cores, MOST_RING_CORES) * RING_BYTES_A_CORE;
   for (size_t end = 0; end <= channel->reader_count; end++) {
     const levada_actor *actor = channel_end(channel, end)->actor;
-    if (actor->roams && plan_on_accelerator(built->plan, actor)) return SCHEDULE_ROAMING_BYTES;
+    if (!actor->roams) continue;
+    bytes = size_max(bytes, plan_on_accelerator(built->plan, actor) ? SCHEDULE_ROAMING_BYTES : for_team);
   }
-  return schedule_leaves_cpu(built, channel) ? ACCELERATOR_RING_BYTES : CPU_BUDGET_BYTES;
+  return bytes;
 }
 
 // Inside a region a ring is no larger than its depth asks, since a run can only stop once its last stage has caught up
@@ -223,7 +229,7 @@ static levada_status size_ring(builder *b, const graph_channel *channel) {
     bytes = dynamic_ring_bytes(b->built, channel);
   }
   size_t wanted = b->built->plan->ring_tokens[c];
-  if (!wanted && channel->tight && bytes == CPU_BUDGET_BYTES) wanted = least;
+  if (!wanted && channel->tight && !bound && !schedule_leaves_cpu(b->built, channel)) wanted = least;
   size_t calls = ring_depth(b->built, channel) * b->built->stream_batch;
   if (!wanted) wanted = size_max(calls * least, bytes / channel->writer->token_bytes);
   b->built->channels[c].tokens = size_max(size_max(least, channel->least_tokens), wanted);

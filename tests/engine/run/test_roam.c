@@ -167,6 +167,19 @@ static void test_short_or_pinned_job_opens_no_device(void **state) {
   }
 }
 
+static void test_team_gets_the_spare_cores_and_rings_to_match(void **state) {
+  (void)state;
+  course run = {1, .enough = 20000};
+  levada_graph *graph = course_graph(&run);
+  graph->channels[1]->tight = true;
+  levada_job *job = create_on_cores(graph, 16, false);
+  assert_int_equal(job->plan.actors[1].team, 14);
+  assert_int_equal(job->channels[0].ring->size_bytes, 512 << 10);
+  assert_int_equal(job->channels[1].ring->capacity, 1);
+  course_run(&run, job);
+  destroy(job, graph);
+}
+
 int main(void) {
   setenv("LEVADA_OPENCL_DISCRETE", "1", 1);
   const struct CMUnitTest tests[] = {
@@ -177,6 +190,7 @@ int main(void) {
       cmocka_unit_test(test_device_that_fails_in_a_call_gives_one_warning),
       cmocka_unit_test(test_device_that_cannot_be_opened_is_left_out),
       cmocka_unit_test(test_short_or_pinned_job_opens_no_device),
+      cmocka_unit_test(test_team_gets_the_spare_cores_and_rings_to_match),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
