@@ -1,5 +1,6 @@
 """The conformance suite and training's kernels under Oclgrind, which reports races, overruns and misuse of the API."""
 
+import importlib
 import json
 import os
 import re
@@ -7,6 +8,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 
@@ -93,3 +95,16 @@ def test_training(build, grind, tmp_path, algorithm, settings, shared_bytes, lar
     assert json.loads(output)["updates"] == settings.get("gradient_steps", 1)
     sources = "".join(file.read_text() for file in (tmp_path / "kernels").glob("*.cl"))
     assert ("#define ROWS_THREADS" in sources) != large
+
+
+def test_cal_groups(build, grind, tmp_path, monkeypatch):
+    """A window, and a fused chain whose output is compacted."""
+    monkeypatch.syspath_prepend(Path(__file__).parent / "workloads/cal")
+    patterns = importlib.import_module("patterns")
+    nodes = {"a": ("Fir", ""), "b": ("Delay", "a"), "c": ("Turn", "b"), "d": ("Sieve", "c")}
+    expected = patterns.write_graph(tmp_path, nodes, ["a", "d"], np.arange(200) ** 3 % 101)
+    # Oclgrind takes one thread, and takes the wrong branch in these guards once they are optimised.
+    command = [build / "levada", "run", tmp_path / "g.yaml", "--device", "opencl", "--threads", 1]
+    _, reports = grind(*command, options=["--build-options", "-cl-opt-disable"])
+    assert reports == ""
+    patterns.assert_outputs(tmp_path, expected)

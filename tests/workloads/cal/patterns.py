@@ -96,6 +96,14 @@ ACTORS = {
           foreach int k in 0 .. 23 do y := y + H[k] * z[k]; end end""",
         lambda x: window(x, TAPS),
     ),
+    "Rising": Actor(
+        "window",
+        """int z[6]; function weigh() --> int : z[0] * z[5] end
+        action In:[a, b] ==> Out:[y] var int y := weigh() do
+          foreach int k in 0 .. 3 do z[k] := z[k + 2]; end z[4] := a; z[5] := b;
+          foreach int k in 0 .. 5 do y := k * z[k] + y; end end""",
+        lambda x: (late(x, 7) * late(x, 2) + window(x, [5, 4, 3, 2, 1]))[1::2],
+    ),
     "Transposed": Actor(
         "window",
         "int a; int b; action In:[x] ==> Out:[y] var int y := a + 2 * x do a := b + 3 * x; b := 5 * x; end",

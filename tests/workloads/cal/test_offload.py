@@ -113,10 +113,13 @@ OBSTACLES = {
         b: action In:[x] ==> end //
         schedule fsm s: s (a) --> s; s (b) --> t; t (b) --> s; end""",
     "room in its channels": "@schedule_outputs action In:[x] ==> Out:[x] end\naction In:[x] ==> end //\n",
-    "length of this loop": "int n; action In:[x] ==> Out:[y] var int y do\nwhile y < n do y := y + 1; end //\nn := x; end",
+    "length of this loop": """int n; action In:[x] ==> Out:[y] var int y do
+        while y < n do y := y + 1; end //
+        n := x; end""",
     "prints": "action In:[x] ==> Out:[x] do\nprintln(x); //\nend",
     "the native": "@native procedure source_rewind() end action In:[x] ==> Out:[x] do\nsource_rewind(); //\nend",
-    "calls itself": "action In:[x] ==> Out:[f(x)] end //\nfunction f(int x) --> int : if x < 1 then 0 else f(x - 1) end end",
+    "calls itself": """action In:[x] ==> Out:[f(x)] end //
+        function f(int x) --> int : if x < 1 then 0 else f(x - 1) end end""",
     "lists take over": "action In:[x] ==> Out:[z[x & 1]]\nvar int z[9000] //\nend",
     "as it starts": "action In:[x] ==> Out:[x] end\ninitialize ==> Out:[0] end //\n",
 }

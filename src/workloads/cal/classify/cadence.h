@@ -16,6 +16,12 @@ typedef struct cal_tap {
   size_t port, back; // It holds the token so many before the next of that port. With 0, it never changes.
 } cal_tap;
 
+// A read of a window that always finds the token at `rising + index`, or at `falling - index`, from the firing's first.
+typedef struct cal_view {
+  int64_t rising, falling;
+  bool rises, falls;
+} cal_view;
+
 typedef struct cal_cadence {
   const char *obstacle; // Null if there is none.
   cal_place place;      // Of the obstacle, or else of the actor.
@@ -26,6 +32,7 @@ typedef struct cal_cadence {
   size_t memory;           // In cycles.
   cal_tap *taps;           // Null unless the period is 1, and the state is only copies of tokens.
   size_t tap_count;
+  size_t viewed_port; // One more than the port, if every read of the window has a view of that port; otherwise 0.
 
   double work;                                // Of a cycle, in operations; a guess.
   size_t private_bytes, table_bytes, inlined; // What a thread of a kernel would need, and the nodes of its code.

@@ -211,6 +211,15 @@ static void find_taps(trial *t) {
   found->tap_count = count;
 }
 
+// A compiler vectorises a sum of integers along the window, but a sum of floats only across unrolled firings.
+static void find_views(trial *t) {
+  shadow *self = &t->shadow;
+  for (const cal_tap *tap = t->found->taps; tap && tap < t->found->taps + t->found->tap_count; tap++)
+    if (tap->back && tap->variable->type->container < CAL_F32) self->viewed_port = tap->port + 1;
+  self->unviewed = 0;
+  if (self->viewed_port && cycle(t, false) && !self->unviewed) t->found->viewed_port = self->viewed_port;
+}
+
 static bool moves_tokens(trial *t) {
   const cal_entity *actor = t->shadow.actor;
   size_t taken = 0, sent = 0;
@@ -233,6 +242,7 @@ const cal_cadence *cal_classify(cal_compiler *c, cal_entity *actor) {
   if (found->obstacle) return found;
   shadow_init(&t.shadow, c, actor);
   if (find_cycle(&t) && find_memory(&t) && moves_tokens(&t)) find_taps(&t);
+  find_views(&t);
   found->obstacle = t.shadow.obstacle;
   if (found->obstacle) found->place = t.shadow.place;
   return found;

@@ -46,6 +46,7 @@ static void put(shadow *self, size_t at, shade value, uint8_t marks) {
 }
 
 static shade get(shadow *self, size_t at) {
+  self->unviewed += at < self->state_count && (self->marks[at] & SHADE_DATA);
   if (at < self->state_count && !(self->marks[at] & SHADE_FRESH)) self->marks[at] |= SHADE_LIVE;
   return self->cells[at];
 }

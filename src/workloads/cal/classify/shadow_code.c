@@ -2,6 +2,7 @@
 #include "workloads/cal/classify/shadow.h"
 
 #include "engine/base/sizes.h"
+#include "workloads/cal/classify/cadence.h"
 
 enum { MOST_FORMALS = 32 };
 
@@ -119,6 +120,19 @@ static shade operate(shadow *self, cal_expression *operation) {
   return shade_known(cal_wrapped(result.integer, operation->type->container));
 }
 
+static void add_view(shadow *self, cal_expression *item, shade_place place) {
+  const cal_expression *list = item->operands[0];
+  if (list->form != CAL_NAME || list->variable->role != CAL_STATE || place.constant || place.vague) return;
+  shade token = self->cells[place.at];
+  if (token.port != self->viewed_port) return;
+  int64_t index = (int64_t)(place.at - shadow_place_of(self, list->variable).at);
+  int64_t ahead = token.number - (int64_t)self->positions[token.port - 1];
+  if (!item->view) *(item->view = CAL_NEW(self->c, cal_view)) = (cal_view){ahead - index, ahead + index, true, true};
+  item->view->rises &= item->view->rising == ahead - index;
+  item->view->falls &= item->view->falling == ahead + index;
+  self->unviewed -= item->view->rises || item->view->falls;
+}
+
 static shade value_of(shadow *self, cal_expression *scalar) {
   if (!shadow_goes_on(self, 1)) return shade_unknown(false);
   if (scalar->form == CAL_LITERAL)
@@ -126,6 +140,7 @@ static shade value_of(shadow *self, cal_expression *scalar) {
   if (scalar->form == CAL_UNARY || scalar->form == CAL_BINARY)
     return scalar->op <= CAL_AND ? logic(self, scalar) : operate(self, scalar);
   shade_place place = place_of(self, scalar);
+  if (self->viewed_port && scalar->form == CAL_INDEX) add_view(self, scalar, place);
   return shadow_convert(self, shadow_load(self, place), place.type->container, scalar->type->container);
 }
 

@@ -34,6 +34,12 @@ static inline cal_variable *cal_base_of(const cal_expression *expression) {
   return expression->form == CAL_NAME ? expression->variable : NULL;
 }
 
+static inline bool cal_mentions(const cal_expression *expression, const cal_variable *variable) {
+  for (size_t i = 0; i < expression->count; i++)
+    if (cal_mentions(expression->operands[i], variable)) return true;
+  return expression->form == CAL_NAME && expression->variable == variable;
+}
+
 // Whether a list can be passed by reference for a formal. Any other is copied in and out.
 static inline bool cal_is_alike(const cal_type *list, const cal_type *formal) {
   for (; list->element; list = list->element, formal = formal->element)

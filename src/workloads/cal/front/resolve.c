@@ -161,6 +161,7 @@ static void open_range(resolver *r, cal_range *range) {
   resolve_expression(r, range->low);
   resolve_expression(r, range->high);
   declare(r, range->counter, r->count);
+  range->counter->range = range;
 }
 
 static void resolve_expression(resolver *r, cal_expression *expression) {

@@ -72,8 +72,9 @@ struct cal_variable {
   cal_role role;
   cal_type_syntax *written; // Null for a token.
   cal_expression *initial;
-  bool fixed;        // It cannot be assigned.
-  cal_entity *owner; // Of a member of an actor or a unit.
+  bool fixed;                    // It cannot be assigned.
+  cal_entity *owner;             // Of a member of an actor or a unit.
+  const struct cal_range *range; // Of a counter.
 
   const cal_type *type;
   cal_value value; // A member's at the start, once `valued`; a local's while the evaluator is in its function.
@@ -106,6 +107,7 @@ struct cal_expression {
   cal_routine *routine; // Null in a call of `print` or `println`.
   const cal_type *type;
   cal_container working; // What an operator's operands are converted to.
+  struct cal_view *view; // Set by the classifier.
   cal_note note;
 };
 

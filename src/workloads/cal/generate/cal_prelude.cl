@@ -17,6 +17,7 @@ typedef const char *cal_text;
 #define CAL_TABLE static const
 #define CAL_UNROLL _Pragma("GCC unroll 1024")
 #define CAL_APART restrict
+#define cal_add(a, b) ((a) + (b)) // It wraps under -fwrapv. GCC finds a dot product only in a signed sum.
 #define CAL_HALTS(cx) (*(cx)->stop)
 #else
 typedef levada_i64 cal_i64;
@@ -25,6 +26,7 @@ typedef levada_u64 cal_u64;
 #define CAL_FUNCTION LEVADA_FUNCTION
 #define CAL_UNROLL _Pragma("unroll")
 #define CAL_APART
+#define cal_add(a, b) (cal_i32)((cal_u32)(a) + (cal_u32)(b))
 #define CAL_HALTS(cx) 0
 #ifdef LEVADA_CUDA
 #define CAL_TABLE static __device__ const
@@ -51,6 +53,8 @@ typedef levada_u64 cal_u64;
 typedef struct cal_context {
   int site, cut;
   cal_i64 value, length;
+  int viewing; // The tokens that a window holds are still in their channel, before `view`.
+  LEVADA_GLOBAL const void *view;
 #ifdef CAL_ON_HOST
   const volatile char *stop;
 #endif

@@ -45,12 +45,6 @@ static void emit_first_values(emitter *e) {
   emit_line(e, "}");
 }
 
-static bool mentions(const cal_expression *expression, const cal_variable *variable) {
-  for (size_t i = 0; i < expression->count; i++)
-    if (mentions(expression->operands[i], variable)) return true;
-  return expression->form == CAL_NAME && expression->variable == variable;
-}
-
 // A list of tokens stays in its channel if the action only reads it.
 static void bind_token(emitter *e, const cal_pattern *pattern, size_t index) {
   cal_variable *token = pattern->tokens[index];
@@ -84,7 +78,7 @@ static void open_function(emitter *e, size_t index, bool guard, const bool *glob
     for (size_t t = 0; t < action->patterns[i].count; t++) {
       bool needed = !guard;
       for (size_t g = 0; !needed && g < action->guard_count; g++)
-        needed = mentions(action->guards[g], action->patterns[i].tokens[t]);
+        needed = cal_mentions(action->guards[g], action->patterns[i].tokens[t]);
       if (needed) bind_token(e, &action->patterns[i], t);
     }
 }

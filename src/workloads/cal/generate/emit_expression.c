@@ -48,7 +48,9 @@ static const char *emit_binary(emitter *e, const cal_expression *operation) {
   if (box >= CAL_F32 && op >= CAL_MULTIPLY)
     return cal_format(e->c, "cal_%s_%s(%s, %s)", op == CAL_MULTIPLY ? "multiply" : "divide", type, a, b);
   if (shifts) b = cal_format(e->c, "(%s & %zu)", b, 8 * cal_bytes(box) - 1);
-  if (box >= CAL_F32 || op < CAL_LEFT || op == CAL_RIGHT) return cal_format(e->c, "(%s %s %s)", a, symbol, b);
+  if (box >= CAL_F32 || op < CAL_LEFT || op == CAL_RIGHT || bounds_fit(bounds_unwrapped(operation), box))
+    return cal_format(e->c, "(%s %s %s)", a, symbol, b);
+  if (op == CAL_ADD && box == CAL_I32 && e->viewed_port) return cal_format(e->c, "cal_add(%s, %s)", a, b);
   if (op <= CAL_MULTIPLY)
     return cal_format(e->c, "(%s)((%s)%s %s (%s)%s)", type, emit_type(box | 1), a, symbol, emit_type(box | 1), b);
   int site = emit_site(e, op == CAL_POWER ? CAL_BAD_EXPONENT : CAL_ZERO_DIVISOR, operation->place, NULL);
@@ -75,7 +77,7 @@ static const char *emit_scalar(emitter *e, const cal_expression *scalar) {
   case CAL_UNARY: return emit_unary(e, scalar);
   case CAL_BINARY: return scalar->op <= CAL_AND ? emit_logic(e, scalar) : emit_binary(e, scalar);
   case CAL_IF: return emit_choice(e, scalar);
-  default: return emit_place(e, scalar);
+  default: return emit_read(e, scalar);
   }
 }
 

@@ -59,8 +59,8 @@ static bool is_formal(const cal_expression *list) {
 static const char *emit_index(emitter *e, const cal_expression *item, list_text list) {
   const cal_expression *index = item->operands[1];
   const char *value = emit_as(e, index, CAL_I64);
-  bool inside = index->form == CAL_LITERAL && !is_formal(item->operands[0]) && index->value.integer >= 0 &&
-                index->value.integer < (__int128)list.type->length;
+  bounds known = bounds_of(index);
+  bool inside = !is_formal(item->operands[0]) && known.low >= 0 && known.high < (__int128)list.type->length;
   if (inside || e->unchecked) return value;
   return cal_format(e->c, "cal_at(cx, %s, %s, %d)", value, list.length,
                     emit_site(e, CAL_BAD_INDEX, item->place, item->name));
@@ -70,6 +70,17 @@ const char *emit_place(emitter *e, const cal_expression *scalar) {
   if (scalar->form == CAL_NAME) return emit_variable(e, scalar->variable);
   list_text list = emit_list(e, scalar->operands[0]);
   return cal_format(e->c, "%s[%s]", list.start, emit_index(e, scalar, list));
+}
+
+const char *emit_read(emitter *e, const cal_expression *scalar) {
+  const cal_view *view = e->viewed_port ? scalar->view : NULL;
+  const char *place = emit_place(e, scalar);
+  if (!view) return place;
+  size_t port = e->viewed_port - 1;
+  return cal_format(e->c, "(cx->viewing ? (%s)(%s)((LEVADA_GLOBAL const %s *)cx->view)[%lld %c %s] : %s)",
+                    emit_type(scalar->type->container), emit_type(e->actor->ports[port].type->container),
+                    emit_type(emit_wire(e, port)), (long long)(view->rises ? view->rising : view->falling),
+                    view->rises ? '+' : '-', emit_as(e, scalar->operands[1], CAL_I64), place);
 }
 
 // Whether it is written out in full, of literals alone.

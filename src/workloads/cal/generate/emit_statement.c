@@ -29,6 +29,25 @@ static bool is_small(const cal_expression *bound) {
   return bound->form == CAL_LITERAL && bound->value.integer > INT32_MIN && bound->value.integer < INT32_MAX;
 }
 
+static bool reads_backwards(const cal_expression *expression) {
+  for (size_t i = 0; i < expression->count; i++)
+    if (reads_backwards(expression->operands[i])) return true;
+  return expression->view && !expression->view->rises;
+}
+
+// A sum of integers is the same in any order, so it may follow the channel where a window runs against it.
+static bool turns_round(const emitter *e, const cal_body *body) {
+  const cal_statement *only = body->statements;
+  if (!e->viewed_port || body->count != 1 || only->verb != CAL_ASSIGN || only->target->form != CAL_NAME) return false;
+  const cal_variable *total = only->target->variable;
+  const cal_expression *sum = only->value;
+  if (total->role != CAL_LOCAL || total->type->kind != CAL_INTEGER || sum->form != CAL_BINARY || sum->op != CAL_ADD)
+    return false;
+  const cal_expression *term = sum->operands[sum->operands[0]->variable == total];
+  return sum->operands[term == sum->operands[0]]->variable == total && !cal_mentions(term, total) &&
+         reads_backwards(term);
+}
+
 // The loop counts in a type of its own, in which it cannot overflow. A body that assigns the counter moves it.
 static void emit_foreach(emitter *e, const cal_statement *loop) {
   const cal_range *range = &loop->range;
@@ -44,7 +63,8 @@ static void emit_foreach(emitter *e, const cal_statement *loop) {
   else
     emit_line(e, "for (%s i%u = %s, last%u = %s; i%u <= last%u; i%u++) {", emit_type(box), k, low, k, high, k, k, k);
   const char *name = emit_local(e, counter, counter->type, false).start;
-  emit_line(e, "%s = (%s)i%u;", name, emit_type(counter->type->container), k);
+  const char *turn = small && turns_round(e, &loop->body) ? cal_format(e->c, "(cal_i64)%s + %s - ", low, high) : "";
+  emit_line(e, "%s = (%s)(%si%u);", name, emit_type(counter->type->container), turn, k);
   emit_body(e, &loop->body);
   if (counter->changed)
     emit_line(e, "if (%s != (%s)i%u) i%u = (%s)%s;", name, emit_type(counter->type->container), k, k, emit_type(box),

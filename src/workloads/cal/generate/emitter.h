@@ -20,6 +20,7 @@ typedef struct emitter {
   const cal_container *wires;
   size_t member;
   bool unrolls;
+  size_t viewed_port; // As in cal_cadence.
   uint32_t pass;
   const char **fields; // Of its state's struct.
   size_t field_count, stack_bytes;
@@ -34,6 +35,16 @@ typedef struct list_text {
   const cal_type *type;
   bool table; // It is read-only, and on a device in another address space.
 } list_text;
+
+// bounds.c
+
+typedef struct bounds {
+  __int128 low, high;
+} bounds;
+
+bounds bounds_of(const cal_expression *integer);
+bounds bounds_unwrapped(const cal_expression *operation); // Of a binary one, were it not to wrap.
+bool bounds_fit(bounds values, cal_container box);
 
 // emit_text.c
 
@@ -58,6 +69,9 @@ list_text emit_list(emitter *e, const cal_expression *list);
 
 // The lvalue of an expression that names a scalar.
 const char *emit_place(emitter *e, const cal_expression *scalar);
+
+// Its value, which for an item of a window may come straight from the channel.
+const char *emit_read(emitter *e, const cal_expression *scalar);
 
 // Both stop at the shorter length.
 void emit_copy(emitter *e, list_text to, list_text from);

@@ -1,6 +1,9 @@
 // The code of an actor that runs alone: a label for each state, and the tests of its actions in order.
 #include "workloads/cal/generate/emitter.h"
 
+#include <string.h>
+
+enum { MOST_COPIED_FIELDS = 16 };
 enum { FIRINGS_A_CALL = 1024 }; // Tokens reach their readers only between calls.
 
 typedef struct port_texts {
@@ -8,7 +11,6 @@ typedef struct port_texts {
 } port_texts;
 
 static void open_ports(emitter *e) {
-  emit_line(e, "@s0 *s = state;");
   for (size_t p = 0; p < e->actor->port_count; p++) {
     const char *type = emit_type(emit_wire(e, p));
     if (e->actor->ports[p].most)
@@ -32,6 +34,7 @@ static void emit_firing(emitter *e, size_t index, port_texts ports) {
 
 static void emit_start(emitter *e, port_texts ports) {
   emit_line(e, "static void @start(cal_context *cx, void *state, cal_span *io) {");
+  emit_line(e, "@s0 *s = state;");
   open_ports(e);
   emit_line(e, "@first_values0(cx, s);");
   for (size_t a = 0; a < e->actor->action_count; a++) {
@@ -69,8 +72,17 @@ static void emit_state(emitter *e, size_t index, port_texts ports) {
   emit_line(e, "goto out;");
 }
 
+// A copy of such a state can live in registers.
+static bool is_small(const emitter *e) {
+  for (size_t i = 0; i < e->field_count; i++)
+    if (strchr(e->fields[i], '[')) return false;
+  return e->field_count <= MOST_COPIED_FIELDS;
+}
+
 static void emit_run(emitter *e, port_texts ports) {
   emit_line(e, "static int @run(cal_context *restrict cx, void *restrict state, cal_span *restrict io) {");
+  bool copies = is_small(e);
+  emit_line(e, copies ? "@s0 own = *(@s0 *)state, *s = &own;" : "@s0 *s = state;");
   open_ports(e);
   emit_line(e, "int now, idle = CAL_BUSY, budget = %d;", FIRINGS_A_CALL);
   emit_line(e, "switch (s->state) {");
@@ -79,6 +91,7 @@ static void emit_run(emitter *e, port_texts ports) {
   for (size_t i = 0; i < e->actor->state_count; i++) emit_state(e, i, ports);
   emit_line(e, "out:");
   emit_line(e, "s->state = now;");
+  if (copies) emit_line(e, "*(@s0 *)state = own;");
   for (size_t p = 0; p < e->actor->port_count; p++)
     if (e->actor->ports[p].most) note_moved(e, p);
   emit_line(e, "return budget < 0 ? CAL_BUSY : idle;");

@@ -38,6 +38,7 @@ static void emit_step(emitter *e, const bool *global) {
   }
   emit_line(e, "CAL_FUNCTION int @step%zu(cal_context *cx, @s%zu *s, int *at, const int *end%s) {", e->member,
             e->member, ports);
+  if (e->viewed_port) emit_line(e, "cx->view = %s;", pointers[e->viewed_port - 1]);
   for (size_t i = actor->state_count; i--;) {
     if (i) emit_line(e, "if (s->state == %zu) {", i);
     emit_offers(e, &actor->states[i], pointers, counts);
@@ -73,7 +74,8 @@ static void emit_member(grouper *g, size_t m) {
   bool *global = cal_allocate(e->c, member->actor->port_count, sizeof *global);
   for (size_t p = 0; p < member->actor->port_count; p++) global[p] = member->joints[p].outer;
   emit_begin_actor(e, member->actor, member->wires, m);
-  e->unrolls = member->gathers; // The compiler then sees through the window, to the tokens.
+  e->viewed_port = member->gathers ? member->actor->cadence->viewed_port : 0;
+  e->unrolls = member->gathers && !e->viewed_port; // The compiler then sees through the window, to the tokens.
   emit_actions(e, global);
   emit_step(e, global);
   if (member->gathers) emit_gather(g, member);
@@ -219,6 +221,7 @@ static void emit_slice(grouper *g) {
     emit_line(e, "}");
   }
   emit_line(e, "for (; k < last; k++) {");
+  emit_line(e, "cx->viewing = 1;");
   emit_iteration(g, false);
   emit_line(e, "}");
   emit_line(e, "if (ends) {");
