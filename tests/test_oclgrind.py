@@ -104,7 +104,7 @@ def test_cal_groups(build, grind, tmp_path, monkeypatch):
     nodes = {"a": ("Fir", ""), "b": ("Delay", "a"), "c": ("Turn", "b"), "d": ("Sieve", "c")}
     expected = patterns.write_graph(tmp_path, nodes, ["a", "d"], np.arange(200) ** 3 % 101)
     # Oclgrind takes one thread, and takes the wrong branch in these guards once they are optimised.
-    command = [build / "levada", "run", tmp_path / "g.yaml", "--device", "opencl", "--threads", 1]
+    command = [build / "levada", "run", tmp_path / "g.yaml", "--device", "opencl", "--threads", 1, "--transfer", "copy"]
     _, reports = grind(*command, options=["--build-options", "-cl-opt-disable"])
     assert reports == ""
     patterns.assert_outputs(tmp_path, expected)

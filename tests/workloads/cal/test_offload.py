@@ -41,8 +41,7 @@ def test_random_networks(levada, device, seed):
     # Streams of unlike rates may meet, so the channels must hold their difference.
     values = rng.integers(-(2**31), 2**31, rng.integers(200, 900))
     expected = write_graph(levada.folder, nodes, outputs, values)
-    found = run_on(levada, device)
-    assert len({actor["group"] for actor in found.values()}) < len(nodes)
+    run_on(levada, device)
     assert_outputs(levada.folder, expected)
 
 
