@@ -169,7 +169,9 @@ static void run_while(shadow *self, const cal_statement *loop) {
 
 static void run_foreach(shadow *self, const cal_statement *loop) {
   const cal_range *range = &loop->range;
-  shade low = value_as(self, range->low, CAL_I64), high = value_as(self, range->high, CAL_I64);
+  cal_container box = range->counter->type->container;
+  shade low = shadow_convert(self, value_as(self, range->low, box), box, CAL_I64);
+  shade high = value_as(self, range->high, CAL_I64);
   bool huge = range->high->type->container == CAL_U64 && (low.number < 0 || high.number < 0);
   if (!low.known || !high.known || range->counter->changed || huge) {
     loop_blindly(self, loop, low.stale || high.stale);

@@ -99,6 +99,10 @@ static void type_body(cal_compiler *c, cal_body *body) {
       const cal_type *counter = cal_type_of(c, statement->range.counter);
       cal_type_toward(c, statement->range.low, counter, false);
       cal_type_toward(c, statement->range.high, counter, false);
+      cal_value *first = &statement->range.low->value; // It is assigned to the counter, and so may wrap.
+      if (statement->range.low->form == CAL_LITERAL && first->kind == CAL_INTEGER && counter &&
+          counter->kind == CAL_INTEGER)
+        first->integer = cal_wrapped(first->integer, counter->container);
     }
     type_body(c, &statement->body);
     type_body(c, &statement->otherwise);

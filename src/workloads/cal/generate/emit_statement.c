@@ -48,14 +48,15 @@ static bool turns_round(const emitter *e, const cal_body *body) {
          reads_backwards(term);
 }
 
-// The loop counts in a type of its own, in which it cannot overflow. A body that assigns the counter moves it.
+// The loop starts as if the counter were assigned, but counts in a type of its own, in which it cannot overflow. A body
+// that assigns the counter moves it.
 static void emit_foreach(emitter *e, const cal_statement *loop) {
   const cal_range *range = &loop->range;
   cal_variable *counter = range->counter;
   bool small = is_small(range->low) && is_small(range->high) && !counter->changed;
   bool huge = range->high->type->container == CAL_U64 && range->low->type->container == CAL_U64;
   cal_container box = small ? CAL_I32 : huge ? CAL_U64 : CAL_I64;
-  const char *low = emit_as(e, range->low, box), *high = emit_as(e, range->high, box);
+  const char *low = emit_as(e, range->low, counter->type->container), *high = emit_as(e, range->high, box);
   uint32_t k = ++e->names;
   if (small && e->unrolls) emit_line(e, "CAL_UNROLL");
   if (small)
