@@ -79,6 +79,9 @@ void native_convert_result(const cal_native *native, cal_operand *result);
 // Refuses a count of bytes that the list at operand `index` does not hold.
 levada_status native_check_room(const native_call *call, size_t index, int64_t wanted_bytes);
 
+// Writes those that the caller has gathered. A call for each byte would take longer than most actors.
+levada_status native_write_bytes(native_call *call);
+
 // What C's exit means for the network.
 levada_status native_exit(native_call *call, int64_t code);
 

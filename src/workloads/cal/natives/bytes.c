@@ -7,12 +7,11 @@ static levada_status open_output(native_call *call) {
   return world_output(call->world, &to, call->error);
 }
 
-static levada_status write_byte(native_call *call) {
+levada_status native_write_bytes(native_call *call) {
   output *to = NULL;
-  uint8_t byte = (uint8_t)call->operands[0].integer;
   TRY(world_output(call->world, &to, call->error));
-  call->world->job.written_bytes++;
-  return to ? output_write(to, &byte, 1, call->error) : LEVADA_OK;
+  call->world->job.written_bytes += call->caller->written_bytes;
+  return to ? output_write(to, call->caller->written, call->caller->written_bytes, call->error) : LEVADA_OK;
 }
 
 static levada_status close_and_exit(native_call *call) { return native_exit(call, 0); }
@@ -50,7 +49,7 @@ static levada_status compare_byte(native_call *call) {
 
 const builtin byte_builtins[] = {
     {"Writer_init", "", "", open_output},
-    {"Writer_write", "i", "", write_byte},
+    {"Writer_write", "i", "", native_write_bytes},
     {"Writer_close", "", "", close_and_exit},
     {"compare_init", "", "", open_reference},
     {"compare_NBytes", "bi", "", compare_list},
@@ -58,7 +57,7 @@ const builtin byte_builtins[] = {
     {"compare_readByte", "i", "", compare_byte},
     {"compare_close", "", ""},
     {"audio_initAudioFormat", "iii", "", open_output},
-    {"audio_receive", "i", "", write_byte},
+    {"audio_receive", "i", "", native_write_bytes},
     {"audio_bufferFull", "", "i"},
     {"audio_play", "", ""},
     {"audio_close", "", ""},

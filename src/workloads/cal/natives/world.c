@@ -156,8 +156,17 @@ static cal_sequel call_locked(native_call *call, cal_thunk *thunk, levada_error 
   return sequel;
 }
 
-cal_sequel cal_world_call(cal_world *world, const cal_native *native, cal_caller *caller, cal_thunk *thunk,
-                          cal_operand *operands, levada_error *error) {
+cal_sequel cal_world_pause(cal_world *world, cal_caller *caller, levada_error *error) {
+  static const builtin row = {.run = native_write_bytes};
+  static const cal_native writer = {.builtin = &row};
+  if (!caller->written_bytes) return CAL_GO_ON;
+  cal_sequel sequel = call_locked(&(native_call){world, caller, &writer, NULL, &world->job.failure}, NULL, error);
+  caller->written_bytes = 0;
+  return sequel;
+}
+
+__attribute__((noinline)) static cal_sequel call_now(cal_world *world, const cal_native *native, cal_caller *caller,
+                                                     cal_thunk *thunk, cal_operand *operands, levada_error *error) {
   native_call call = {world, caller, native, operands, &world->job.failure, CAL_GO_ON};
   const builtin *row = native->builtin;
   if (!row) return call_locked(&call, thunk, error);
@@ -176,6 +185,18 @@ cal_sequel cal_world_call(cal_world *world, const cal_native *native, cal_caller
   }
   if (sequel == CAL_GO_ON && native->result) native_convert_result(native, operands);
   return sequel;
+}
+
+cal_sequel cal_world_call(cal_world *world, const cal_native *native, cal_caller *caller, cal_thunk *thunk,
+                          cal_operand *operands, levada_error *error) {
+  const builtin *row = native->builtin;
+  if (row && row->run == native_write_bytes) {
+    caller->written[caller->written_bytes++] = (uint8_t)operands->integer;
+    return caller->written_bytes < sizeof caller->written ? CAL_GO_ON : cal_world_pause(world, caller, error);
+  }
+  bool ordered = caller->written_bytes && !(row && (row->unlocked || !row->run));
+  cal_sequel sequel = ordered ? cal_world_pause(world, caller, error) : CAL_GO_ON;
+  return sequel == CAL_GO_ON ? call_now(world, native, caller, thunk, operands, error) : sequel;
 }
 
 static levada_status fail_to_print(const cal_world *world, levada_error *error) {

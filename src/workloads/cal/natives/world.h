@@ -18,9 +18,11 @@ typedef enum cal_sequel {
 
 // One for each instance. All but `reads` is zero at the start of a job.
 typedef struct cal_caller {
-  bool reads;  // It has an input that is connected.
-  text line;   // What it has printed since its last line break.
-  bool drives; // It counts the passes over the input.
+  bool reads;            // It has an input that is connected.
+  text line;             // What it has printed since its last line break.
+  bool drives;           // It counts the passes over the input.
+  uint8_t written[1024]; // Bytes for the output, which wait until cal_world_pause or its next other native.
+  size_t written_bytes;
 } cal_caller;
 
 // The flow owns the world, whose results go into its report. `natives` are C files, whose functions hide the built-in
@@ -50,6 +52,9 @@ cal_sequel cal_world_call(cal_world *world, const cal_native *native, cal_caller
                           cal_operand *operands, levada_error *error);
 // With null for `words`, it gives out an unfinished line and frees it.
 cal_sequel cal_world_print(cal_world *world, cal_caller *caller, const char *words, levada_error *error);
+
+// Follows each run of a caller's firings.
+cal_sequel cal_world_pause(cal_world *world, cal_caller *caller, levada_error *error);
 
 // After a run that ended well: finishes the output, and then makes it appear. Both may be called more than once.
 levada_status cal_world_flush(cal_world *world, levada_error *error);

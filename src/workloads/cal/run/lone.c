@@ -84,9 +84,10 @@ static int enter(lone *self, bool runs, levada_error *error) {
     if (self->sequel == CAL_END && !atomic_exchange(&program->over, true)) program->quit = true;
     return CAL_FINAL;
   }
-  if (runs) return self->node->entry->run(&self->host, self->state, self->spans);
-  self->node->entry->start(&self->host, self->state, self->initial);
-  return CAL_BUSY;
+  if (!runs) self->node->entry->start(&self->host, self->state, self->initial);
+  int answer = runs ? self->node->entry->run(&self->host, self->state, self->spans) : CAL_BUSY;
+  if (self->caller.written_bytes) follow(self, cal_world_pause(self->node->program->world, &self->caller, self->error));
+  return answer;
 }
 
 static void free_initial(lone *self) {
