@@ -36,6 +36,18 @@ def test_data() -> Path:
     return folder
 
 
+@pytest.fixture(scope="session")
+def corpus() -> Path:
+    """A checkout of orcc/orc-apps, the public corpus of CAL programs. Without it the test is skipped."""
+    name = os.environ.get("LEVADA_CAL_CORPUS")
+    if not name:
+        pytest.skip("LEVADA_CAL_CORPUS is not set")
+    folder = Path(name).resolve()
+    if not (folder / "System/src").is_dir():
+        pytest.fail(f"LEVADA_CAL_CORPUS is {name}, which is not a checkout of orc-apps", pytrace=False)
+    return folder
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Path]:
     """Keeps the tests out of the user's caches."""

@@ -1,10 +1,7 @@
 """`levada check` on the public corpus: LEVADA_CAL_CORPUS names a checkout of orcc/orc-apps at commit 2059de5."""
 
-import os
 import re
 from pathlib import Path
-
-import pytest
 
 # These were not kept in step with the units of the RVC project that they import.
 STALE = "Research/src/org/ietr/mpegh/part2/"
@@ -23,14 +20,6 @@ INVALID = {
 ROOTLESS = "StreamBlocks/src/rvc/org/sc29/wg11/common/Mgnt_Merger420.cal"
 # What is wrong with each network that is refused, unless it uses one of the actors above.
 BROKEN = r"there is no actor or network|has no (in|out)put|has no default, and was given no value"
-
-
-@pytest.fixture(scope="module")
-def corpus():
-    name = os.environ.get("LEVADA_CAL_CORPUS")
-    if not name:
-        pytest.skip("LEVADA_CAL_CORPUS is not set")
-    return Path(name).resolve()
 
 
 def refusals(levada, corpus, pattern, count):
