@@ -38,6 +38,9 @@ export POCL_WORK_GROUP_SPECIALIZATION=0 POCL_CACHE_DIR=$PWD/build/cache/pocl-pyt
 LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest --numprocesses 2 tests/cli -m "not slow"
 LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest tests/workloads/rl/test_updates.py -k "test_cpu and avx"
 LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest tests/workloads/onnx -k mutants
+LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest --numprocesses 2 tests/workloads/cal -m "not slow" \
+  -k "not opencl and not cuda"
+LEVADA_BUILD=build-thread "${fixed[@]}" "$python" -m pytest tests/workloads/cal/test_offload.py -k "random and cpu"
 # Python is not sanitized, so the run-time is loaded first, with the C++ library whose exceptions it intercepts. The
 # options are those of tests/sanitizer_defaults.c, but Python leaks. Capturing descriptors would swallow a report.
 LD_PRELOAD="$("${CC:-cc}" -print-file-name=libasan.so) $("${CC:-cc}" -print-file-name=libstdc++.so)" \

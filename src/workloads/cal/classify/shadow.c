@@ -79,7 +79,7 @@ void shadow_set(shadow *self, shade_place to, cal_value value) {
     shadow_store(self, to,
                  to.type->container < CAL_F32 ? shade_known(cal_wrapped(value.integer, to.type->container))
                                               : shade_unknown(false));
-  for (size_t i = 0; i < to.length; i++)
+  for (size_t i = 0; to.type->element && i < to.length; i++)
     shadow_set(self, shade_item(to, shade_known((__int128)i)), i < value.count ? value.items[i] : cal_integer(0));
   shadow_goes_on(self, 1);
 }

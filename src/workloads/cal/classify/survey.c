@@ -138,7 +138,7 @@ static tally walk_action(survey *s, const cal_action *action) {
 }
 
 void cal_survey(cal_compiler *c, cal_entity *actor, cal_cadence *out_cadence, double *out_work) {
-  survey s = {c, out_cadence, ++c->passes};
+  survey s = {c, out_cadence, ++c->passes, CAL_NEW(c, tally)};
   double inlined = 0;
   for (size_t a = 0; a < actor->action_count; a++) {
     tally sum = actor->actions[a].live ? walk_action(&s, &actor->actions[a]) : (tally){0};

@@ -107,7 +107,7 @@ static argument pass_list(emitter *e, const cal_expression *actual, const cal_va
   list_text list = emit_list(e, actual);
   const cal_variable *base = cal_base_of(actual);
   bool guarded = list.table || (base && base->fixed);
-  if (list.type->length > wanted->length || (actual->form == CAL_NAME && base->role == CAL_FORMAL))
+  if (list.type->length > wanted->length || (base && base->role == CAL_FORMAL))
     list.length = cal_format(e->c, "(%s < %zu ? %s : %zu)", list.length, wanted->length, list.length, wanted->length);
   if (cal_is_alike(list.type, wanted) && !(guarded && formal->changed) && !(list.table && e->portable))
     return (argument){list};

@@ -77,10 +77,6 @@ const cal_native *cal_world_bind(cal_world *world, cal_compiler *c, const cal_ro
   return native;
 }
 
-bool cal_native_is_pure(const cal_native *native) {
-  return native->builtin && (native->builtin->unary || native->builtin->binary);
-}
-
 void native_convert_operands(const cal_native *native, cal_operand *operands) {
   for (size_t i = 0; native->builtin->takes[i]; i++) {
     if (native->builtin->takes[i] != 'r' || !is_whole(native->formals[i])) continue;

@@ -40,9 +40,6 @@ bool cal_world_is_foreign(const cal_world *world);
 // Finds the code for a typed declaration. Null after an error at its place. The result lasts as long as the compiler.
 const cal_native *cal_world_bind(cal_world *world, cal_compiler *c, const cal_routine *declared);
 
-// Whether its result depends on its arguments alone, and it has no effect.
-bool cal_native_is_pure(const cal_native *native);
-
 // Before each job's first call. A rehearsal reads the input, but writes and prints nothing.
 levada_status cal_world_begin(cal_world *world, bool rehearsed, levada_error *error);
 

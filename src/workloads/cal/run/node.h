@@ -89,7 +89,7 @@ levada_status cal_node_fault(const cal_node *node, int site, long long value, lo
 
 // stall.c
 
-levada_status cal_settle(void *program, bool *out_again, levada_error *error);
+levada_status cal_settle(void *context, bool *out_again, levada_error *error);
 void cal_warn_of_leftovers(cal_program *program);
 
 #endif
