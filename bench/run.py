@@ -36,6 +36,8 @@ MODULES = {
     "tracks": "convert_tracks",
     "edges": "convert_edges",
     "limits": "convert_limits",
+    "cal": "cal_cpu",
+    "cal-gpu": "cal_gpu",
     "presets": "presets",
 }
 
