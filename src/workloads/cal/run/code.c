@@ -71,7 +71,8 @@ void cal_code_pack(cal_compiler *c, cal_program *program) {
 }
 
 levada_status cal_code_load(cal_program *program, levada_error *error) {
-  static const char *const flags[] = {"-fstrict-aliasing", "-fwrapv", "-w", NULL};
+  // A tail call stays a call, so that endless recursion reaches the floor of the stack and is reported.
+  static const char *const flags[] = {"-fstrict-aliasing", "-fno-optimize-sibling-calls", "-fwrapv", "-w", NULL};
   if (program->nodes[0].entry) return LEVADA_OK;
   for (size_t i = 0; i < program->source_count; i++) TRY(device_dump_source(program->sources[i], ".c", error));
   TRY(native_load_all(program->libraries, program->sources, program->source_count, flags, "cal_entries", error));
