@@ -1,6 +1,10 @@
 // Statements and routines.
 #include "workloads/cal/generate/emitter.h"
 
+// A loop that may be long looks for Ctrl-C before it starts, and in each trip if it holds others. An innermost one ends
+// within seconds, and must stay easy to vectorise.
+enum { LONG_TRIPS = 1 << 16, LONG_OUTER_TRIPS = 256 };
+
 // Whether computing a list may read the variable that it is to replace.
 static bool may_read(const cal_expression *expression, const cal_variable *target) {
   const cal_variable *read = expression->form == CAL_NAME && expression->type->element ? expression->variable : NULL;
@@ -48,6 +52,14 @@ static bool turns_round(const emitter *e, const cal_body *body) {
          reads_backwards(term);
 }
 
+static bool may_loop(const cal_body *body) {
+  for (const cal_statement *at = body->statements; at < body->statements + body->count; at++)
+    if (at->verb == CAL_FOREACH || (at->verb == CAL_DO && at->value->routine) || may_loop(&at->body) ||
+        may_loop(&at->otherwise))
+      return true;
+  return false;
+}
+
 // The loop starts as if the counter were assigned, but counts in a type of its own, in which it cannot overflow. A body
 // that assigns the counter moves it.
 static void emit_foreach(emitter *e, const cal_statement *loop) {
@@ -58,6 +70,8 @@ static void emit_foreach(emitter *e, const cal_statement *loop) {
   cal_container box = small ? CAL_I32 : huge ? CAL_U64 : CAL_I64;
   const char *low = emit_as(e, range->low, counter->type->container), *high = emit_as(e, range->high, box);
   uint32_t k = ++e->names;
+  __int128 trips = bounds_of(range->high).high - bounds_of(range->low).low + 1;
+  if (trips > LONG_TRIPS) emit_line(e, "if (cal_goes_on(cx)) {");
   if (small && e->unrolls) emit_line(e, "CAL_UNROLL");
   if (small)
     emit_line(e, "for (int i%u = %s; i%u <= %s; i%u++) {", k, low, k, high, k);
@@ -72,7 +86,10 @@ static void emit_foreach(emitter *e, const cal_statement *loop) {
               name);
   if (counter->changed || range->high->type->container >= CAL_I64)
     emit_line(e, "if (i%u >= last%u || !cal_goes_on(cx)) break;", k, k);
+  else if (trips > LONG_OUTER_TRIPS && may_loop(&loop->body))
+    emit_line(e, "if (!cal_goes_on(cx)) break;");
   emit_line(e, "}");
+  if (trips > LONG_TRIPS) emit_line(e, "}");
 }
 
 static void emit_statement(emitter *e, const cal_statement *statement) {
