@@ -14,6 +14,7 @@
 //   prints                                            where `print` goes: stdout (the default), stderr or none
 //   bounds                                            on (the default) or off: whether the CPU checks indices
 //   fuse                                              on (the default) or off: whether neighbours may become one actor
+//   slack                                             on (the default) or off: whether channels may exceed their size
 LEVADA_API levada_status levada_cal_load(const char *path, const char *const *roots, size_t root_count,
                                          const char *const *natives, size_t native_count,
                                          const levada_settings *settings, levada_flow **out_flow, char **out_messages,

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const cal_setting_names[] = {"input", "reference", "output", "folder", "frames",
-                                         "loops", "prints",    "bounds", "fuse",   NULL};
+const char *const cal_setting_names[] = {"input",  "reference", "output", "folder", "frames", "loops",
+                                         "prints", "bounds",    "fuse",   "slack",  NULL};
 
 typedef struct loading {
   const cal_source *source;
@@ -47,6 +47,7 @@ static levada_status read_switch(const levada_settings *settings, const char *ke
 
 levada_status cal_read_options(const levada_settings *settings, cal_options *options, levada_error *error) {
   TRY(read_switch(settings, "bounds", &options->unchecked, error));
+  TRY(read_switch(settings, "slack", &options->tight, error));
   return read_switch(settings, "fuse", &options->unfused, error);
 }
 

@@ -18,7 +18,7 @@ typedef struct cal_source {
 // The network lasts as long as the compiler, which must be new.
 levada_status cal_load(cal_compiler *c, const cal_source *source, cal_network **out_network, levada_error *error);
 
-// Reads the settings `bounds` and `fuse`.
+// Reads the settings `bounds`, `slack` and `fuse`.
 levada_status cal_read_options(const levada_settings *settings, cal_options *options, levada_error *error);
 
 #endif

@@ -204,10 +204,18 @@ def test_jpeg_is_decoded_as_by_ffmpeg(run, tmp_path):
     assert least_psnr(frames_of(tmp_path / "found.yuv"), expected) > 55
 
 
-def test_mpeg_4_is_decoded_as_by_ffmpeg(run, tmp_path):
+MPEG_4 = {
+    "standard": [f"{MPEG}/mpeg4/part2/sp/Top_mpeg4_part2_SP_decoder.xdf"],
+    # Only full channels keep its reads of the frame store behind the writes.
+    "needs_small_channels": ["Research/src/org/ietr/mpeg4/part2/sp/Top_RVC.xdf", "--set", "slack=off"],
+}
+
+
+@pytest.mark.parametrize("name", MPEG_4)
+def test_mpeg_4_is_decoded_as_by_ffmpeg(run, tmp_path, name):
     """The parser looks past the end of the last frame, so the input must come round again."""
     expected = encode(tmp_path, 20, "-pix_fmt yuv420p -c:v mpeg4 -q:v 4 -g 12 -flags +mv4+bitexact -f m4v")
-    run(f"{MPEG}/mpeg4/part2/sp/Top_mpeg4_part2_SP_decoder.xdf", "-i", "stream", "-f", 20, "-w", "found.yuv")
+    run(*MPEG_4[name], "-i", "stream", "-f", 20, "-w", "found.yuv")
     assert least_psnr(frames_of(tmp_path / "found.yuv"), expected) > 55
 
 

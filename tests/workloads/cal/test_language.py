@@ -97,6 +97,12 @@ COMPUTING = {
         foreach int i in 1 .. high do high := high + 1; d := d + 1; end
         foreach int(size=64) i in 0x7fffffffffffffff - x + 1 .. 0x7fffffffffffffff do e := e + 1; end""",
     ),
+    "loops_start_in_the_counters_container": case(
+        "a, b",
+        [2, 3],
+        """var int a, int b, uint(size=16) low := 2 - x do foreach int(size=16) i in low .. 2 do a := a + i; end
+        foreach uint(size=8) i in 257 .. x do b := b + 1; end""",
+    ),
     "locals": case(
         "a, b, c, list[1], " + truths("flag"),
         [4, 8, 0, 0, 0],

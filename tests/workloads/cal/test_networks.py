@@ -244,3 +244,17 @@ def test_files_as_editors_save_them(levada, tmp_path, form):
     result = levada.run("run", "Q/TOP.XDF", *CPU)
     assert result.stdout == "2\n4\n6\n"
     assert [(line, quoted[:4]) for _, line, _, quoted in faults(result.stderr, "warning")] == [(9, "SIZE")]
+
+
+def test_without_slack_a_channel_stays_near_its_buffer_size(levada, tmp_path):
+    stuck = "actor Stuck() int In ==>: action In:[x] ==> guard x < 0 do println(x); end end"
+    top = network(
+        instance("count", "Count", LAST=10**8), instance("stuck", "Stuck"), wire("count.Out", "stuck.In", 2000)
+    )
+    write(tmp_path, {"Stuck.cal": stuck, "Top.xdf": top})
+
+    def held(slack):
+        said = levada.run("run", "Top.xdf", *CPU, "--set", f"slack={slack}", status=1).stderr
+        return int(re.search(r"is full, with (\d+) tokens", said)[1])
+
+    assert 2000 <= held("off") < 4000 < held("on")

@@ -210,7 +210,8 @@ static levada_status add_channel(cal_program *program, const cal_connection *lin
   size_t from = socket_of(program, link->from);
   graph_channel *channel = actors[writer - program->nodes]->ports[from].channel;
   channel->least_tokens = size_max(channel->least_tokens, room_for(program, link));
-  channel->tight = cal_world_is_foreign(program->world); // Such natives often end the run when the source does.
+  // A user's natives often end the run when the source does.
+  channel->tight = program->options.tight || cal_world_is_foreign(program->world);
   cal_socket *socket = &program->node_of[link->to.instance]->sockets[to];
   if (socket->writer) return LEVADA_OK;
   socket->writer = writer;
