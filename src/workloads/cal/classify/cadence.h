@@ -26,11 +26,12 @@ typedef struct cal_cadence {
   const char *obstacle; // Null if there is none.
   cal_place place;      // Of the obstacle, or else of the actor.
 
-  size_t prologue, period; // The firings before the first cycle, and those of each.
-  size_t *tokens;          // That each port moves in a cycle, at most.
-  bool varies;             // Guards decide how many are sent.
-  size_t memory;           // In cycles.
-  cal_tap *taps;           // Null unless the period is 1, and the state is only copies of tokens.
+  size_t prologue, period;          // The firings before the first cycle, and those of each.
+  size_t *tokens;                   // That each port moves in a cycle, at most.
+  uint32_t first_ports, last_ports; // Masks of those that the first and the last firing of a cycle use.
+  bool varies;                      // Guards decide how many are sent.
+  size_t memory;                    // In cycles.
+  cal_tap *taps;                    // Null unless the period is 1, and the state is only copies of tokens.
   size_t tap_count;
   size_t viewed_port; // One more than the port, if every read of the window has a view of that port; otherwise 0.
 

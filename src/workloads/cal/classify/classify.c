@@ -70,13 +70,17 @@ static bool step(trial *t, bool counts) {
   if (!count) return false;
   if (t->shadow.state_count) shadow_fire(&t->shadow, t->rivals, count);
   t->state = next;
+  uint32_t used = 0;
   for (size_t p = 0; p < actor->port_count; p++) {
     size_t most = 0;
     for (size_t r = 0; r < count; r++) most = size_max(most, rate_at(t->rivals[r], p));
     for (size_t r = 0; counts && r < count; r++) t->found->varies |= rate_at(t->rivals[r], p) != most;
     t->shadow.positions[p] += most;
     if (counts) t->found->tokens[p] += most;
+    used |= (uint32_t)(most > 0) << p;
   }
+  if (counts && !t->found->work) t->found->first_ports = used;
+  if (counts) t->found->last_ports = used;
   for (size_t r = 0; counts && r < count; r++) t->found->work += t->work[t->rivals[r] - actor->actions] / (double)count;
   return shadow_goes_on(&t->shadow, 1 + t->shadow.state_count / 4);
 }

@@ -91,6 +91,18 @@ static size_t tokens_at(const fuser *f, cal_end end) {
   return f->cycles[end.instance] * f->berths[end.instance].cadence->tokens[end.port];
 }
 
+// An iteration starts only once every member has ended the one before. So a writer that fires on after its last token
+// must not hold up a member that could start without it.
+static bool may_hold_up(const cal_berth *writer, const cal_group *group) {
+  for (size_t r = 0; r < writer->reader_count; r++)
+    if (writer->cadence->last_ports >> writer->readers[r]->from.port & 1) return false;
+  for (size_t m = 0; m < group->member_count; m++) {
+    const cal_entity *actor = group->members[m].actor;
+    if (~actor->cadence->first_ports & ((1U << actor->input_count) - 1)) return true;
+  }
+  return false;
+}
+
 // Balances the rates, which may lengthen the group's iteration. False if they disagree, or the group grows too large.
 static bool try_joining(fuser *f, size_t index, cal_group *group) {
   const cal_berth *berth = &f->berths[index];
@@ -128,7 +140,7 @@ static void place(fuser *f, size_t index) {
     if (berth->readers[r]->to.instance != CAL_OUTSIDE) place(f, berth->readers[r]->to.instance);
   const cal_cadence *own = berth->cadence;
   cal_group *group = f->fuses && !own->prologue && !own->varies ? group_of_readers(f, berth) : NULL;
-  if (!group || !try_joining(f, index, group)) {
+  if (!group || may_hold_up(berth, group) || !try_joining(f, index, group)) {
     group = CAL_NEW(f->c, cal_group);
     group->varies = own->varies;
     f->cycles[index] = 1;
@@ -185,6 +197,7 @@ static void lay_out(const fuser *f, cal_group *group) {
       *(outer ? &CAL_PUSH(f->c, group->ports, group->port_count)
               : &CAL_PUSH(f->c, group->buffers, group->buffer_count)) = lane;
     }
+    member->wait = warm_ups[m];
     size_t memory = divide_up(actor->cadence->memory, member->cycles);
     if (member->gathers) group->history = size_max(group->history, memory);
     if (!member->gathers) warm_ups[m] += memory;

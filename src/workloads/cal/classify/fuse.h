@@ -20,6 +20,7 @@ typedef struct cal_group_member {
   size_t cycles; // In one iteration of the group.
   cal_container *wires;
   cal_joint *joints;
+  size_t wait;  // The iterations of a warm-up until its inputs are right.
   bool gathers; // It reads its taps straight from the group's inputs.
 } cal_group_member;
 

@@ -152,6 +152,7 @@ static void compare(shadow *self, size_t own, size_t own_end, size_t other, size
 bool shadow_fork(shadow *self, shade_path *path, const void *context, bool stale) {
   size_t first = self->changes, starts[3] = {self->outcome_count};
   self->branches++;
+  self->stale_branches += stale;
   for (size_t which = 0; which < 2; which++) {
     path(self, context, which);
     set_aside(self, first);
@@ -162,6 +163,7 @@ bool shadow_fork(shadow *self, shade_path *path, const void *context, bool stale
     compare(self, starts[1], starts[2], starts[0], starts[1]);
   }
   self->branches--;
+  self->stale_branches -= stale;
   bool differs = false;
   for (size_t i = starts[0]; i < starts[2]; i++) {
     shade_change both = self->outcomes[i];

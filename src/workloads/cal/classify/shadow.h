@@ -32,10 +32,11 @@ typedef struct shadow {
   size_t place_count;
   struct shade_change *journal, *outcomes; // What the open branches have overwritten, and what their paths came to.
   size_t changes, journal_room, outcome_count, outcome_room, branches;
-  size_t *positions;  // Of each input, in its stream.
-  int64_t steps;      // That are left.
-  size_t viewed_port; // As in cal_cadence, while reads of the window are being given views.
-  int64_t unviewed;   // The reads of the window that have none.
+  size_t stale_branches; // Those of the open ones that stale state has chosen.
+  size_t *positions;     // Of each input, in its stream.
+  int64_t steps;         // That are left.
+  size_t viewed_port;    // As in cal_cadence, while reads of the window are being given views.
+  int64_t unviewed;      // The reads of the window that have none.
   const char *obstacle;
   cal_place place;
 } shadow;

@@ -34,9 +34,21 @@ static void assign(shadow *self, shade_place to, cal_expression *value) {
     shadow_store(self, to, value_as(self, value, to.type->container));
 }
 
+// Where a part is shorter than its fellows, the generated code may either clear the rest or leave it.
+static void assign_part(shadow *self, shade_place to, cal_expression *part) {
+  if (!to.type->element) {
+    assign(self, to, part);
+    return;
+  }
+  shade_place from = place_of(self, part);
+  if (from.length != to.length || from.type->element->scalars != to.type->element->scalars)
+    object(self, part->place, "it mixes lists of different lengths, which is not analysed");
+  copy(self, to, from);
+}
+
 static void fill(shadow *self, shade_place to, cal_expression *list, size_t level, size_t *next) {
   for (size_t i = 0; level == list->range_count && i < list->count; i++)
-    assign(self, shade_item(to, shade_known((__int128)(*next)++)), list->operands[i]);
+    assign_part(self, shade_item(to, shade_known((__int128)(*next)++)), list->operands[i]);
   const cal_range *range = level < list->range_count ? &list->ranges[level] : NULL;
   for (int64_t step = 0; range && step < range->count && shadow_goes_on(self, 1); step++) {
     shadow_set(self, shadow_place_of(self, range->counter), cal_integer(range->first + step));
@@ -44,34 +56,58 @@ static void fill(shadow *self, shade_place to, cal_expression *list, size_t leve
   }
 }
 
+static bool is_guarded(const cal_expression *list) {
+  const cal_variable *base = cal_base_of(list);
+  return base && (base->fixed || cal_is_settled(base));
+}
+
+static bool is_copied(const cal_expression *list, const cal_variable *formal) {
+  return !cal_is_alike(list->type, formal->type) || (formal->changed && is_guarded(list));
+}
+
+static void pass_list(shadow *self, shade_place list, const cal_expression *actual, cal_variable *formal) {
+  shade_place passed = list;
+  if (is_copied(actual, formal)) {
+    passed = *shadow_room(self, &formal->copy_note, formal->type);
+    shadow_set(self, passed, cal_integer(0));
+    copy(self, passed, list);
+  }
+  passed.length = size_min(list.length, formal->type->length);
+  *shadow_room(self, &formal->note, NULL) = passed;
+}
+
 static void call(shadow *self, cal_expression *use) {
   cal_routine *routine = use->routine;
   shade scalars[MOST_FORMALS];
   shade_place lists[MOST_FORMALS];
   size_t count = use->count;
-  if (count > MOST_FORMALS) object(self, use->place, "a call has too many arguments to analyse");
-  for (size_t i = 0; i < count && count <= MOST_FORMALS; i++) {
-    const cal_variable *formal = routine->formals[i];
-    scalars[i] = formal->type->element ? (shade){0} : value_as(self, use->operands[i], formal->type->container);
-    lists[i] = formal->type->element ? place_of(self, use->operands[i]) : (shade_place){0};
-    const cal_variable *base = cal_base_of(use->operands[i]);
-    bool copied = lists[i].type && (!cal_is_alike(use->operands[i]->type, formal->type) || (base && base->fixed));
-    if (copied && (formal->changed || formal->type->container < lists[i].type->container))
-      object(self, use->place, "it passes a list of another type, which is not analysed");
+  if (count > MOST_FORMALS) {
+    object(self, use->place, "a call has too many arguments to analyse");
+    return;
   }
-  for (size_t i = 0; i < count && !self->obstacle && count <= MOST_FORMALS; i++)
+  for (size_t i = 0; i < count; i++) {
+    const cal_type *type = routine->formals[i]->type;
+    scalars[i] = type->element ? (shade){0} : value_as(self, use->operands[i], type->container);
+    lists[i] = type->element ? place_of(self, use->operands[i]) : (shade_place){0};
+  }
+  for (size_t i = 0; i < count && !self->obstacle; i++)
     if (lists[i].type)
-      *shadow_room(self, &routine->formals[i]->note, NULL) = lists[i];
+      pass_list(self, lists[i], use->operands[i], routine->formals[i]);
     else
       shadow_store(self, shadow_place_of(self, routine->formals[i]), scalars[i]);
   if (self->obstacle) return;
   run_body(self, &routine->body);
   if (routine->result) assign(self, *shadow_room(self, &use->note, use->type), routine->result);
+  for (size_t i = 0; i < count; i++) {
+    cal_variable *formal = routine->formals[i];
+    if (lists[i].type && formal->changed && is_copied(use->operands[i], formal) && !is_guarded(use->operands[i]))
+      copy(self, lists[i], shadow_place_of(self, formal));
+  }
 }
 
 static void take_branch(shadow *self, const void *context, size_t which) {
   cal_expression *choice = (cal_expression *)context;
-  assign(self, *shadow_room(self, &choice->note, choice->type), choice->operands[1 + which]);
+  assign_part(self, *shadow_room(self, &choice->note, choice->type), choice->operands[1 + which]);
 }
 
 static void choose(shadow *self, shade condition, shade_path *path, const void *context) {
@@ -100,7 +136,9 @@ static shade logic(shadow *self, cal_expression *operation) {
   bool decisive = operation->op == CAL_OR;
   shade left = value_of(self, operation->operands[0]);
   if (left.known && left.number == decisive) return left;
+  self->stale_branches += left.stale;
   shade right = value_of(self, operation->operands[1]);
+  self->stale_branches -= left.stale;
   return left.known || (right.known && right.number == decisive) ? right : shade_unknown(left.stale || right.stale);
 }
 
@@ -124,7 +162,7 @@ static void add_view(shadow *self, cal_expression *item, shade_place place) {
   const cal_expression *list = item->operands[0];
   if (list->form != CAL_NAME || list->variable->role != CAL_STATE || place.constant || place.vague) return;
   shade token = self->cells[place.at];
-  if (token.port != self->viewed_port) return;
+  if (token.port != self->viewed_port || !(self->marks[place.at] & SHADE_DATA)) return;
   int64_t index = (int64_t)(place.at - shadow_place_of(self, list->variable).at);
   int64_t ahead = token.number - (int64_t)self->positions[token.port - 1];
   if (!item->view) *(item->view = CAL_NEW(self->c, cal_view)) = (cal_view){ahead - index, ahead + index, true, true};
@@ -149,8 +187,9 @@ static void take_body(shadow *self, const void *context, size_t which) {
   run_body(self, which ? &statement->otherwise : &statement->body);
 }
 
-// A warm-up starts from the wrong state, and must not loop on it.
+// A warm-up starts from the wrong state, and must neither loop on it nor enter a loop because of it.
 static void loop_blindly(shadow *self, const cal_statement *loop, bool stale) {
+  stale |= self->stale_branches > 0;
   bool differs = true;
   while (differs && !stale && shadow_goes_on(self, 1)) {
     if (loop->verb == CAL_FOREACH) shadow_store(self, shadow_place_of(self, loop->range.counter), shade_unknown(false));

@@ -81,6 +81,7 @@ struct cal_variable {
   cal_progress typed, checked, valued;
   bool changed; // It is assigned, or passed as a list to a procedure or a native that may assign it.
   cal_note note;
+  cal_note copy_note; // Of a formal, about the copy that stands in for a list of another type.
 };
 
 // `for T i in low .. high`

@@ -156,12 +156,13 @@ static void emit_resume(grouper *g) {
   emit_line(e, "}");
 }
 
+// `age` counts the iterations of a warm-up. A member waits for right tokens, as wrong ones might hold it in a loop.
 static void emit_iterate(grouper *g) {
   emitter *e = &g->e;
   const cal_group *group = g->group;
   const char *states = "";
   for (size_t m = 0; m < group->member_count; m++) states = FORMAT("%s, @s%zu *s%zu", states, m, m);
-  emit_line(e, "CAL_FUNCTION void @iterate(cal_context *cx, int *sent%s%s) {", states, g->formals);
+  emit_line(e, "CAL_FUNCTION void @iterate(cal_context *cx, int age, int *sent%s%s) {", states, g->formals);
   for (size_t b = 0; b < group->buffer_count; b++)
     emit_line(e, "%s b%zu[%zu];", emit_type(group->buffers[b].container), b,
               group->buffers[b].tokens + !group->buffers[b].tokens);
@@ -172,6 +173,7 @@ static void emit_iterate(grouper *g) {
     for (size_t p = 0; p < member->actor->port_count; p++)
       ends = FORMAT("%s%zu, ", ends, cadence->tokens[p] * member->cycles);
     emit_line(e, "int at%zu[%zu] = {0}, end%zu[] = {%s};", m, member->actor->port_count, m, ends);
+    if (member->wait) emit_line(e, "if (age >= %zu)", member->wait);
     emit_line(e, "for (int f = 0; f < %zu; f++) cx->cut |= !@step%zu(cx, s%zu, at%zu, end%zu%s);",
               cadence->period * member->cycles, m, m, m, m, pointers_of(e, member, ""));
     if (m + 1 < group->member_count) emit_line(e, "if (cx->cut) return;");
@@ -199,7 +201,7 @@ static void emit_iteration(grouper *g, bool warms) {
     arguments = FORMAT("%s, q%zu + (cal_i64)%s * %zu", arguments, p, counted ? "first" : "k", group->ports[p].tokens);
     if (counted) arguments = FORMAT("%s + sent[%zu]", arguments, p - group->input_count);
   }
-  emit_line(e, "@iterate(cx, sent%s);", arguments);
+  emit_line(e, "@iterate(cx, %s, sent%s);", warms ? "age++" : FORMAT("%zu", group->warm_up), arguments);
 }
 
 static void emit_slice(grouper *g) {
@@ -213,6 +215,7 @@ static void emit_slice(grouper *g) {
   for (size_t m = 0; m < group->member_count; m++) emit_line(e, "@s%zu s%zu = start->m%zu;", m, m, m);
   emit_line(e, "int k = first < %zu ? 0 : first - %zu;", group->warm_up + group->history, group->warm_up);
   if (group->warm_up + group->history) {
+    emit_line(e, "int age = k ? 0 : %zu;", group->warm_up);
     emit_line(e, "for (; k < last && (k < first || k < %zu); k++) {", group->history);
     emit_iteration(g, true);
     emit_line(e, "if (k >= first) continue;");
