@@ -103,6 +103,9 @@ COMPUTING = {
         """var int a, int b, uint(size=16) low := 2 - x do foreach int(size=16) i in low .. 2 do a := a + i; end
         foreach uint(size=8) i in 257 .. x do b := b + 1; end""",
     ),
+    "range_across_the_sign_bit": case(
+        "n", [4], "var int n do foreach uint(size=64) i in 0x7fffffffffffffff .. 0x8000000000000002 do n := n + 1; end"
+    ),
     "locals": case(
         "a, b, c, list[1], " + truths("flag"),
         [4, 8, 0, 0, 0],

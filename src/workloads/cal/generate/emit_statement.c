@@ -66,7 +66,7 @@ static void emit_foreach(emitter *e, const cal_statement *loop) {
   const cal_range *range = &loop->range;
   cal_variable *counter = range->counter;
   bool small = is_small(range->low) && is_small(range->high) && !counter->changed;
-  bool huge = range->high->type->container == CAL_U64 && range->low->type->container == CAL_U64;
+  bool huge = range->high->type->container == CAL_U64 && !cal_is_signed(counter->type->container);
   cal_container box = small ? CAL_I32 : huge ? CAL_U64 : CAL_I64;
   const char *low = emit_as(e, range->low, counter->type->container), *high = emit_as(e, range->high, box);
   uint32_t k = ++e->names;
