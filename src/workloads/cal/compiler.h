@@ -37,9 +37,10 @@ typedef struct cal_compiler {
   size_t held_bytes;
   cal_file *files;
   jmp_buf *escape;
-  uint32_t passes; // For cal_note.
-  uint64_t steps;  // Of the constant evaluator.
-  size_t depth;    // Of the recursion that follows names from one declaration to another.
+  uint32_t passes;            // For cal_note.
+  uint64_t steps;             // Of the constant evaluator.
+  size_t depth;               // Of the recursion that follows names from one declaration to another.
+  struct cal_routine *typing; // The innermost routine that is being typed.
 } cal_compiler;
 
 levada_status cal_compiler_create(cal_compiler **out_compiler, levada_error *error);

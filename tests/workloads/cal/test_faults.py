@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harnesses import Harness
-from xdf_files import instance, network, wire, write
+from xdf_files import faults, instance, network, wire, write
 
 WRITER = """() int In ==>: @native procedure Writer_write(uint(size=8) byte) end
   action In:[x] ==> do Writer_write(x); end"""
@@ -107,9 +107,22 @@ def test_endless_recursion_is_a_fault(levada, threads):
       action In:[x] ==> Out:[n[0]] var int n[1] do
         if x = 0 then n[0] := down(x); elsif x = 1 then ping(n); else n[0] := tail(x); end end"""
     between_files(levada, f"() int In ==> int Out: {routines}")
-    for token, (name, line) in enumerate({"down": 2, "ping": 3, "tail": 5}.items()):
+    for token, (name, line) in enumerate({"down": "2", "p[io]ng": "[34]", "tail": "5"}.items()):
         message = failure(levada, [token], "--threads", threads)
-        assert f"middle.cal:{line}: actor 'middle': '{name}' calls itself too deeply" in message
+        assert re.search(f"middle.cal:{line}: actor 'middle': '{name}' calls itself too deeply", message)
+
+
+def test_a_list_too_large_for_the_stack_is_refused_anywhere_on_a_cycle_of_calls(levada):
+    """It would lie in the actor's state, where all the calls would share it."""
+    routines = """
+      procedure a(int n) begin if n > 0 then b(n); c(n); leaf(); end end
+      procedure b(int n) var int t[20000] begin a(n - 1); end
+      procedure c(int n) var int t[20000] begin b(n); end
+      procedure leaf() var int t[20000] begin end
+      action In:[x] ==> do a(x); end"""
+    between_files(levada, f"() int In ==> int Out: {routines}")
+    message = levada.run("run", "Top.xdf", status=2).stderr
+    assert [line for _, line, words, _ in faults(message) if "too large" in words] == [3, 4]
 
 
 def deadlock(harness, threads):

@@ -144,7 +144,8 @@ struct cal_routine {
 
   const cal_type *type;
   cal_progress typed, checked;
-  bool recursive; // Set on at least one routine of each cycle of calls.
+  bool recursive;             // It is on a cycle of calls.
+  cal_routine *caller, *head; // While it is typed: what led to it, and an earlier routine that it leads back to.
   cal_note note;
 };
 

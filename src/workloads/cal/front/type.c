@@ -110,16 +110,32 @@ static void type_body(cal_compiler *c, cal_body *body) {
   }
 }
 
+// If the callee leads to a routine that is still being typed, all from there to here are on a cycle.
+static void mark_cycle(const cal_compiler *c, cal_routine *callee) {
+  while (callee && callee->checked == CAL_DONE) callee = callee->head;
+  if (!callee) return;
+  callee->recursive = true;
+  for (cal_routine *at = c->typing; at && at != callee; at = at->caller) {
+    at->recursive = true;
+    at->head = callee;
+  }
+}
+
 void cal_type_routine(cal_compiler *c, cal_routine *routine) {
-  routine->recursive |= routine->checked == CAL_UNDER_WAY;
-  if (routine->checked) return;
+  if (routine->checked) {
+    mark_cycle(c, routine);
+    return;
+  }
   routine->checked = CAL_UNDER_WAY;
+  routine->caller = c->typing;
+  c->typing = routine;
   if (routine->written) routine->type = type_from(c, routine->written);
   if (routine->native && routine->type && routine->type->kind == CAL_LIST)
     cal_error(c, routine->place, "a native function cannot give a list; pass one for it to fill");
   for (size_t i = 0; i < routine->formal_count; i++) cal_type_of(c, routine->formals[i]);
   type_body(c, &routine->body);
   if (routine->result) cal_type_toward(c, routine->result, routine->type, false);
+  c->typing = routine->caller;
   routine->checked = CAL_DONE;
 }
 
