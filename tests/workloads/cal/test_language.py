@@ -215,6 +215,12 @@ FIRING = {
         [2, 2, 0],
         [16, 17, 6],
     ),
+    "state_is_initialised_before_what_reads_it": (
+        """int a := twice() + 1; function twice() --> int: 2 * b end int b := sqrt(16);
+        @native function sqrt(int n) --> int end action In:[x] ==> Out:[a, b] end""",
+        [0],
+        [9, 4],
+    ),
     "routines_see_state": (
         """int n; function next() --> int: n + 1 end procedure step() begin n := next(); end
         action In:[x] ==> Out:[next()] do step(); end""",

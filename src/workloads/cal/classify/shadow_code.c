@@ -304,8 +304,8 @@ void shadow_reset(shadow *self) {
   const cal_entity *actor = self->actor;
   for (size_t p = 0; p < actor->port_count; p++) self->positions[p] = 0;
   for (int computed = 0; computed < 2; computed++)
-    for (size_t i = 0; i < actor->variable_count; i++) {
-      cal_variable *member = actor->variables[i];
+    for (size_t i = 0; i < actor->ordered_count; i++) {
+      cal_variable *member = actor->ordered[i];
       if (member->role == CAL_STATE && !cal_is_settled(member) &&
           computed == (member->valued != CAL_DONE && member->initial))
         start(self, member);

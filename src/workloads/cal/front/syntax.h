@@ -243,6 +243,8 @@ struct cal_entity {
 
   struct cal_member *members; // A hash table of its variables and routines.
   size_t member_slots;
+  cal_variable **ordered; // Its other variables than parameters, each after those that its first value reads.
+  size_t ordered_count;
   cal_state *states; // The first is the start. An actor with no schedule has one.
   size_t state_count;
   bool lenient; // It is only being checked, so a parameter may lack a value.

@@ -73,6 +73,7 @@ void cal_type_member(cal_compiler *c, cal_variable *member) {
     cal_error(c, member->place, "'%s' cannot hold the value that it is given, which is %s%s", member->name,
               cal_kind_name(member->value.kind), member->value.kind == CAL_LIST ? " of another size or type" : "");
   member->checked = CAL_DONE;
+  if (member->role != CAL_PARAMETER) CAL_PUSH(c, member->owner->ordered, member->owner->ordered_count) = member;
 }
 
 static void type_assignment(cal_compiler *c, cal_statement *statement) {

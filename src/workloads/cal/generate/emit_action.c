@@ -25,8 +25,8 @@ cal_container emit_wire(const emitter *e, size_t port) {
 static void emit_first_values(emitter *e) {
   emit_line(e, "CAL_FUNCTION void @first_values%zu(cal_context *cx, @s%zu *s) {", e->member, e->member);
   for (int computed = 0; computed < 2; computed++)
-    for (size_t i = 0; i < e->actor->variable_count; i++) {
-      cal_variable *variable = e->actor->variables[i];
+    for (size_t i = 0; i < e->actor->ordered_count; i++) {
+      cal_variable *variable = e->actor->ordered[i];
       const cal_type *type = variable->type;
       if (variable->role != CAL_STATE || cal_is_settled(variable) || !variable->initial ||
           cal_is_zero(variable->initial))
