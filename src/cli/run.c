@@ -3,7 +3,7 @@
 static const char help[] =
     "Runs a graph file, a CAL network, or one actor of the catalogue between the files IN and OUT; - is a pipe.\v"
     "--set gives a parameter of the graph or the network, or the actor's setting. 'levada actors' lists the catalogue. "
-    "A network also takes bounds=off, fuse=off, slack=off and prints=stdout|stderr|none.\n\n"
+    "A network also takes bounds=off, fuse=off, slack=on|off and prints=stdout|stderr|none.\n\n"
     "Examples:\n"
     "  levada run examples/graphs/louder.yaml --set out=louder.npy --set gain=1.5\n"
     "  levada run mine.yaml --load my_actors.so --place gain=cuda\n"

@@ -48,6 +48,7 @@ static levada_status read_switch(const levada_settings *settings, const char *ke
 levada_status cal_read_options(const levada_settings *settings, cal_options *options, levada_error *error) {
   TRY(read_switch(settings, "bounds", &options->unchecked, error));
   TRY(read_switch(settings, "slack", &options->tight, error));
+  options->loose = !options->tight && levada_settings_get(settings, "slack");
   return read_switch(settings, "fuse", &options->unfused, error);
 }
 

@@ -207,7 +207,7 @@ def test_jpeg_is_decoded_as_by_ffmpeg(run, tmp_path):
 MPEG_4 = {
     "standard": [f"{MPEG}/mpeg4/part2/sp/Top_mpeg4_part2_SP_decoder.xdf"],
     # Only full channels keep its reads of the frame store behind the writes.
-    "needs_small_channels": ["Research/src/org/ietr/mpeg4/part2/sp/Top_RVC.xdf", "--set", "slack=off"],
+    "needs_small_channels": ["Research/src/org/ietr/mpeg4/part2/sp/Top_RVC.xdf"],
 }
 
 

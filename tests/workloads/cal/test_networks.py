@@ -258,3 +258,15 @@ def test_without_slack_a_channel_stays_near_its_buffer_size(levada, tmp_path):
         return int(re.search(r"is full, with (\d+) tokens", said)[1])
 
     assert 2000 <= held("off") < 4000 < held("on")
+
+
+def test_an_arbiter_keeps_the_channels_small_unless_told_otherwise(levada, tmp_path):
+    body = "action A:[x] ==> guard shut end\naction B:[x] ==> guard shut end"
+    top = network(instance("count", "Count", LAST=10**8), instance("both", "Both"), wire("count.Out", "both.A"))
+    write(tmp_path, {"Both.cal": f"actor Both() int A, int B ==>: bool shut;\n{body} end", "Top.xdf": top})
+    said = levada.run("run", "Top.xdf", *CPU, status=1).stderr
+    assert "is full, with 512 tokens" in said
+    assert [(line, "competes" in words) for _, line, words, _ in faults(said, "warning")] == [(3, True)]
+    said = levada.run("run", "Top.xdf", *CPU, "--set", "slack=on", status=1).stderr
+    assert int(re.search(r"is full, with (\d+) tokens", said)[1]) > 4000
+    assert not faults(said, "warning")

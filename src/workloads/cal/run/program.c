@@ -174,6 +174,20 @@ static void report_instance(cal_compiler *c, const cal_program *program, size_t 
                                   flow_json_text(program->names[program->node_of[instance]->instance])));
 }
 
+// A user's natives often end the run when the source does, and an arbiter may count on full channels to hold one of its
+// clients back.
+static void choose_slack(cal_compiler *c, cal_program *program) {
+  if (program->options.tight || program->options.loose) return;
+  const cal_action *rival = NULL;
+  for (size_t i = 0; !rival && i < program->network->instance_count; i++)
+    rival = cal_find_arbitration(actor_at(program, i));
+  if (rival)
+    cal_warn(c, rival->place,
+             "this action competes with one for other inputs, so results may depend on timing; channels keep their "
+             "stated sizes unless you set slack=on");
+  program->options.tight = rival || cal_world_is_foreign(program->world);
+}
+
 static void build(cal_compiler *c, void *context) {
   builder *b = context;
   cal_program *program = b->program;
@@ -188,6 +202,7 @@ static void build(cal_compiler *c, void *context) {
   for (size_t i = 0; i < count; i++) add_node(c, b, i);
   for (size_t i = 0; i < count; i++) report_instance(c, program, i);
   list_outer_ports(c, program);
+  choose_slack(c, program);
   cal_code_pack(c, program);
 }
 
@@ -210,8 +225,7 @@ static levada_status add_channel(cal_program *program, const cal_connection *lin
   size_t from = socket_of(program, link->from);
   graph_channel *channel = actors[writer - program->nodes]->ports[from].channel;
   channel->least_tokens = size_max(channel->least_tokens, room_for(program, link));
-  // A user's natives often end the run when the source does.
-  channel->tight = program->options.tight || cal_world_is_foreign(program->world);
+  channel->tight = program->options.tight;
   cal_socket *socket = &program->node_of[link->to.instance]->sockets[to];
   if (socket->writer) return LEVADA_OK;
   socket->writer = writer;

@@ -11,6 +11,7 @@ typedef struct cal_options {
   const char *prefix; // Stands before each instance's name. May be null.
   bool unchecked;     // Indices are not checked on the CPU.
   bool tight;         // Channels on the CPU hold no more than the network asks for.
+  bool loose;         // They may hold more, even where that is a risk.
   bool unfused;       // Each instance is an actor of its own.
   bool open;          // The caller connects the network's own ports. Otherwise they are left unconnected.
   bool only_checks;   // Natives need not be found. The flow cannot run.
