@@ -12,6 +12,7 @@ enum {
   CPU_BUDGET_BYTES = 64 << 10, // A batch stays in a core's cache.
   ACCELERATOR_BUDGET_BYTES = 64 << 20,
   ACCELERATOR_RING_BYTES = 4 << 20,
+  NETWORK_RING_BYTES = 256 << 10, // Dynamic actors work in bursts, such as a video frame, and overlap only if one fits.
   RING_BYTES_A_CORE = 32 << 10,
   MOST_RING_CORES = 64,
   MOST_LAUNCHED_FIRINGS = 16, // Where each has launches of its own, more would only make a recording huge.
@@ -210,6 +211,8 @@ static size_t dynamic_ring_bytes(const schedule *built, const graph_channel *cha
   size_t for_team = size_min(built->plan->cores, MOST_RING_CORES) * RING_BYTES_A_CORE;
   for (size_t end = 0; end <= channel->reader_count; end++) {
     const levada_actor *actor = channel_end(channel, end)->actor;
+    if (end && actor_has(actor, LEVADA_DYNAMIC) && actor_has(channel->writer->actor, LEVADA_DYNAMIC))
+      bytes = size_max(bytes, NETWORK_RING_BYTES);
     if (!actor->roams) continue;
     bytes = size_max(bytes, plan_on_accelerator(built->plan, actor) ? SCHEDULE_ROAMING_BYTES : for_team);
   }
