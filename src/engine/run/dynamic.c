@@ -7,7 +7,8 @@
 #include "engine/run/instance.h"
 #include "engine/run/roam.h"
 
-enum { MOST_CALLS = 4096 }; // In one turn, so that the worker's other actors get theirs.
+enum { MOST_CALLS = 4096 };         // In one turn, so that the worker's other actors get theirs.
+enum { METERED_TURN_NS = 5000000 }; // Every actor must have been timed by when the meters are first weighed.
 
 typedef struct survey {
   uint64_t sum; // It grows with every change that the actor could notice.
@@ -64,6 +65,7 @@ static levada_status fire_burst(instance *self, levada_firing *firing, levada_ou
   uint64_t peers = self->peers;
   levada_outcome outcome = LEVADA_FIRED;
   uint64_t all_ports = 0;
+  uint64_t end_ns = self->meter ? clock_ns() + METERED_TURN_NS : 0;
   bool shares = job->agenda && job->worker_count > 1;
   for (size_t calls = 0; calls < MOST_CALLS; calls++) {
     outcome = direct ? direct(firing) : instance_fire(self, firing);
@@ -80,7 +82,7 @@ static levada_status fire_burst(instance *self, levada_firing *firing, levada_ou
       span->data = ring_advance(point->ring, point->end, moved);
     }
     all_ports |= moved_ports;
-    if (!moved_ports || outcome != LEVADA_FIRED || job_stopping(job)) break;
+    if (!moved_ports || outcome != LEVADA_FIRED || job_stopping(job) || (end_ns && clock_ns() > end_ns)) break;
     if (shares) agenda_nudge(self, moved_ports);
     if ((peers || shares) && !crew_nudge(job->crew, peers)) break;
   }
