@@ -8,7 +8,7 @@ WEIGH = "procedure weigh() var int w begin while w < 0 do while w < 0 do w := w 
 
 
 class RandomActor:
-    """`ports` and `body` are its text, which needs WEIGH. Its inputs are `inputs`, which all move at one rate, and its output is Out."""
+    """`ports` and `body` are its text, which needs WEIGH. Its `inputs` all move at one rate. Its output is Out."""
 
     def __init__(self, rng: random.Random, inputs):
         self.rng, self.inputs, self.count = rng, inputs, 0

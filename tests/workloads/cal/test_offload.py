@@ -120,6 +120,9 @@ OBSTACLES = {
     "calls itself": """action In:[x] ==> Out:[f(x)] end //
         function f(int x) --> int : if x < 1 then 0 else f(x - 1) end end""",
     "lists take over": "action In:[x] ==> Out:[z[x & 1]]\nvar int z[9000] //\nend",
+    "too much for each": """function all(int x) --> List(type: int, size = 4000000) : [x] end
+        function one(int z[1]) --> int : z[0] end
+        action In:[x] ==> Out:[one(all(x))] end //\n""",
     "as it starts": "action In:[x] ==> Out:[x] end\ninitialize ==> Out:[0] end //\n",
 }
 

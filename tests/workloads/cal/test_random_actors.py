@@ -78,8 +78,10 @@ CORNERS = {
     "Copied": """int z[2]; procedure step(int(size=64) p[2], int x) begin z[0] := 0; z[0] := p[0] + x; end
         action A:[x] ==> Out:[z[0]] do weigh(); step(z, x); end""",
     # An `if` writes only as many items as its branch has.
-    "Branch": """int z[2]; action A:[x] ==> Out:[z[1]] do weigh(); z := if (x & 63) = 0 then [1, x] else [x] end; end""",
-    "Ragged": """int m[2][2]; action A:[x] ==> Out:[m[1][1]] do weigh(); m[1][1] := m[1][1] + x; m := [[x, x], [x]]; end""",
+    "Branch": """int z[2]; action A:[x] ==> Out:[z[1]]
+        do weigh(); z := if (x & 63) = 0 then [1, x] else [x] end; end""",
+    "Ragged": """int m[2][2]; action A:[x] ==> Out:[m[1][1]]
+        do weigh(); m[1][1] := m[1][1] + x; m := [[x, x], [x]]; end""",
 }
 
 
@@ -120,3 +122,12 @@ def test_a_warm_up_does_not_loop_on_wrong_values(levada, device):
     values = np.random.default_rng(0).integers(0, 4, 20_000).cumsum()
     verdicts = compare(levada, device, actors, wires, {"In": values}, ["Spin", "Jump"])
     assert verdicts["Gap"]["group"] == "net/Spin"
+
+
+def test_an_iteration_that_would_send_millions(levada, device):
+    many = "Out:[[x + k : for int k in 1 .. {0}]] repeat {0}".format
+    actors = {
+        "Some": (INTS, f"action A:[x] ==> {many(1024)} end"),
+        "More": (INTS, f"action A:[x] ==> {many(2048)} guard x mod 100 = 0 end action A:[x] ==> end"),
+    }
+    compare(levada, device, actors, [(".In", "Some.A"), ("Some.Out", "More.A")], {"In": [1, 2]}, ["More"])

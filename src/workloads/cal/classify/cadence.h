@@ -8,6 +8,7 @@
 #include "workloads/cal/front/syntax.h"
 
 enum { CAL_MOST_PRIVATE_BYTES = 8 << 10, CAL_MOST_TABLE_BYTES = 48 << 10, CAL_MOST_INLINED = 100000 };
+enum { CAL_MOST_MOVED = 1 << 16 }; // The tokens of a cycle, or of a member's port in an iteration.
 
 // A scalar of the state that a firing reads before it writes it.
 typedef struct cal_tap {

@@ -229,7 +229,7 @@ static bool moves_tokens(trial *t) {
   size_t taken = 0, sent = 0;
   for (size_t p = 0; p < actor->port_count; p++) *(p < actor->input_count ? &taken : &sent) += t->found->tokens[p];
   if (!taken || !sent) return object(t, actor->place, taken ? "it sends no tokens" : "it takes no tokens");
-  return taken + sent <= 1 << 16 || object(t, actor->place, "one cycle moves too many tokens for a thread");
+  return taken + sent <= CAL_MOST_MOVED || object(t, actor->place, "one cycle moves too many tokens for a thread");
 }
 
 const cal_cadence *cal_classify(cal_compiler *c, cal_entity *actor) {

@@ -117,6 +117,8 @@ static bool try_joining(fuser *f, size_t index, cal_group *group) {
     size_t times = member == index ? cycles : f->cycles[member] * scale;
     const cal_entity *actor = f->network->instances[member].actor;
     if (times > MOST_CYCLES) return false;
+    for (size_t p = 0; p < actor->port_count; p++)
+      if (times * actor->cadence->tokens[p] > CAL_MOST_MOVED) return false;
     for (size_t p = actor->input_count; m && p < actor->port_count; p++)
       buffer_bytes += times * f->berths[member].cadence->tokens[p] * cal_bytes(actor->ports[p].type->container);
   }

@@ -20,6 +20,7 @@ typedef struct survey {
   tally *routines;
   size_t routine_count;
   double private_bytes;
+  const cal_expression *sent; // A list that is written straight into its channel.
 } survey;
 
 static void object(survey *s, cal_place place, const char *obstacle) {
@@ -32,13 +33,16 @@ static void add(tally *sum, tally part, double times) {
   *sum = (tally){sum->work + part.work * times, sum->inlined + part.inlined, sum->calls_native || part.calls_native};
 }
 
+static void object_to_size(survey *s, cal_place place) {
+  object(
+      s, place,
+      cal_format(s->c, "its lists take over %d KiB, which is too much for each thread", CAL_MOST_PRIVATE_BYTES >> 10));
+}
+
 static void hold(survey *s, const cal_type *type, cal_place place) {
   if (type->container == CAL_TEXT) object(s, place, "it handles a String");
   s->private_bytes += type->element ? (double)(type->scalars * cal_bytes(type->container)) : 0;
-  if (s->private_bytes > CAL_MOST_PRIVATE_BYTES)
-    object(s, place,
-           cal_format(s->c, "its lists take over %d KiB, which is too much for each thread",
-                      CAL_MOST_PRIVATE_BYTES >> 10));
+  if (s->private_bytes > CAL_MOST_PRIVATE_BYTES) object_to_size(s, place);
 }
 
 static void meet(survey *s, cal_variable *member) {
@@ -89,6 +93,9 @@ static tally walk(survey *s, const cal_expression *expression) {
   for (size_t i = 0; i < expression->count; i++) add(&sum, walk(s, expression->operands[i]), times);
   if (expression->form == CAL_NAME && expression->variable->owner) meet(s, expression->variable);
   if (expression->type && expression->type->container == CAL_TEXT) object(s, expression->place, "it handles a String");
+  const cal_type *temporary = cal_base_of(expression) || expression == s->sent ? NULL : expression->type;
+  if (temporary && temporary->scalars * cal_bytes(temporary->container) > CAL_MOST_PRIVATE_BYTES)
+    object_to_size(s, expression->place);
   add(&sum, (tally){expression->form > CAL_NAME, 1}, 1);
   s->c->depth--;
   return sum;
@@ -127,6 +134,8 @@ static tally walk_action(survey *s, const cal_action *action) {
   for (size_t i = 0; i < action->pattern_count; i++) {
     const cal_pattern *pattern = &action->patterns[i];
     sum.work += (double)pattern->rate;
+    const cal_expression *only = i >= action->input_count && pattern->count == 1 ? pattern->values[0] : NULL;
+    s->sent = only && only->form == CAL_ITEMS && only->type->scalars <= CAL_MOST_MOVED ? only : NULL;
     for (size_t t = 0; t < pattern->count; t++)
       if (i < action->input_count)
         hold(s, pattern->tokens[t]->type, pattern->place);
