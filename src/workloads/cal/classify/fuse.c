@@ -208,6 +208,19 @@ static void lay_out(const fuser *f, cal_group *group) {
   }
 }
 
+static void find_backlogs(const fuser *f, cal_group *group) {
+  for (size_t m = group->member_count; m--;) {
+    const cal_group_member *reader = &group->members[m];
+    for (size_t p = 0; p < reader->actor->input_count; p++) {
+      if (reader->joints[p].outer) continue;
+      const cal_lane *lane = &group->buffers[reader->joints[p].index];
+      size_t held = divide_up(cal_room_of(f->berths[reader->instance].sources[p]), lane->tokens);
+      size_t *backlog = &group->members[lane->member].backlog;
+      *backlog = size_max(*backlog, reader->backlog + held);
+    }
+  }
+}
+
 cal_berth *cal_fuse(cal_compiler *c, const cal_network *network, bool open, bool fuses) {
   size_t count = network->instance_count;
   fuser f = {c,
@@ -222,7 +235,9 @@ cal_berth *cal_fuse(cal_compiler *c, const cal_network *network, bool open, bool
   for (size_t i = 0; i < count; i++) place(&f, i);
   for (size_t i = 0; i < count; i++) {
     cal_group *group = f.berths[i].group;
-    if (group && !group->port_count) lay_out(&f, group);
+    if (!group || group->port_count) continue;
+    lay_out(&f, group);
+    find_backlogs(&f, group);
   }
   return f.berths;
 }

@@ -20,8 +20,9 @@ typedef struct cal_group_member {
   size_t cycles; // In one iteration of the group.
   cal_container *wires;
   cal_joint *joints;
-  size_t wait;  // The iterations of a warm-up until its inputs are right.
-  bool gathers; // It reads its taps straight from the group's inputs.
+  size_t wait;    // The iterations of a warm-up until its inputs are right.
+  size_t backlog; // The iterations that the channels from it to the last member would have held.
+  bool gathers;   // It reads its taps straight from the group's inputs.
 } cal_group_member;
 
 // A port of a group, or a buffer between its members.
@@ -53,6 +54,10 @@ typedef struct cal_berth {
   const cal_connection **readers;
   size_t reader_count;
 } cal_berth;
+
+static inline size_t cal_room_of(const cal_connection *link) {
+  return link->buffer_tokens ? link->buffer_tokens : CAL_DEFAULT_BUFFER;
+}
 
 // One for each instance. Without `open`, the network's own ports count as unconnected.
 cal_berth *cal_fuse(cal_compiler *c, const cal_network *network, bool open, bool fuses);

@@ -52,6 +52,7 @@ typedef levada_u64 cal_u64;
 #ifdef CAL_GROUP
 typedef struct cal_context {
   int site, cut;
+  int lacks; // After a step that did not fire, a mask of the member's ports that had too few tokens or too little room.
   cal_i64 value, length;
   int viewing; // The tokens that a window holds are still in their channel, before `view`.
   LEVADA_GLOBAL const void *view;

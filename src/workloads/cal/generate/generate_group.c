@@ -9,19 +9,34 @@ typedef struct grouper {
 
 #define FORMAT(...) cal_format(e->c, __VA_ARGS__)
 
+// The mask of the ports at which the patterns [first, last) find too few tokens, or too little room.
+static const char *lacks_of(emitter *e, const cal_action *action, size_t first, size_t last,
+                            const char *const *counts) {
+  const char *mask = "0";
+  for (const cal_pattern *pattern = action->patterns + first; pattern < action->patterns + last; pattern++)
+    mask = FORMAT("%s | (%s < %zu) << %zu", mask, counts[pattern->port], pattern->rate, pattern->port);
+  return mask;
+}
+
 static void emit_offers(emitter *e, const cal_state *state, const char *const *pointers, const char *const *counts) {
   for (size_t o = 0; o < state->count; o++) {
     size_t number = state->offers[o].action;
     const cal_action *action = &e->actor->actions[number];
     emit_line(e, "if (%s && %s) {", emit_enough(e, action, 0, action->input_count, counts),
               emit_action_call(e, number, true, pointers));
-    emit_line(e, "if (!(%s)) return 0;", emit_enough(e, action, action->input_count, action->pattern_count, counts));
+    emit_line(e, "cx->lacks = %s;", lacks_of(e, action, action->input_count, action->pattern_count, counts));
+    emit_line(e, "if (cx->lacks) return 0;");
     emit_line(e, "%s;", emit_action_call(e, number, false, pointers));
     for (size_t i = 0; i < action->pattern_count; i++)
       emit_line(e, "at[%zu] += %zu;", action->patterns[i].port, action->patterns[i].rate);
     if (e->actor->state_count > 1) emit_line(e, "s->state = %zu;", state->offers[o].next);
     emit_line(e, "return 1;");
     emit_line(e, "}");
+  }
+  emit_line(e, "cx->lacks = 0;");
+  for (size_t o = 0; o < state->count; o++) {
+    const cal_action *action = &e->actor->actions[state->offers[o].action];
+    emit_line(e, "cx->lacks |= %s;", lacks_of(e, action, 0, action->input_count, counts));
   }
   emit_line(e, "return 0;");
 }
@@ -122,7 +137,13 @@ static void emit_resumed_member(grouper *g, size_t m) {
   emit_line(e, "g->fired[%zu]++;", m);
   emit_line(e, "fired = 1;");
   emit_line(e, "}");
-  emit_line(e, "done &= g->fired[%zu] == due%zu;", m, m);
+  emit_line(e, "if (g->fired[%zu] < due%zu) {", m, m);
+  emit_line(e, "done = 0;");
+  emit_line(e, "if (!cx->lacks) stuck = %zu;", m);
+  for (size_t p = 0; p < member->actor->port_count; p++)
+    if (member->joints[p].outer)
+      emit_line(e, "lacks |= (cal_i64)(cx->lacks >> %zu & 1) << %zu;", p, member->joints[p].index);
+  emit_line(e, "}");
   emit_line(e, "fresh &= !g->fired[%zu];", m);
 }
 
@@ -139,7 +160,8 @@ static void emit_resume(grouper *g) {
   emitter *e = &g->e;
   const cal_group *group = g->group;
   emit_line(e, "CAL_FUNCTION void @resume(cal_context *cx, @g *g, LEVADA_GLOBAL cal_i64 *report%s) {", g->formals);
-  emit_line(e, "int fired = 0, done = 1, fresh = g->begun, moved;");
+  emit_line(e, "int fired = 0, done = 1, fresh = g->begun, stuck = 0, moved;");
+  emit_line(e, "cal_i64 lacks = 0;");
   for (size_t m = 0; m < group->member_count; m++) emit_resumed_member(g, m);
   for (size_t p = 0; p < group->port_count; p++) {
     emit_line(e, "moved = 0x7fffffff;");
@@ -152,6 +174,8 @@ static void emit_resume(grouper *g) {
   emit_line(e, "for (int m = 0; m < %zu; m++) g->fired[m] = 0;", group->member_count);
   for (size_t b = 0; b < group->buffer_count; b++) for_joints(g, false, b, "", " = 0;");
   emit_line(e, "}");
+  emit_line(e, "report[CAL_REPORT_LACKS] = lacks;");
+  emit_line(e, "report[CAL_REPORT_STUCK] = stuck;");
   emit_line(e, "cal_report(cx, report, fired, done || fresh);");
   emit_line(e, "}");
 }

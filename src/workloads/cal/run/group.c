@@ -55,6 +55,8 @@ static levada_status run_firings(cal_runner *self, levada_firing *firing, bool *
   TRY(check_report(self, report, firing->error));
   for (size_t p = 0; p < group->port_count; p++) firing->ports[p].moved += (size_t)report[CAL_REPORT_PORTS + p];
   self->whole = report[CAL_REPORT_WHOLE];
+  self->node->lacks = (uint64_t)report[CAL_REPORT_LACKS];
+  self->node->stuck_member = (size_t)report[CAL_REPORT_STUCK];
   *out_more = self->whole && report[CAL_REPORT_FIRED];
   if (*out_more) self->limit = size_max(self->limit, 1);
   return LEVADA_OK;
@@ -71,7 +73,7 @@ levada_outcome cal_runner_fire(levada_firing *firing) {
     if (done) return cal_node_note(node, firing, LEVADA_FIRED);
   }
   for (size_t p = node->input_count; p < node->port_count; p++)
-    if (left_in(&firing->ports[p]) < node->group->ports[p].tokens) {
+    if (node->lacks >> p & 1) {
       node->full_port = node->sockets[p].end.port;
       return cal_node_note(node, firing, LEVADA_BLOCKED);
     }

@@ -32,6 +32,8 @@ struct cal_node {
   // After its latest call.
   levada_outcome outcome;
   size_t state, full_port;
+  uint64_t lacks; // This and the next are a group's, as in cal_group.cl.
+  size_t stuck_member;
   uint64_t moved; // In all.
 };
 

@@ -8,6 +8,7 @@
 #include <string.h>
 
 enum { TEAM_WORK_A_TOKEN = 12 }; // Lighter groups are bound by moving tokens, which a team does no faster.
+enum { MOST_ROOM = 1 << 28 };
 
 typedef struct builder {
   cal_program *program;
@@ -209,12 +210,13 @@ static void build(cal_compiler *c, void *context) {
 // A group's own buffers are small, so the room that was asked for inside it goes to its inputs.
 static size_t room_for(const cal_program *program, const cal_connection *link) {
   const cal_group *group = program->berths[link->to.instance].group;
-  size_t inner = 0;
-  for (size_t m = 0; group && m + 1 < group->member_count; m++) {
-    const cal_berth *berth = &program->berths[group->members[m].instance];
-    for (size_t r = 0; r < berth->reader_count; r++) inner = size_max(inner, berth->readers[r]->buffer_tokens);
+  size_t room = cal_room_of(link);
+  for (size_t m = 0; group && m < group->member_count; m++) {
+    const cal_group_member *member = &group->members[m];
+    if (member->instance == link->to.instance)
+      room += member->backlog * group->ports[member->joints[link->to.port].index].tokens;
   }
-  return (link->buffer_tokens ? link->buffer_tokens : CAL_DEFAULT_BUFFER) + inner;
+  return size_min(room, MOST_ROOM);
 }
 
 static levada_status add_channel(cal_program *program, const cal_connection *link, levada_actor *const *actors,

@@ -21,7 +21,7 @@ static bool is_full(const cal_node *node, size_t port) {
 static bool lacks(const cal_node *node, size_t port) {
   const cal_socket *socket = &node->sockets[port];
   if (node->outcome != LEVADA_STARVED) return false;
-  if (node->group) return socket->left < node->group->ports[port].tokens;
+  if (node->group) return node->lacks >> port & 1;
   const cal_entity *actor = actor_of(node->program, node->instance);
   const cal_state *state = &actor->states[node->state];
   for (size_t o = 0; o < state->count; o++) {
@@ -100,8 +100,9 @@ static void explain_full(const cal_program *program, const cal_node *node, size_
 
 static void explain_starved(const cal_program *program, const cal_node *node, text *out) {
   const cal_entity *actor = actor_of(program, node->instance);
-  size_t count = 0;
-  text_append(out, "\n  '%s'", program->names[node->instance]);
+  size_t count = 0,
+         named = node->group && !node->lacks ? node->group->members[node->stuck_member].instance : node->instance;
+  text_append(out, "\n  '%s'", program->names[named]);
   if (!node->group && actor->start) text_append(out, ", in state '%s',", actor->states[node->state].name);
   for (size_t p = 0; p < node->input_count; p++) {
     if (!lacks(node, p)) continue;
