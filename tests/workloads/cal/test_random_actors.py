@@ -97,6 +97,13 @@ def test_corners(levada, device):
     compare(levada, device, actors, [(".In", f"{name}.A") for name in actors], {"In": values}, actors)
 
 
+def test_two_inputs_of_one_stream_may_be_out_of_step(levada, device):
+    body = """skip: action A:[a] ==> end both: action A:[a], B:[b] ==> Out:[a - b] end
+        schedule fsm s: s (skip) --> t; t (both) --> t; end"""
+    actors = {"Rise": ("int A, int B ==> int Out", body)}
+    compare(levada, device, actors, [(".In", "Rise.A"), (".In", "Rise.B")], {"In": np.arange(999) ** 2}, actors)
+
+
 def test_a_reader_goes_on_while_its_writer_waits_at_the_end(levada, device):
     halve = """keep: action A:[x] ==> Out:[x] end drop: action A:[x] ==> end
         schedule fsm a: a (keep) --> b; b (drop) --> a; end"""

@@ -158,14 +158,14 @@ static void place(fuser *f, size_t index) {
 
 static bool is_same_end(cal_end one, cal_end other) { return one.instance == other.instance && one.port == other.port; }
 
-// Members that read one channel at one rate share a port.
+// Members that read one channel at one rate share a port, unless the first firings may take them out of step.
 static cal_joint join_input(const fuser *f, cal_group *group, size_t m, size_t port) {
   const cal_group_member *member = &group->members[m];
   const cal_connection *source = f->berths[member->instance].sources[port];
   cal_lane lane = {member->wires[port], tokens_at(f, (cal_end){member->instance, port}), m, port};
   for (size_t w = 0; source && w < m; w++)
     if (group->members[w].instance == source->from.instance) return group->members[w].joints[source->from.port];
-  for (size_t p = 0; source && p < group->port_count; p++) {
+  for (size_t p = 0; source && !member->actor->cadence->prologue && p < group->port_count; p++) {
     const cal_connection *other =
         f->berths[group->members[group->ports[p].member].instance].sources[group->ports[p].port];
     if (other && is_same_end(other->from, source->from) && group->ports[p].tokens == lane.tokens)
