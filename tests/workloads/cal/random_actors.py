@@ -8,9 +8,10 @@ WEIGH = "procedure weigh() var int w begin while w < 0 do while w < 0 do w := w 
 
 
 class RandomActor:
-    """`ports` and `body` are its text, which needs WEIGH. Its `inputs` all move at one rate. Its output is Out."""
+    """`ports` and `body` are its text, which needs WEIGH. Its `inputs` all move at one rate. Its output is Out.
+    A `simple` one sends a token for each that it takes, in one kind of firing."""
 
-    def __init__(self, rng: random.Random, inputs):
+    def __init__(self, rng: random.Random, inputs, simple=False):
         self.rng, self.inputs, self.count = rng, inputs, 0
         self.members, self.scalars, self.lists, self.counters = [], [], [], []
         self.kind = rng.choice(TYPES)
@@ -18,7 +19,10 @@ class RandomActor:
         makers = [self.add_window] * 4 + [self.add_ring, self.add_rows, self.add_delay, self.add_delay]
         makers += [self.add_scratch, self.add_counter]
         self.updates = [rng.choice(makers)() for _ in range(rng.choice([0, 1, 1, 1, 2, 2, 3]))]
-        self.add_actions()
+        if simple:
+            self.action("only", dict.fromkeys(inputs, 1), 1, guarded=False)
+        else:
+            self.add_actions()
         self.body = "\n".join(self.members)
 
     def chance(self, share):
@@ -132,6 +136,11 @@ class RandomActor:
         names = tokens + self.state()
         if self.lists and self.chance(0.6):
             z, n = self.rng.choice(self.lists)
+            if self.chance(0.2):
+                pick, m = self.name(), self.rng.randint(1, n)
+                self.members.append(f"""function {pick}({self.some_type()} p[{m}], int k) --> {self.some_type()}
+                  var int t := {z}[k] : if (t & 1) = 0 then t else p[{self.rng.randrange(m)}] end end""")
+                return f"y := y + {pick}({z}, {self.rng.randrange(n)});"
             item = f"{z}[{self.rng.choice(['k', f'{n - 1} - k'])}]"
             forms = [f"do y := y + (k + 2) * {item};"] * 3 + [f"do y := 3 * y + {item};"]
             forms += [f"do y := ({item} ^ k) + y;", f"do if {item} > y then y := {item}; end"]

@@ -43,19 +43,23 @@ def test_random_actors(levada, device, seed):
     """Trees of actors. Each has inputs of its own, which differ in length."""
     rng, actors, wires, inputs = random.Random(seed), {}, [], {}
 
+    def add(sources, simple):
+        name, actor = f"N{len(actors)}", RandomActor(rng, "AB"[: len(sources)], simple)
+        actors[name] = (actor.ports, actor.body)
+        wires.extend((source, f"{name}.{each}") for source, each in zip(sources, actor.inputs, strict=True))
+        return f"{name}.Out"
+
     def grow(depth):
         if not depth:
             name, count = f"in{len(inputs)}", rng.choice([rng.randrange(40), *rng.sample(range(5_000, 60_000), 5)])
             inputs[name] = np.random.default_rng([seed, count]).integers(-(2**31), 2**31, count) >> rng.choice([0, 24])
             return f".{name}"
-        actor = RandomActor(rng, rng.choice(["A", "A", "A", "AB"]))
         sources = [grow(depth - 1)]
-        if len(actor.inputs) == 2:
-            sources.append(sources[0] if rng.random() < 0.4 else grow(rng.randrange(depth)))
-        name = f"N{len(actors)}"
-        actors[name] = (actor.ports, actor.body)
-        wires.extend((source, f"{name}.{each}") for source, each in zip(sources, actor.inputs, strict=True))
-        return f"{name}.Out"
+        if rng.random() < 0.15:
+            sources.append(sources[0] if rng.random() < 0.4 else add(sources[:1], simple=True))
+        elif rng.random() < 0.15:
+            sources.append(grow(rng.randrange(depth)))
+        return add(sources, simple=rng.random() < 0.3)
 
     outputs = []
     while len(actors) < (16 if device["id"] == "cpu" else 6):
