@@ -39,6 +39,7 @@ typedef struct cal_compiler {
   jmp_buf *escape;
   uint32_t passes;            // For cal_note.
   uint64_t steps;             // Of the constant evaluator.
+  int64_t wasted_steps;       // On analysing actors that then had an obstacle.
   size_t depth;               // Of the recursion that follows names from one declaration to another.
   struct cal_routine *typing; // The innermost routine that is being typed.
 } cal_compiler;

@@ -140,6 +140,15 @@ def test_each_obstacle_is_named_with_its_line(levada):
         )
 
 
+def test_hopeless_actors_cut_the_analysis_of_later_ones_short(levada):
+    body = "int z; action In:[x] ==> Out:[z] do foreach int k in 1 .. {} do z := x + k; end end".format
+    trips = {"First": 10**5, "Endless": 10**9, "Also": 10**9, "Too": 10**9, "Later": 10**5, "Short": 100}
+    actors = {kind: Actor("", body(count), lambda x: x) for kind, count in trips.items()}
+    write_graph(levada.folder, {kind: (kind, "") for kind in actors}, actors, np.arange(0), actors)
+    found = verdicts(levada.json("run", "g.yaml", "--device", "cpu"))
+    assert [kind for kind in trips if found[kind]["offloadable"]] == ["First", "Short"]
+
+
 def test_an_actor_in_a_feedback_loop_stays_on_the_cpu(levada, device):
     add = "actor Add() int A,\nint B ==> int Out: action A:[a], B:[b] ==> Out:[a + b] end end"
     late = "actor Late() int In ==> int Out: initialize ==> Out:[0] end action In:[x] ==> Out:[x] end end"

@@ -245,10 +245,12 @@ const cal_cadence *cal_classify(cal_compiler *c, cal_entity *actor) {
     found->obstacle = cal_format(c, "it has over %d ports", MOST_PORTS);
   if (found->obstacle) return found;
   shadow_init(&t.shadow, c, actor);
+  int64_t steps = t.shadow.steps;
   if (find_cycle(&t) && find_memory(&t) && moves_tokens(&t)) find_taps(&t);
   find_views(&t);
   found->obstacle = t.shadow.obstacle;
   if (found->obstacle) found->place = t.shadow.place;
+  if (found->obstacle) c->wasted_steps += steps - t.shadow.steps;
   return found;
 }
 

@@ -1,7 +1,8 @@
 // The memory of a shadow, and its branching.
 #include "workloads/cal/classify/shadow.h"
 
-enum { MOST_STEPS = 10000000 };
+// Hopeless actors must not hold up the start, so once they have wasted enough, each further actor gets the least.
+enum { MOST_STEPS = 10000000, LEAST_STEPS = 200000, MOST_WASTED_STEPS = 20000000 };
 
 typedef struct shade_change {
   size_t at;
@@ -176,7 +177,7 @@ bool shadow_fork(shadow *self, shade_path *path, const void *context, bool stale
 }
 
 void shadow_init(shadow *self, cal_compiler *c, const cal_entity *actor) {
-  *self = (shadow){c, actor, ++c->passes, .steps = MOST_STEPS};
+  *self = (shadow){c, actor, ++c->passes, .steps = c->wasted_steps < MOST_WASTED_STEPS ? MOST_STEPS : LEAST_STEPS};
   self->positions = cal_allocate(c, actor->port_count, sizeof *self->positions);
   for (size_t i = 0; i < actor->variable_count; i++)
     if (actor->variables[i]->role == CAL_STATE && !cal_is_settled(actor->variables[i]))
