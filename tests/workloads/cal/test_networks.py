@@ -270,3 +270,19 @@ def test_an_arbiter_keeps_the_channels_small_unless_told_otherwise(levada, tmp_p
     said = levada.run("run", "Top.xdf", *CPU, "--set", "slack=on", status=1).stderr
     assert int(re.search(r"is full, with (\d+) tokens", said)[1]) > 4000
     assert not faults(said, "warning")
+
+
+def test_an_actor_runs_only_so_far_ahead_of_its_own_results(levada, tmp_path):
+    lead = """actor Lead() int In, int Back ==> int Out:
+      action Back:[x] ==> end action In:[x] ==> Out:[x] guard x > 0 end end"""
+    hold = "actor Hold() int In ==> int Out: action In:[x] ==> Out:[x] guard x < 0 end end"
+    actors = instance("count", "Count", LAST=10**8), instance("lead", "Lead"), instance("hold", "Hold")
+    wires = wire("count.Out", "lead.In"), wire("lead.Out", "hold.In", 100), wire("hold.Out", "lead.Back")
+    write(tmp_path, {"Lead.cal": lead, "Hold.cal": hold, "Top.xdf": network(*actors, *wires)})
+
+    def held(*more):
+        said = levada.run("run", "Top.xdf", *CPU, *more, status=1).stderr
+        return [int(count) for count in re.findall(r"is full, with (\d+) tokens", said)]
+
+    assert held() == [512, 1600]
+    assert min(held("--set", "slack=on")) > 4000

@@ -48,9 +48,6 @@ const cal_cadence *cal_classify(cal_compiler *c, cal_entity *actor);
 const char *cal_cadence_name(const cal_cadence *cadence);
 const char *cal_cadence_explain(cal_compiler *c, const cal_cadence *cadence);
 
-// An action that competes with another on equal guards, but for other inputs; or null.
-const cal_action *cal_find_arbitration(const cal_entity *actor);
-
 // Finds what the actor's text alone shows. `out_work` gets each action's.
 void cal_survey(cal_compiler *c, cal_entity *actor, cal_cadence *out_cadence, double *out_work);
 

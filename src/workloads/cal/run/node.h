@@ -43,7 +43,8 @@ struct cal_program {
   cal_world *world;
   cal_options options;
   const cal_berth *berths;
-  const char **names; // Of each instance, with the prefix.
+  const size_t *slack; // As cal_bound_leads gives it, or null.
+  const char **names;  // Of each instance, with the prefix.
   cal_node *nodes, **node_of;
   size_t node_count;
   const char ***outer_ports;

@@ -4,9 +4,11 @@
 #include "engine/base/error.h"
 #include "engine/base/sizes.h"
 #include "engine/graph/graph.h"
+#include "workloads/cal/classify/slack.h"
 
 #include <string.h>
 
+enum { MOST_SLACK_TOKENS = 1 << 18 };
 enum { TEAM_WORK_A_TOKEN = 12 }; // Lighter groups are bound by moving tokens, which a team does no faster.
 enum { MOST_ROOM = 1 << 28 };
 
@@ -187,6 +189,7 @@ static void choose_slack(cal_compiler *c, cal_program *program) {
              "this action competes with one for other inputs, so results may depend on timing; channels keep their "
              "stated sizes unless you set slack=on");
   program->options.tight = rival || cal_world_is_foreign(program->world);
+  if (!program->options.tight) program->slack = cal_bound_leads(c, program->network, program->berths);
 }
 
 static void build(cal_compiler *c, void *context) {
@@ -226,8 +229,10 @@ static levada_status add_channel(cal_program *program, const cal_connection *lin
   const cal_node *writer = program->node_of[link->from.instance];
   size_t from = socket_of(program, link->from);
   graph_channel *channel = actors[writer - program->nodes]->ports[from].channel;
-  channel->least_tokens = size_max(channel->least_tokens, room_for(program, link));
-  channel->tight = program->options.tight;
+  size_t slack = program->slack ? program->slack[link - program->network->connections] : 0,
+         room = room_for(program, link);
+  channel->least_tokens = size_max(channel->least_tokens, size_max(room, size_min(slack * room, MOST_SLACK_TOKENS)));
+  channel->tight |= program->options.tight || slack;
   cal_socket *socket = &program->node_of[link->to.instance]->sockets[to];
   if (socket->writer) return LEVADA_OK;
   socket->writer = writer;
