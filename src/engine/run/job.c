@@ -264,6 +264,10 @@ bool job_has_failed(const levada_job *job) { return job->failed; }
 
 bool job_actor_rehearsed(const levada_actor *actor) { return actor->instance->worker->job->rehearsed; }
 
+size_t job_actor_waiting(const levada_actor *actor, size_t port) {
+  return channel_waiting(actor->instance->ports[port].channel, actor->ports[port].reader);
+}
+
 bool job_actor_halting(const levada_actor *actor) {
   const levada_job *job = actor->instance->worker->job;
   return job_stopping(job) ||

@@ -23,6 +23,9 @@ bool job_actor_halting(const levada_actor *actor);
 // As levada_job_stop, for the job that is calling the actor, which may be a rehearsal.
 void job_actor_stop(const levada_actor *actor);
 
+// Between runs: the tokens that wait at an input, of which a call may have seen only a part.
+size_t job_actor_waiting(const levada_actor *actor, size_t port);
+
 // Whether a stream has ended, so that further iterations would be cut short.
 bool job_has_ended(const levada_job *job);
 

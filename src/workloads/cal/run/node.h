@@ -24,6 +24,7 @@ struct cal_node {
   const cal_group *group;
   const cal_code *code;
   const cal_entry *entry;
+  const levada_actor *actor;
   const cal_native **natives;
   levada_port *ports; // The inputs come first.
   cal_socket *sockets;

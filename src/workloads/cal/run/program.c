@@ -78,6 +78,7 @@ static const cal_code *lone_code(cal_compiler *c, builder *b, const cal_node *no
 
 static levada_status describe(levada_actor *actor, levada_error *error) {
   (void)error;
+  cal_node_of(actor)->actor = actor;
   actor->roams = cal_node_of(actor)->group != NULL;
   return LEVADA_OK;
 }

@@ -2,6 +2,7 @@
 #include "workloads/cal/run/node.h"
 
 #include "engine/base/error.h"
+#include "engine/run/job.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -150,6 +151,8 @@ levada_status cal_settle(void *context, bool *out_again, levada_error *error) {
   uint64_t moved = 0;
   bool polls = false;
   for (const cal_node *node = program->nodes; node < program->nodes + program->node_count; node++) {
+    for (size_t p = 0; node->outcome == LEVADA_BLOCKED && p < node->input_count; p++)
+      node->sockets[p].left = job_actor_waiting(node->actor, p);
     moved += node->moved;
     polls |= program->berths[node->instance].cadence->polls;
   }
