@@ -99,7 +99,7 @@ size_t *cal_bound_leads(cal_compiler *c, const cal_network *network, const cal_b
       size_t from = network->connections[k].from.instance, to = network->connections[k].to.instance;
       bool loops = from != CAL_OUTSIDE && to != CAL_OUTSIDE && after[from] && before[to];
       if (!loops && to == i) slack[k] = 1;
-      if (loops && !slack[k]) slack[k] = LOOP_SLACK;
+      if (loops && to != i && !slack[k]) slack[k] = LOOP_SLACK; // What has come back adds nothing to its lead.
     }
   }
   return slack;
