@@ -163,7 +163,7 @@ static void a_plan_sizes_rings_but_not_below_their_need(void **state) {
   ASSERT_OK(schedule_init(&built, graph, &placed, &failure));
   assert_int_equal(built.channels[0].tokens, 7);
   assert_int_equal(built.channels[1].tokens, 21);
-  assert_int_equal(built.channels[2].tokens, 65536 / sizeof(uint32_t));
+  assert_int_equal(built.channels[2].tokens, (256 << 10) / sizeof(uint32_t));
   clear(graph);
 }
 
