@@ -17,9 +17,10 @@ pytestmark = needs_mpi
 slow = pytest.mark.slow
 SEEDED = [*SMALL, "--seed", "3"]
 
-# The first step of Met-v0 ends only when another copy, in another process, has begun one too.
+# The first step of Met-v0 ends only when another copy, in another process, has begun one too. Fatal-v0 kills rank 1
+# when it steps on rank 0, which is in an evaluation.
 ANNEX = """
-import json, os, pathlib, time
+import json, os, pathlib, signal, time
 import gymnasium, lab
 
 class Meeting(lab.Meeting):
@@ -32,6 +33,19 @@ class Slow(lab.Spaces):
         time.sleep(0.004)
         return super().step(action)
 
+class Fatal(lab.Spaces):
+    def step(self, action):
+        victim, rank = pathlib.Path("victim"), pathlib.Path("/proc/self")
+        while b"OMPI_COMM_WORLD_RANK=" not in (rank / "environ").read_bytes():
+            rank = pathlib.Path("/proc", (rank / "stat").read_text().rpartition(")")[2].split()[1])
+        if b"OMPI_COMM_WORLD_RANK=1" in (rank / "environ").read_bytes():
+            victim.write_text(rank.name)
+        elif victim.exists():
+            os.kill(int(victim.read_text()), signal.SIGKILL)
+            victim.unlink()
+        return super().step(action)
+
+gymnasium.register("Fatal-v0", Fatal, disable_env_checker=True)
 gymnasium.register("Met-v0", Meeting, disable_env_checker=True)
 gymnasium.register("Slow-v0", Slow, disable_env_checker=True)
 """
@@ -182,6 +196,15 @@ def test_a_run_that_is_stopped_or_loses_a_rank_goes_on_exactly(levada, rank, sen
     levada.run("train", "--resume", "stopped", *total)
     levada.run(*words, *total, "--out", "whole")
     assert levada.contents("stopped")["policy.safetensors"] == levada.contents("whole")["policy.safetensors"]
+
+
+@slow
+def test_a_rank_that_is_lost_just_before_a_checkpoint_is_named(levada: Program) -> None:
+    settings = sets("n_envs=1", "eval_freq=40", "checkpoint_freq=20", "n_eval_episodes=1")
+    words = ["train", "dqn", "annex:Fatal-v0", *SEEDED, *settings, "--out", "run", "--schedule", "pipeline"]
+    _, err = finish(start(levada, 2, *words))
+    assert "no word from rank 1" in err
+    assert "goes on from step 20" in err
 
 
 @pytest.mark.parametrize(

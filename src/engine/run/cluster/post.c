@@ -17,6 +17,7 @@ enum {
   QUIET_TICK_NS = 10000000, // and after QUIET_NS without any.
   QUIET_NS = 2000000000,
   BEAT_NS = 1000000000,
+  OVERDUE_NS = 1250000000,
   SILENT_SECONDS = 8,
   SLOWEST_NS_PER_BYTE = 1000, // A letter under way holds up the beats behind it for at most this long.
 };
@@ -170,6 +171,10 @@ static uint64_t excuse_ns(size_t peer) {
   return size_min(bytes * SLOWEST_NS_PER_BYTE, (uint64_t)600e9);
 }
 
+static bool is_silent_for(size_t peer, uint64_t time_ns) {
+  return clock_ns() - post.heard_ns[peer] > time_ns + excuse_ns(peer);
+}
+
 // Rank 0 and each of the others watch one another.
 static void keep_watch(void) {
   uint64_t now = clock_ns();
@@ -180,8 +185,7 @@ static void keep_watch(void) {
   for (size_t peer = !post.rank; peer < (post.rank ? 1 : post.size) && (beats || suspended); peer++) {
     if (suspended) post.heard_ns[peer] = now; // This rank was not listening.
     signal_peer(peer, LETTER_BEAT);
-    if (now - post.heard_ns[peer] > (uint64_t)SILENT_SECONDS * 1000000000 + excuse_ns(peer))
-      fail(LEVADA_IO, lost, peer);
+    if (is_silent_for(peer, (uint64_t)SILENT_SECONDS * 1000000000)) fail(LEVADA_IO, lost, peer);
   }
 }
 
@@ -359,6 +363,14 @@ levada_status post_status(levada_error *error) {
   if (status != LEVADA_OK && error) *error = post.failure;
   pthread_mutex_unlock(&post.lock);
   return status;
+}
+
+bool post_is_overdue(size_t rank) {
+  pthread_mutex_lock(&post.lock);
+  move_letters();
+  bool overdue = is_silent_for(rank, OVERDUE_NS);
+  pthread_mutex_unlock(&post.lock);
+  return overdue;
 }
 
 void post_abandon(size_t silent_rank) {

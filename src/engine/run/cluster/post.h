@@ -51,6 +51,9 @@ void post_discard(post_filter filter);
 // LEVADA_OK, or why the cluster cannot go on. That is for good.
 levada_status post_status(levada_error *error);
 
+// On rank 0, whether another rank has missed the sign of life that it sends every second, however busy it is.
+bool post_is_overdue(size_t rank);
+
 // Makes the post fail, so that nothing waits for other ranks any more.
 void post_abandon(size_t silent_rank);
 

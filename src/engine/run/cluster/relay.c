@@ -34,14 +34,18 @@ static void send_order(relay *self, size_t share, letter *mail, const levada_set
     self->replies[share] = outpost_answer(&self->own, mail, roster_catalogue(), options);
 }
 
-// A `job` that was told to stop waits only about as long as a firing should take.
-static letter *await_reply(const relay *self, size_t rank, const levada_job *job) {
+// A job that was told to stop gives up on a rank that has fallen silent, and on a firing that takes unusually long. Any
+// other order, such as one to save, may take its time.
+static letter *await_reply(const relay *self, size_t rank, bool firing) {
+  const instance *unit = self->actor->instance;
   post_filter filter = {letter_bit(LETTER_REPLY), rank, self->topic};
-  letter *reply = post_receive(filter, job ? LOOK_NS + self->slowest_ns : UINT64_MAX, POST_EAGER);
-  while (!reply && post_status(NULL) == LEVADA_OK) {
-    bool last = job && job_stopping(job);
-    reply = post_receive(filter, last ? GRACE_NS + self->slowest_ns : LOOK_NS, POST_EAGER);
-    if (!reply && last) post_abandon(rank);
+  letter *reply = post_receive(filter, LOOK_NS + self->slowest_ns, POST_EAGER);
+  for (uint64_t running_ns = clock_ns(); !reply && post_status(NULL) == LEVADA_OK;) {
+    if (!unit || !unit->worker || !job_stopping(unit->worker->job))
+      running_ns = clock_ns();
+    else if (post_is_overdue(rank) || (firing && clock_ns() - running_ns > GRACE_NS + self->slowest_ns))
+      post_abandon(rank);
+    reply = post_receive(filter, LOOK_NS, POST_EAGER);
   }
   return reply;
 }
@@ -54,10 +58,10 @@ static void forget_replies(relay *self) {
 }
 
 // Waits for all, and then reads each reply's status. `*out_good` counts the shares before the first that failed.
-static levada_status gather(relay *self, const levada_job *job, size_t *out_good, levada_error *error) {
+static levada_status gather(relay *self, bool firing, size_t *out_good, levada_error *error) {
   *out_good = 0;
   for (size_t s = 0; s < self->route.count; s++)
-    if (self->route.shares[s].rank) self->replies[s] = await_reply(self, self->route.shares[s].rank, job);
+    if (self->route.shares[s].rank) self->replies[s] = await_reply(self, self->route.shares[s].rank, firing);
   for (; *out_good < self->route.count; ++*out_good) {
     letter *reply = self->replies[*out_good];
     if (!reply) TRY(post_status(error));
@@ -73,7 +77,7 @@ static levada_status gather(relay *self, const levada_job *job, size_t *out_good
 static levada_status ask_all(relay *self, outpost_order about, levada_error *error) {
   forget_replies(self);
   for (size_t s = self->route.count; s--;) send_order(self, s, start_order(self, about, 0), NULL);
-  return gather(self, NULL, &(size_t){0}, error);
+  return gather(self, false, &(size_t){0}, error);
 }
 
 // Takes the next part of each reply as its rows of a token.
@@ -123,12 +127,11 @@ static void pass_news(const relay *self, size_t good) {
 }
 
 static levada_status fire_once(relay *self, const levada_firing *firing, size_t index) {
-  levada_job *job = self->actor->instance->worker->job;
   uint64_t begin_ns = clock_ns();
   forget_replies(self);
   send_inputs(self, firing, index);
   size_t good = 0;
-  levada_status status = gather(self, job, &good, firing->error);
+  levada_status status = gather(self, true, &good, firing->error);
   for (size_t p = 0; status == LEVADA_OK && p < self->actor->port_count; p++)
     if (!self->actor->ports[p].input) TRY(join_rows(self, p, token_at(firing, p, index), firing->error));
   pass_news(self, good);
@@ -136,7 +139,7 @@ static levada_status fire_once(relay *self, const levada_firing *firing, size_t 
   self->firings++;
   self->time_ns += time_ns;
   self->slowest_ns = size_max(self->slowest_ns, time_ns);
-  if (post_halted_by() != POST_ANY) levada_job_stop(job);
+  if (post_halted_by() != POST_ANY) levada_job_stop(self->actor->instance->worker->job);
   return status;
 }
 
@@ -185,7 +188,7 @@ static levada_status hand_out(relay *self, outpost_verb verb, const levada_setti
       mail->failed = true;
     send_order(self, s, mail, options);
   }
-  return gather(self, NULL, &(size_t){0}, error);
+  return gather(self, false, &(size_t){0}, error);
 }
 
 static levada_status load(void *state, const levada_tensors *tensors, levada_error *error) {
