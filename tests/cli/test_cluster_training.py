@@ -111,7 +111,9 @@ def test_the_bytes_are_those_of_one_process(levada, job, settings, ranks, schedu
     alone = levada.json(*words, "--out", "alone")
     report = spread(levada, ranks, *words, "--out", "spread", "--schedule", schedule)
     assert report["plan"]["schedule"] == schedule
-    assert report["plan"]["ranks"] == {key: [0] for key in alone["plan"]["placement"]} | {"env": expected}
+    at_home = {key: [0] for key in alone["plan"]["placement"]}
+    allowed = [expected, [2]] if schedule == "pipeline" else [expected]  # It takes the rank that answered sooner.
+    assert report["plan"]["ranks"] in [at_home | {"env": each} for each in allowed]
     assert report["updates"] == alone["updates"] > 0
     assert results(levada, "spread") == results(levada, "alone")
     assert state(levada, "spread") == state(levada, "alone")

@@ -5,7 +5,8 @@
 
 #include <jansson.h>
 
-enum { WORK_NS = 2000000 }; // On the CPU. On an accelerator the work costs nothing.
+// On the CPU. On an accelerator the work costs nothing, but PoCL's transfers wait some milliseconds for a busy core.
+enum { WORK_NS = 2000000, HEAVY_WORK_NS = 50000000 };
 
 typedef enum ailment { HEALTHY, BAD_KERNEL, FULL, FULL_LATER } ailment;
 
@@ -15,6 +16,7 @@ typedef struct tally {
 } tally;
 
 static tally seen;
+static uint64_t work_ns;
 static levada_graph *graph;
 static levada_job *job;
 static json_t *chosen;
@@ -25,7 +27,7 @@ static levada_outcome fire_source(levada_firing *firing) {
 }
 
 static levada_outcome fire_work(levada_firing *firing) {
-  for (uint64_t end_ns = clock_ns() + WORK_NS * firing->count; clock_ns() < end_ns;) continue;
+  for (uint64_t end_ns = clock_ns() + work_ns * firing->count; clock_ns() < end_ns;) continue;
   seen.worked += firing->count;
   return LEVADA_FIRED;
 }
@@ -79,6 +81,7 @@ static void drop_job(void) {
 static int set_up(void **state) {
   (void)state;
   seen = (tally){0};
+  work_ns = WORK_NS;
   forget("costs");
   graph = new_graph();
   add(graph, "source", &source, NULL);
@@ -147,7 +150,8 @@ static void test_side_effects_are_timed_in_the_real_run_alone(void **state) {
 static void test_only_a_long_job_opens_an_accelerator(void **state) {
   (void)state;
   need_opencl();
-  create("iterations", "10");
+  work_ns = HEAVY_WORK_NS;
+  create("iterations", "2");
   assert_int_equal(seen.gpu_creations, 0);
   assert_string_equal(device_of_work(), "cpu");
   create("iterations", "1e6");
@@ -156,13 +160,14 @@ static void test_only_a_long_job_opens_an_accelerator(void **state) {
   ASSERT_OK(levada_job_run(job, 0, 7, &failure));
   assert_int_equal(seen.sunk, 7);
   seen = (tally){0};
-  create("iterations", "10"); // Though its costs are now known.
+  create("iterations", "2"); // Though its costs are now known.
   assert_int_equal(seen.gpu_creations, 0);
 }
 
 static void test_a_broken_or_full_device_is_left_out_with_one_warning(void **state) {
   (void)state;
   need_opencl();
+  work_ns = HEAVY_WORK_NS;
   for (ailment kind = BAD_KERNEL; kind <= FULL_LATER; kind++) {
     seen = (tally){.ailment = kind};
     create("iterations", "1e6");
