@@ -49,6 +49,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
                               PROPERTIES COMPILE_OPTIONS "-mavx512f;-mfma")
 endif()
 
+include(cmake/simd.cmake)
+compile_for_each_isa(sources)
+
 add_library(levada_objects OBJECT ${sources})
 target_include_directories(levada_objects PUBLIC include src)
 target_include_directories(levada_objects SYSTEM PRIVATE "${OPENCL_HEADERS}" "${PNG_HEADERS}" "${JPEG_HEADERS}"

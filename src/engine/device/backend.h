@@ -19,6 +19,7 @@ struct levada_device {
   device_info info;
   atomic_size_t references;    // The opener's, and one for each object made here, so that they may go in any order.
   device_recording *recording; // Between `begin` and `end`.
+  feature_set switched_off;
   void *native;
 };
 

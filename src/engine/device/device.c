@@ -91,6 +91,7 @@ levada_status device_open(device_address address, levada_device **out_device, le
   if (!device) return fail_memory(error, "a device");
   device->ops = backends[address.backend].ops;
   device->info = info;
+  device_switch(device, FEATURES_USUAL);
   atomic_init(&device->references, 1);
   levada_status status = device->ops->open ? device->ops->open(device, error) : LEVADA_OK;
   if (status == LEVADA_OK)

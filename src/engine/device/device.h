@@ -5,7 +5,7 @@
 #ifndef LEVADA_DEVICE_DEVICE_H
 #define LEVADA_DEVICE_DEVICE_H
 
-#include <levada/device.h>
+#include "engine/device/features.h"
 
 typedef enum device_backend { DEVICE_CPU, DEVICE_CUDA, DEVICE_OPENCL } device_backend;
 
@@ -38,7 +38,9 @@ typedef struct device_info {
   size_t block_threads;  // The most threads in a block; 0 on the CPU.
   size_t shared_bytes;   // The most that a kernel may declare with LEVADA_SHARED; 0 on the CPU.
   bool clusters;         // Blocks of a cluster can write to each other's shared memory, as on CUDA's sm_90.
-  device_reach reach;    // Known once the device is open, like `clusters`.
+  device_reach reach;    // Known once the device is open, like `clusters` and the next two.
+  feature_set features;
+  bool doubles; // Its kernels may use `double`.
 } device_info;
 
 // These two load the driver, and open nothing. A driver that is not installed has no devices; one that is installed and

@@ -32,10 +32,18 @@ struct graph_channel {
   graph_port **readers;
   size_t reader_count;
   size_t initial;
+  void *home; // Null, or memory of the workload's for one token. A channel that holds just one on the CPU lives there.
   void *values;        // The initial tokens, when they were given.
   size_t least_tokens; // At a dynamic actor, its ring holds at least so many,
   bool tight;          // and with this no more than it must while all its ends are on the CPU.
 };
+
+// What one firing must do at the least.
+typedef struct actor_work {
+  double bytes;      // Read from and written to main memory.
+  double operations; // Arithmetic ones, of which a fused product and sum is two,
+  bool doubles;      // in double precision.
+} actor_work;
 
 struct levada_actor {
   size_t id;
@@ -53,7 +61,9 @@ struct levada_actor {
   bool one_by_one; // Set by `describe`: on an accelerator, each firing of a call has its own launches.
   bool in_place;   // Set by `describe`: port 1, an output, may be given the memory of port 0, an input of its size.
   bool roams; // Set by `describe`: a dynamic actor that gives the same tokens on every device, and may change device.
-  double firings; // How often a source is likely to fire, where its workload has said; otherwise 0.
+  bool unrecorded; // Set by `describe`: its calls on an accelerator are never recorded, so they may count and wait.
+  actor_work work; // Set by `describe`, by an actor whose firings are too long to rehearse; otherwise zeros.
+  double firings;  // How often a source is likely to fire, where its workload has said; otherwise 0.
 };
 
 struct levada_graph {

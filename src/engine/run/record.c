@@ -29,7 +29,8 @@ size_t program_weight(const program *code) {
 }
 
 static bool is_recordable(const op *work) {
-  return op_weight(work) && (work->kind == OP_COPY || !program_in_place(work->instance));
+  return op_weight(work) &&
+         (work->kind == OP_COPY || !(work->instance->actor->unrecorded || program_in_place(work->instance)));
 }
 
 // Whether a recording may span it. Finding room earlier and freeing inputs later holds nobody up for long, whereas an

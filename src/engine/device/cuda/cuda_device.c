@@ -43,6 +43,8 @@ static levada_status open_queue(levada_device *device, levada_error *error) {
   queue->architecture = (unsigned)(10 * major + minor);
   device->info.clusters = major >= 9;
   device->info.reach = REACH_ADOPTED;
+  device->info.features = 1U << FEATURE_SHUFFLES | 1U << FEATURE_ATOMICS;
+  device->info.doubles = true;
   TRY(cuda_context_of(device->info.address.index, &queue->context, error));
   TRY(CUDA_CALL(error, CtxSetCurrent, queue->context));
   TRY(CUDA_CALL(error, StreamCreate, &queue->stream, CU_STREAM_NON_BLOCKING));

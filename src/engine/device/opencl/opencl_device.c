@@ -48,6 +48,10 @@ static levada_status open_queue(levada_device *device, levada_error *error) {
   if (!queue) return fail_memory(error, "a queue");
   TRY(opencl_unit_open(device->info.address.index, &queue->unit, error));
   device->info.reach = find_reach(device, queue->unit);
+  cl_device_fp_config doubles = 0;
+  opencl.GetDeviceInfo(queue->unit->id, CL_DEVICE_DOUBLE_FP_CONFIG, sizeof doubles, &doubles, NULL);
+  device->info.doubles = doubles != 0;
+  device->info.features = 1U << FEATURE_ATOMICS;
   queue->is_host = device->info.reach == REACH_ADOPTED;
   return replace_handle(queue, false, error);
 }
