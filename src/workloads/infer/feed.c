@@ -70,7 +70,7 @@ static levada_status load_fortran(feed *self, levada_error *error) {
 static levada_status open_npy(feed *self, levada_error *error) {
   npy_layout layout;
   TRY(input_file(self->file, &self->descriptor, error));
-  TRY(npy_read_layout(self->file, &layout, error));
+  TRY(npy_read_layout(self->file, false, &layout, error));
   self->kind = FEED_FILE;
   self->shape = layout.shape;
   self->stored = layout.type;

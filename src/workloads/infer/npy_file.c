@@ -34,6 +34,12 @@ npy_word npy_type_descr(npy_type type) {
 }
 
 static bool parse_type(const char *descr, npy_layout *layout) {
+  char part[] = {descr[0], 'f', '4', 0};
+  layout->pairs = layout->pairs && descr[0] && (!strcmp(descr + 1, "c8") || !strcmp(descr + 1, "c16"));
+  if (layout->pairs) {
+    part[2] = descr[2] == '8' ? '4' : '8';
+    descr = part;
+  }
   if (strlen(descr) != 3 || !strchr("<>|=", descr[0])) return false;
   npy_type type = layout->type =
       (npy_type){descr[1], (size_t)(descr[2] - '0'), strchr("<>", descr[0]) && descr[0] != OWN_ORDER};
@@ -73,7 +79,13 @@ static levada_status parse_header(const char *name, const literal *map, npy_layo
                        "%s holds elements of NumPy's type '%s': expected floats, integers or truth values", name,
                        flow_quote(descr->word, strlen(descr->word)).text);
   layout->fortran = literal_is(order, "true");
-  return parse_sizes(name, shape, &layout->shape, error);
+  TRY(parse_sizes(name, shape, &layout->shape, error));
+  if (!layout->pairs) return LEVADA_OK;
+  if (layout->shape.rank == LEVADA_MAX_RANK)
+    return levada_fail(error, LEVADA_INVALID, "%s has over %d axes, which is the limit for complex numbers", name,
+                       LEVADA_MAX_RANK - 1);
+  layout->shape.sizes[layout->shape.rank++] = 2;
+  return LEVADA_OK;
 }
 
 static levada_status check_length(const input *file, const npy_layout *layout, levada_error *error) {
@@ -86,26 +98,26 @@ static levada_status check_length(const input *file, const npy_layout *layout, l
                          shape_describe(&layout->shape).text);
     bytes *= size;
   }
-  if (found == bytes) return LEVADA_OK;
+  if (found == bytes || input_size(file) == INPUT_UNKNOWN) return LEVADA_OK;
   return levada_fail(error, LEVADA_INVALID,
                      "%s %s: its header promises %" PRIu64 " bytes of data, and %" PRIu64 " follow", name,
                      found < bytes ? "is cut off" : "holds more than one array", bytes, found);
 }
 
-levada_status npy_read_layout(input *file, npy_layout *out_layout, levada_error *error) {
+levada_status npy_read_layout(input *file, bool pairs, npy_layout *out_layout, levada_error *error) {
   const char *name = input_name(file);
   uint8_t start[12] = {0};
-  TRY(input_read_at(file, start, sizeof start, 0, "its header", error));
+  TRY(input_exact(file, start, 10, "its header", error));
   if (start[6] < 1 || start[6] > 3)
     return levada_fail(error, LEVADA_INVALID, "%s is of .npy version %d: expected 1, 2 or 3", name, start[6]);
   size_t offset = start[6] == 1 ? 10 : 12, length = 0;
+  TRY(input_exact(file, start + 10, offset - 10, "its header", error));
   for (size_t at = offset; at-- > 8;) length = length << 8 | start[at];
   if (length > MOST_HEADER_BYTES) return refuse_damage(name, error);
-  *out_layout = (npy_layout){.start_bytes = offset + length};
+  *out_layout = (npy_layout){.pairs = pairs, .start_bytes = offset + length};
   char *words = calloc(1, length + 1);
   literal *map = NULL;
-  levada_status status =
-      words ? input_read_at(file, words, length, offset, "its header", error) : fail_memory(error, name);
+  levada_status status = words ? input_exact(file, words, length, "its header", error) : fail_memory(error, name);
   if (status == LEVADA_OK && (literal_parse(words, &map, NULL) != LEVADA_OK || map->kind != LITERAL_MAP))
     status = refuse_damage(name, error);
   if (status == LEVADA_OK) status = parse_header(name, map, out_layout, error);

@@ -18,11 +18,12 @@ typedef struct npy_layout {
   npy_type type;
   levada_shape shape; // Half precision counts as LEVADA_F32.
   bool fortran;
+  bool pairs; // Complex: `type` is that of a part, and the shape has gained a last axis of 2.
   uint64_t start_bytes;
 } npy_layout;
 
-// After input_file. Refuses a file that is shorter or longer than its header says.
-levada_status npy_read_layout(input *file, npy_layout *out_layout, levada_error *error);
+// Reads the header. Refuses complex numbers without `pairs`, and a file whose size is known and not what it says.
+levada_status npy_read_layout(input *file, bool pairs, npy_layout *out_layout, levada_error *error);
 
 npy_type npy_type_of(levada_dtype dtype, bool boolean);
 

@@ -1,0 +1,117 @@
+// NumPy's .npy files.
+#include "workloads/convert/npy.h"
+#include "workloads/infer/npy_file.h"
+#include "workloads/science/arrays/format.h"
+
+#include <stdio.h>
+
+enum { SCRATCH_BYTES = 1 << 16, TILE = 32 };
+
+typedef struct npy_reader {
+  npy_layout layout;
+  uint8_t scratch[SCRATCH_BYTES];
+} npy_reader;
+
+static bool recognise(const uint8_t *start) { return memcmp(start, NPY_MAGIC, sizeof NPY_MAGIC - 1) == 0; }
+
+static levada_status read_stored(array_reader *self, uint8_t *to, size_t count, levada_error *error) {
+  npy_reader *npy = self->state;
+  npy_type stored = npy->layout.type, own = npy_type_of(self->form.shape.dtype, false);
+  if (!stored.swapped && stored.bytes == own.bytes)
+    return input_exact(self->input, to, count * own.bytes, "its data", error);
+  for (size_t some = 0; count; count -= some, to += some * own.bytes) {
+    some = size_min(count, SCRATCH_BYTES / stored.bytes);
+    TRY(input_exact(self->input, npy->scratch, some * stored.bytes, "its data", error));
+    npy_convert(stored, npy->scratch, own, to, some);
+  }
+  return LEVADA_OK;
+}
+
+// This also has gzip's checksum tested.
+static levada_status check_end(array_reader *self, levada_error *error) {
+  const uint8_t *data = NULL;
+  size_t size = 0;
+  TRY(input_peek(self->input, 1, &data, &size, error));
+  if (!size) return LEVADA_OK;
+  return levada_fail(error, LEVADA_INVALID, "%s holds more than one array: its first ends at byte %" PRIu64, self->name,
+                     input_offset(self->input));
+}
+
+static levada_status read_npy(array_reader *self, void *to, size_t count, levada_error *error) {
+  TRY(read_stored(self, to, count, error));
+  return self->left ? LEVADA_OK : check_end(self, error);
+}
+
+// Steps are in bytes, from a row of the source to the next, and likewise in the result.
+static inline void turn_plane(const uint8_t *from, size_t from_step, uint8_t *to, size_t to_step, size_t rows,
+                              size_t columns, size_t bytes) {
+  for (size_t top = 0; top < rows; top += TILE)
+    for (size_t x = 0; x < columns; x++)
+      for (size_t y = top; y < size_min(top + TILE, rows); y++)
+        memcpy(to + y * to_step + x * bytes, from + x * from_step + y * bytes, bytes);
+}
+
+// From column-major to row-major, a plane of the first and last axes at a time.
+static void reverse_axes(const size_t *sizes, size_t rank, size_t bytes, const uint8_t *from, uint8_t *to) {
+  size_t rows = sizes[0], columns = sizes[rank - 1], planes = 1;
+  for (size_t axis = 1; axis + 1 < rank; axis++) planes *= sizes[axis];
+  for (size_t plane = 0; plane < planes; plane++) {
+    size_t stored = 0;
+    for (size_t axis = rank - 2, rest = plane; axis > 0; rest /= sizes[axis--])
+      stored = stored * sizes[axis] + rest % sizes[axis];
+    const uint8_t *source = from + stored * rows * bytes;
+    uint8_t *target = to + plane * columns * bytes;
+    size_t from_step = planes * rows * bytes, to_step = planes * columns * bytes;
+    if (bytes == 4) // Constant sizes make each copy one instruction.
+      turn_plane(source, from_step, target, to_step, rows, columns, 4);
+    else if (bytes == 8)
+      turn_plane(source, from_step, target, to_step, rows, columns, 8);
+    else
+      turn_plane(source, from_step, target, to_step, rows, columns, bytes);
+  }
+}
+
+static levada_status read_fortran(array_reader *self, void *to, levada_error *error) {
+  const levada_shape *shape = &self->form.shape;
+  bool pairs = self->form.complex_pairs;
+  uint8_t *stored = malloc(self->page_bytes);
+  if (!stored) return fail_memory(error, self->name);
+  levada_status status = read_stored(self, stored, shape_elements(shape, 0), error);
+  if (status == LEVADA_OK)
+    reverse_axes(shape->sizes, shape->rank - pairs, dtype_bytes(shape->dtype) << pairs, stored, to);
+  free(stored);
+  return status == LEVADA_OK ? check_end(self, error) : status;
+}
+
+static levada_status open_reader(array_reader *self, levada_error *error) {
+  npy_layout *layout = &((npy_reader *)self->state)->layout;
+  TRY(npy_read_layout(self->input, true, layout, error));
+  self->form = (array_form){layout->shape, .complex_pairs = layout->pairs};
+  if (!layout->fortran || layout->shape.rank - layout->pairs < 2) return LEVADA_OK;
+  shape_bytes(&layout->shape, &self->page_bytes);
+  return array_check_room(self->name, &layout->shape, error);
+}
+
+const array_decoder decode_npy = {recognise, sizeof(npy_reader), open_reader, read_npy, read_fortran};
+
+static levada_status open_writer(array_writer *self, levada_error *error) {
+  const levada_shape *shape = &self->form.shape;
+  npy_type type = npy_type_of(shape->dtype, false);
+  bool pairs = self->form.complex_pairs && type.kind == 'f' && shape->rank && shape->sizes[shape->rank - 1] == 2;
+  if (pairs) type = (npy_type){'c', 2 * type.bytes};
+  uint64_t sizes[LEVADA_MAX_RANK];
+  for (size_t axis = 0; axis < shape->rank; axis++) sizes[axis] = shape->sizes[axis];
+  uint8_t header[NPY_MOST_HEADER_BYTES];
+  size_t size = npy_header(header, npy_type_descr(type).text, sizes, shape->rank - pairs);
+  output_expect(self->output, size + shape_elements(shape, 0) * dtype_bytes(shape->dtype));
+  return output_write(self->output, header, size, error);
+}
+
+static levada_status write_npy(array_writer *self, const void *data, size_t count, levada_error *error) {
+  size_t bytes = count * dtype_bytes(self->form.shape.dtype);
+  if (bytes < SCRATCH_BYTES) return output_write(self->output, data, bytes, error);
+  TRY(output_lend(self->output, data, bytes, error));
+  return output_drain(self->output, error);
+}
+
+const array_encoder encode_npy = {{".npy"}, .open = open_writer, .write = write_npy};
