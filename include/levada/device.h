@@ -28,6 +28,9 @@ typedef void levada_device_visitor(void *context, const char *id, const char *na
                                    uint64_t memory_bytes);
 LEVADA_API levada_status levada_devices_list(levada_device_visitor *visit, void *context, levada_error *error);
 
+// The name of feature `index` among those that the device `id` has (see docs/features.md); null past the last.
+LEVADA_API const char *levada_device_feature(const char *id, size_t index);
+
 // Measures this machine's devices and links, and writes them as a platform file (see docs/planning.md).
 LEVADA_API levada_status levada_devices_save(const char *path, levada_error *error);
 

@@ -30,6 +30,7 @@ LEVADA_API levada_status levada_graph_prime(levada_graph *graph, const char *fro
 //   place.ACTOR    the device of one actor
 //   threads        the most CPU cores to use
 //   transfer       auto (the default), copy, pinned or shared: how tokens cross to an accelerator
+//   feature.NAME   on or off: whether accelerators use one of the features of docs/features.md
 //   schedule       auto (the default), scatter-gather, pipeline, core-assignment or fused, on a cluster
 //   goal           throughput (the default) or latency, on a cluster
 //   pace           a platform file whose nodes the ranks are to emulate

@@ -1,3 +1,4 @@
+#include "cli/bench_page.h"
 #include "cli/bench_table.h"
 
 #include <errno.h>

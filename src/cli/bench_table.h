@@ -1,4 +1,4 @@
-// The rows of `levada bench`, as text and as a web page.
+// The rows of `levada bench`, as text.
 #ifndef LEVADA_CLI_BENCH_TABLE_H
 #define LEVADA_CLI_BENCH_TABLE_H
 
@@ -12,6 +12,15 @@ void bench_print_row(const json_t *row);
 // What the columns mean, which device won, and whether `auto` found it.
 void bench_print_verdict(const json_t *rows);
 
-void bench_write_page(FILE *page, const json_t *rows);
+// "" unless the row has a string there.
+const char *bench_text(const json_t *row, const char *key);
+
+// The table of conversions, for the page too. Its first columns are text, and the rest figures.
+enum { TEXT_COLUMNS = 3, COLUMNS = 8, CELL_BYTES = 48, VERDICT_BYTES = 256 };
+extern const char bench_legend[];
+const char *bench_heading(size_t column);
+void bench_fill_cells(const json_t *row, char cells[COLUMNS][CELL_BYTES]);
+// Looks only at the rows of conversions.
+void bench_judge(const json_t *rows, char verdict[static VERDICT_BYTES]);
 
 #endif

@@ -10,11 +10,12 @@ static const struct argp_option options[] = {
     {0},
 };
 
-static const char help[] = "Lists this machine's devices, by the ids that --device and --place take.\v"
-                           "Examples:\n"
-                           "  levada devices\n"
-                           "  levada devices --json\n"
-                           "  levada devices --save server.yaml";
+static const char help[] =
+    "Lists this machine's devices, by the ids that --device and --place take, and their features.\v"
+    "Examples:\n"
+    "  levada devices\n"
+    "  levada devices --json\n"
+    "  levada devices --save server.yaml";
 
 static error_t parse(int key, char *value, struct argp_state *state) {
   if (key == KEY_SAVE) return flags_set(state, ((const cli *)state->input)->options, "save", value);
@@ -23,12 +24,20 @@ static error_t parse(int key, char *value, struct argp_state *state) {
 
 static void print_device(void *context, const char *id, const char *name, const char *kind, uint64_t memory_bytes) {
   (void)context;
-  printf("%-10s %-4s %7.1f GiB  %s\n", id, kind, (double)memory_bytes / 0x1p30, name);
+  printf("%-10s %-4s %7.1f GiB  %s", id, kind, (double)memory_bytes / 0x1p30, name);
+  size_t count = 0;
+  for (const char *feature = NULL; (feature = levada_device_feature(id, count)); count++)
+    printf("%s%s", count ? ", " : "  [", feature);
+  puts(count ? "]" : "");
 }
 
 static void add_device(void *list, const char *id, const char *name, const char *kind, uint64_t memory_bytes) {
-  json_array_append_new(list, json_pack("{s:s, s:o, s:s, s:I}", "id", id, "name", json_text(name), "kind", kind,
-                                        "memory_bytes", (json_int_t)memory_bytes));
+  json_t *features = json_array();
+  const char *feature = NULL;
+  for (size_t i = 0; (feature = levada_device_feature(id, i)); i++)
+    json_array_append_new(features, json_string(feature));
+  json_array_append_new(list, json_pack("{s:s, s:o, s:s, s:I, s:o}", "id", id, "name", json_text(name), "kind", kind,
+                                        "memory_bytes", (json_int_t)memory_bytes, "features", features));
 }
 
 int command_devices(cli *app, int argc, char **argv) {

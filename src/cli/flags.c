@@ -15,7 +15,8 @@ enum {
   KEY_LOAD,
   KEY_JSON,
   KEY_SCHEDULE,
-  KEY_PACE
+  KEY_PACE,
+  KEY_FEATURE
 };
 
 error_t flags_set(struct argp_state *state, levada_settings *settings, const char *key, const char *value) {
@@ -50,6 +51,7 @@ static error_t parse_job_flag(int key, char *value, struct argp_state *state) {
   case KEY_PLAN: return flags_set(state, app->options, "plan", value);
   case KEY_TRACE: return flags_set(state, app->options, "trace", value);
   case KEY_PLACE: return flags_set_pair(state, app->options, "place.", value, "--place ACTOR=DEVICE");
+  case KEY_FEATURE: return flags_set_pair(state, app->options, "feature.", value, "--feature NAME=on|off");
   case KEY_SET:
     return flags_set_pair(state, is_goal(value) ? app->options : app->settings, "", value, "--set KEY=VALUE");
   default: return ARGP_ERR_UNKNOWN;
@@ -76,6 +78,9 @@ static const struct argp_option job_options[] = {
     {"place", KEY_PLACE, "ACTOR=DEVICE", 0, "Put one actor on a device; may repeat"},
     {"threads", KEY_THREADS, "N", 0, "Use at most N CPU cores"},
     {"transfer", KEY_TRANSFER, "SCHEME", 0, "How data crosses to a device: auto (the default), copy, pinned or shared"},
+    {"feature", KEY_FEATURE, "NAME=on|off", 0,
+     "Switch a feature of accelerators: queues, device-launch, shared-memory, shuffles, atomics or fast-math; may "
+     "repeat"},
     {"schedule", KEY_SCHEDULE, "SCHEDULE", 0,
      "How work spreads over the ranks of mpirun: auto (the default), scatter-gather, pipeline, core-assignment or "
      "fused"},

@@ -12,6 +12,13 @@ static const char *value_of(char **words, const char *flag, size_t least) {
   return (*words)[length] ? *words + length + 1 : words[1];
 }
 
+static levada_status set_feature(cli *app, const char *pair, levada_error *error) {
+  size_t length = strcspn(pair, "=");
+  char key[80];
+  snprintf(key, sizeof key, "feature.%.*s", (int)length, pair);
+  return pair[length] ? levada_settings_set(app->options, key, pair + length + 1, error) : LEVADA_OK;
+}
+
 // The rest of the command line is rank 0's to judge, so that a mistake is reported once.
 static levada_status read_own_flags(cli *app, char **words, levada_error *error) {
   static const struct {
@@ -22,6 +29,8 @@ static levada_status read_own_flags(cli *app, char **words, levada_error *error)
   for (; status == LEVADA_OK && *words && strcmp(*words, "--") != 0; words++) {
     const char *module = value_of(words, "--load", 4);
     if (module) status = levada_catalogue_load(app->catalogue, module, error);
+    const char *feature = value_of(words, "--feature", 4);
+    if (feature) status = set_feature(app, feature, error);
     for (size_t i = 0; status == LEVADA_OK && i < sizeof own / sizeof *own; i++)
       if (value_of(words, own[i].flag, own[i].least))
         status = levada_settings_set(app->options, own[i].flag + 2, value_of(words, own[i].flag, own[i].least), error);

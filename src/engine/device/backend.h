@@ -43,6 +43,7 @@ struct levada_kernel {
 struct levada_program {
   levada_device *device;
   levada_kernel *kernels;
+  bool fast_math;
   void *native;
 };
 

@@ -37,8 +37,8 @@ typedef struct device_info {
   size_t units;          // Usable cores, or multiprocessors.
   size_t block_threads;  // The most threads in a block; 0 on the CPU.
   size_t shared_bytes;   // The most that a kernel may declare with LEVADA_SHARED; 0 on the CPU.
-  bool clusters;         // Blocks of a cluster can write to each other's shared memory, as on CUDA's sm_90.
-  device_reach reach;    // Known once the device is open, like `clusters` and the next two.
+  bool clusters; // Blocks of a cluster can write to each other's shared memory, as on sm_90. Known once it is open.
+  device_reach reach;
   feature_set features;
   bool doubles; // Its kernels may use `double`.
 } device_info;

@@ -16,10 +16,14 @@ typedef enum device_feature {
 
 // A bit for each feature.
 typedef unsigned feature_set;
-#define FEATURES_USUAL (((1U << FEATURE_COUNT) - 1) & ~(1U << FEATURE_FAST_MATH))
+#define FEATURES_ALL ((1U << FEATURE_COUNT) - 1)
+#define FEATURES_USUAL (FEATURES_ALL & ~(1U << FEATURE_FAST_MATH)) // Those that are on unless a job says otherwise.
 
 // "queues", "device-launch", "shared-memory", "shuffles", "atomics" or "fast-math".
 const char *feature_name(device_feature feature);
+
+// Refuses an unknown name.
+levada_status feature_parse(const char *name, device_feature *out_feature, levada_error *error);
 
 // Whether the open device has it, and whether it is also switched on for this queue.
 bool device_offers(const levada_device *device, device_feature feature);
@@ -32,5 +36,9 @@ void device_switch(levada_device *device, feature_set wanted);
 // LEVADA_ATOMICS and LEVADA_FAST_MATH if the queue uses them, and LEVADA_DOUBLES if the device has `double`.
 levada_status device_program_create(levada_device *device, const char *const *sources, levada_program **out_program,
                                     levada_error *error);
+
+// As levada_program_create, for kernels whose exactness nobody promised: FEATURE_FAST_MATH applies, and nothing else.
+levada_status device_program_create_inexact(levada_device *device, const char *const *sources,
+                                            levada_program **out_program, levada_error *error);
 
 #endif

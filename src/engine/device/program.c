@@ -33,8 +33,8 @@ static levada_status build(levada_program *program, const char *const *sources, 
   return status;
 }
 
-levada_status levada_program_create(levada_device *device, const char *const *sources, levada_program **out_program,
-                                    levada_error *error) {
+static levada_status create(levada_device *device, const char *const *sources, bool fast_math,
+                            levada_program **out_program, levada_error *error) {
   *out_program = NULL;
   if (!device->ops->kernels)
     return levada_fail(error, LEVADA_DEVICE, "%s runs no kernels: use a CUDA or OpenCL device", device->info.id);
@@ -42,12 +42,23 @@ levada_status levada_program_create(levada_device *device, const char *const *so
   levada_program *program = calloc(1, sizeof *program);
   if (!program) return fail_memory(error, "a program");
   program->device = device_retain(device);
+  program->fast_math = fast_math;
   levada_status status = build(program, sources, error);
   if (status == LEVADA_OK)
     *out_program = program;
   else
     levada_program_destroy(program);
   return status;
+}
+
+levada_status levada_program_create(levada_device *device, const char *const *sources, levada_program **out_program,
+                                    levada_error *error) {
+  return create(device, sources, false, out_program, error);
+}
+
+levada_status device_program_create_inexact(levada_device *device, const char *const *sources,
+                                            levada_program **out_program, levada_error *error) {
+  return create(device, sources, device_uses(device, FEATURE_FAST_MATH), out_program, error);
 }
 
 void levada_program_destroy(levada_program *program) {

@@ -135,7 +135,8 @@ static void choose_transfer(routing *routes, const graph_channel *channel) {
   *scheme = crosses ? routes->given->transfer : TRANSFER_AUTO;
   if (!crosses || *scheme != TRANSFER_AUTO) return;
   double least_ns = INFINITY;
-  *scheme = channel->writer->token_bytes > SHARED_TOKEN_BYTES ? TRANSFER_PINNED : TRANSFER_SHARED;
+  bool shares = (FEATURES_USUAL ^ routes->given->flipped) >> FEATURE_SHARED_MEMORY & 1;
+  *scheme = channel->writer->token_bytes > SHARED_TOKEN_BYTES || !shares ? TRANSFER_PINNED : TRANSFER_SHARED;
   for (; *scheme > TRANSFER_AUTO; (*scheme)--) {
     double total_ns = channel_ns(routes, channel);
     if (total_ns >= CLEARLY * least_ns) continue;

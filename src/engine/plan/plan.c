@@ -28,7 +28,29 @@ levada_status transfer_parse(const char *name, transfer *out_scheme, levada_erro
   return levada_fail(error, LEVADA_INVALID, "unknown transfer '%.60s': expected auto, copy, pinned or shared", name);
 }
 
+static bool names_feature(const char *key) {
+  return strncmp(key, PLAN_FEATURE_PREFIX, strlen(PLAN_FEATURE_PREFIX)) == 0;
+}
+
+levada_status plan_read_features(const levada_settings *options, feature_set *out_on, feature_set *out_off,
+                                 levada_error *error) {
+  *out_on = *out_off = 0;
+  const char *key = NULL, *value = NULL;
+  for (size_t i = 0; settings_entry(options, i, &key, &value); i++) {
+    if (!names_feature(key)) continue;
+    device_feature feature = 0;
+    TRY(feature_parse(key + strlen(PLAN_FEATURE_PREFIX), &feature, error));
+    bool on = strcmp(value, "on") == 0 || strcmp(value, "true") == 0;
+    if (!on && strcmp(value, "off") != 0 && strcmp(value, "false") != 0)
+      return levada_fail(error, LEVADA_INVALID, "feature %s is '%.60s': expected on or off", feature_name(feature),
+                         value);
+    *(on ? out_on : out_off) |= 1U << feature;
+  }
+  return LEVADA_OK;
+}
+
 static levada_status check_option(const char *key, levada_error *error) {
+  if (names_feature(key)) return LEVADA_OK;
   static const char *const known[] = {"device", "threads", "transfer", "plan", "iterations", "trace"};
   text_match match = {.word = key};
   text_match_offer(&match, "schedule"); // The cluster has taken its own options by now.
@@ -38,10 +60,11 @@ static levada_status check_option(const char *key, levada_error *error) {
   }
   if (match.best)
     return levada_fail(error, LEVADA_INVALID, "a job has no option '%.80s'; did you mean '%s'?", key, match.best);
-  return levada_fail(error, LEVADA_INVALID,
-                     "a job has no option '%.80s': expected device, place.ACTOR, threads, transfer, schedule, goal, "
-                     "pace, plan, iterations or trace",
-                     key);
+  return levada_fail(
+      error, LEVADA_INVALID,
+      "a job has no option '%.80s': expected device, place.ACTOR, threads, transfer, feature.NAME, schedule, goal, "
+      "pace, plan, iterations or trace",
+      key);
 }
 
 static levada_status choose_devices(plan *placed, const levada_graph *graph, const levada_settings *options,
@@ -136,6 +159,9 @@ levada_status plan_init(plan *out_plan, const levada_graph *graph, const levada_
   const char *scheme = levada_settings_get(options, "transfer");
   if (scheme) TRY(transfer_parse(scheme, out_plan->transfers, error));
   for (size_t c = 1; c < graph->channel_count; c++) out_plan->transfers[c] = out_plan->transfers[0];
+  feature_set on = 0, off = 0;
+  TRY(plan_read_features(options, &on, &off, error));
+  out_plan->flipped = (on & ~FEATURES_USUAL) | (off & FEATURES_USUAL);
   TRY(choose_devices(out_plan, graph, options, error));
   int64_t asked = INT32_MAX;
   if (levada_settings_get(options, "threads"))
@@ -175,6 +201,7 @@ levada_status plan_repeat(const plan *one, const levada_graph *graph, size_t cou
   }
   out_plan->cores = size_max(cores, width);
   out_plan->fixed = one->fixed;
+  out_plan->flipped = one->flipped;
   out_plan->requested = one->requested;
   return LEVADA_OK;
 }

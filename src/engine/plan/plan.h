@@ -7,6 +7,7 @@
 
 #define PLAN_MAX_WORKERS 64
 #define PLAN_MAX_TEAM 256
+#define PLAN_FEATURE_PREFIX "feature." // Of the options that switch features.
 
 // A worker that has waited this long sleeps. Were it near the time of waking one, a single late token would keep a
 // quick pipeline sleeping in every iteration.
@@ -37,12 +38,16 @@ typedef struct plan {
   size_t cores;             // The most threads that may be busy at once. At least the number of workers.
   bool fixed;               // Every actor keeps its team, whatever the rates turn out to be.
   device_address requested; // It must exist, even if no actor can use it.
+  feature_set flipped;      // The features that are switched the other way than in FEATURES_USUAL.
 } plan;
 
 // Places a checked graph as `options` ask (see levada_job_create), on at most `cores` cores. Call plan_deinit also
 // after a failure.
 levada_status plan_init(plan *out_plan, const levada_graph *graph, const levada_settings *options, size_t cores,
                         levada_error *error);
+// The features that `options` switch on, and off.
+levada_status plan_read_features(const levada_settings *options, feature_set *out_on, feature_set *out_off,
+                                 levada_error *error);
 // Gives a plan its tables, all zeros. Call plan_deinit also after a failure.
 levada_status plan_allocate(plan *out_plan, const levada_graph *graph, levada_error *error);
 void plan_deinit(plan *placed);
@@ -70,6 +75,8 @@ levada_status transfer_parse(const char *name, transfer *out_scheme, levada_erro
 
 // Null when the actor has none for that device.
 const levada_variant *plan_variant(const levada_actor *actor, device_address device);
+
+static inline feature_set plan_features(const plan *placed) { return FEATURES_USUAL ^ placed->flipped; }
 
 static inline bool plan_may_share(const levada_actor *actor) {
   return actor_has(actor, LEVADA_TEAM) || actor->type->slice_region;

@@ -40,6 +40,7 @@ typedef struct problem {
   double unused[PROBLEM_MAX_ACTORS]; // The share of the room in its output chunks that an actor leaves empty.
   // When several copies of the graph run as one job: how many, and how many at once. `cores` is then one copy's share.
   size_t copies, lanes;
+  feature_set flipped; // As a plan's.
 } problem;
 
 static inline uint64_t actor_bit(size_t actor) { return (uint64_t)1 << actor; }

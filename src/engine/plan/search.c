@@ -238,6 +238,7 @@ levada_status search_make_plan(const problem *given, const placement *choice, pl
   const levada_graph *graph = given->graph;
   TRY(plan_allocate(out_plan, graph, error));
   out_plan->cores = given->cores;
+  out_plan->flipped = given->flipped;
   for (size_t a = 0; a < graph->actor_count; a++)
     out_plan->actors[a] =
         (plan_actor){given->platform.devices[choice->devices[a]].address, choice->workers[a], choice->teams[a]};

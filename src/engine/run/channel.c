@@ -48,7 +48,7 @@ static levada_status add_plain_site(channel *self, site *source, size_t size_byt
 }
 
 static bool uses_in_place(const queue *lane, transfer scheme) {
-  return scheme == TRANSFER_SHARED && device_describe(lane->device)->reach;
+  return scheme == TRANSFER_SHARED && device_uses(lane->device, FEATURE_SHARED_MEMORY);
 }
 
 // Tokens go from the writer's device to host memory, the hub, and from there to each other device.

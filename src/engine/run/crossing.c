@@ -14,7 +14,9 @@ static transfer choose_scheme(const crossing *self) {
   const graph_port *port = self->point->port;
   transfer wanted = self->owner->worker->job->plan.transfers[port->channel->id];
   if (wanted == TRANSFER_COPY || !port->channel->reader_count) return TRANSFER_COPY;
-  bool possible = port->kind == LEVADA_VIEW || device_describe(self->owner->queue->device)->reach == REACH_ADOPTED;
+  const levada_device *device = self->owner->queue->device;
+  bool possible = port->kind == LEVADA_VIEW ||
+                  (device_uses(device, FEATURE_SHARED_MEMORY) && device_describe(device)->reach == REACH_ADOPTED);
   return wanted == TRANSFER_SHARED && possible ? TRANSFER_SHARED : TRANSFER_PINNED;
 }
 
@@ -41,6 +43,7 @@ static levada_status create_lander(crossing *self, levada_error *error) {
   const graph_port *port = self->point->port;
   const device_info *info = device_describe(self->owner->queue->device);
   if (port->input || port->kind != LEVADA_CHUNK || info->reach != REACH_ADOPTED) return LEVADA_OK;
+  if (!device_uses(self->owner->queue->device, FEATURE_SHARED_MEMORY)) return LEVADA_OK;
   TRY(levada_program_create(self->owner->queue->device, (const char *[]){embedded_landing_cl, NULL}, &self->program,
                             error));
   return levada_program_kernel(self->program, "land", &self->lander, error);

@@ -20,7 +20,7 @@ static levada_status find_queue(levada_job *job, size_t index, device_address ad
   worker *owner = &job->workers[index];
   for (*out_queue = owner->queues; *out_queue; *out_queue = (*out_queue)->next)
     if (plan_same_device((*out_queue)->address, address)) return LEVADA_OK;
-  TRY(queue_create(address, index, job->trace, out_queue, error));
+  TRY(queue_create(address, plan_features(&job->plan), index, job->trace, out_queue, error));
   (*out_queue)->next = owner->queues;
   owner->queues = *out_queue;
   return LEVADA_OK;
@@ -44,7 +44,7 @@ static levada_status init_instance(levada_job *job, levada_actor *actor, levada_
   self->variant = plan_variant(actor, place->device);
   self->worker = &job->workers[place->worker];
   if (actor->roams && dynamic && plan_on_accelerator(&job->plan, actor)) {
-    TRY(queue_create(place->device, place->worker, job->trace, &self->own_queue, error));
+    TRY(queue_create(place->device, plan_features(&job->plan), place->worker, job->trace, &self->own_queue, error));
     self->queue = self->own_queue;
   } else {
     TRY(find_queue(job, place->worker, place->device, &self->queue, error));

@@ -62,8 +62,11 @@ static levada_status create(device_address address, size_t worker, const char *s
   return status;
 }
 
-levada_status queue_create(device_address address, size_t worker, trace *log, queue **out_queue, levada_error *error) {
-  return create(address, worker, NULL, log, out_queue, error);
+levada_status queue_create(device_address address, feature_set features, size_t worker, trace *log, queue **out_queue,
+                           levada_error *error) {
+  TRY(create(address, worker, NULL, log, out_queue, error));
+  device_switch((*out_queue)->device, features);
+  return LEVADA_OK;
 }
 
 levada_status queue_open_side(queue *lane, bool upward, levada_error *error) {

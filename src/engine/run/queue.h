@@ -23,7 +23,8 @@ typedef struct queue {
 } queue;
 
 // `log` may be null.
-levada_status queue_create(device_address address, size_t worker, trace *log, queue **out_queue, levada_error *error);
+levada_status queue_create(device_address address, feature_set features, size_t worker, trace *log, queue **out_queue,
+                           levada_error *error);
 void queue_destroy(queue *lane);
 
 // Opens `lane->sides[upward]`, unless it is open.

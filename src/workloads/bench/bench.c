@@ -8,7 +8,9 @@
 #include "engine/plan/plan.h"
 
 #include <errno.h>
+#include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -23,12 +25,32 @@ static levada_status tell(const bench *self, const char *json, levada_error *err
 levada_status bench_go_on(const bench *self, levada_error *error) { return tell(self, NULL, error); }
 
 levada_status bench_report(const bench *self, json_t *row, levada_error *error) {
+  if (row && !json_object_get(row, "kind")) json_object_set_new(row, "kind", json_string("workload"));
   char *json = row ? json_dumps(row, JSON_REAL_PRECISION(6)) : NULL;
   json_decref(row);
   if (!json) return fail_memory(error, "a benchmark's row");
   levada_status status = tell(self, json, error);
   free(json);
   return status;
+}
+
+levada_status bench_note(const bench *self, levada_error *error, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  json_t *words = json_vsprintf(format, arguments);
+  va_end(arguments);
+  return bench_report(self, json_pack("{s:s, s:o}", "kind", "note", "text", words), error);
+}
+
+levada_status bench_options(const bench *self, const bench_device *device, levada_settings **out_options,
+                            levada_error *error) {
+  TRY(settings_without(self->options, (const char *[]){NULL}, out_options, error));
+  return levada_settings_set(*out_options, "device", device_describe(device->open)->id, error);
+}
+
+bool bench_is_emulated(const bench_device *device) {
+  const device_info *info = device_describe(device->open);
+  return info->address.backend != DEVICE_CPU && strcmp(info->kind, "cpu") == 0;
 }
 
 static bool is_called(const convert_task *task, const char *name) {
@@ -108,7 +130,7 @@ static levada_status run_in_folder(bench *self, const char *name, levada_error *
 
 levada_status levada_bench(const char *name, const levada_settings *settings, const levada_settings *options,
                            levada_bench_visitor *visit, void *context, levada_error *error) {
-  bench self = {.options = options, .visit = visit, .context = context};
+  bench self = {.named = name != NULL, .options = options, .visit = visit, .context = context};
   TRY(check_name(name, error));
   TRY(take_arguments(&self, settings, error));
   if (!visit) return LEVADA_OK;

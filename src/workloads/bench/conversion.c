@@ -120,9 +120,10 @@ static levada_status add_row(trial *self, const bench_device *device, transfer s
   const device_info *info = device ? device_describe(device->open) : NULL;
   const char *id = info ? info->id : "auto";
   TRY(aim(self, id, scheme, NULL, error));
-  json_t *row = json_pack("{s:s, s:s, s:s, s:s?, s:s, s:I}", "name", self->task->from, "to", self->task->to, "device",
-                          id, "transfer", scheme == TRANSFER_AUTO ? NULL : transfer_name(scheme), "unit", "input bytes",
-                          "input_bytes", (json_int_t)self->size_bytes);
+  json_t *row =
+      json_pack("{s:s, s:s, s:s, s:s, s:s?, s:s, s:I}", "kind", "convert", "name", self->task->from, "to",
+                self->task->to, "device", id, "transfer", scheme == TRANSFER_AUTO ? NULL : transfer_name(scheme),
+                "unit", "input bytes", "input_bytes", (json_int_t)self->size_bytes);
   if (info) json_object_set_new(row, "device_name", json_string(info->name));
   levada_error cause;
   levada_status status = time_runs(self, device ? device->open_seconds : 0, row, &cause);

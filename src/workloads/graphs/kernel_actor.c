@@ -1,5 +1,6 @@
 // Fires a user's kernel: as compiled C on the CPU's cores, or inside item_frame.cl on a device.
 #include "engine/base/error.h"
+#include "engine/device/features.h"
 #include "engine/graph/graph.h"
 #include "workloads/graphs/kernel.h"
 
@@ -46,7 +47,7 @@ static levada_status create_on_device(levada_actor *actor, void **out_state, lev
   if (!self) return fail_memory(error, actor->name);
   self->base = &kernel->base;
   levada_device *device = levada_actor_device(actor);
-  TRY(levada_program_create(device, (const char *[]){kernel->for_device.data, NULL}, &self->program, error));
+  TRY(device_program_create_inexact(device, (const char *[]){kernel->for_device.data, NULL}, &self->program, error));
   TRY(levada_program_kernel(self->program, "levada_frame", &self->frame, error));
   return levada_buffer_create(device, sizeof(fault_table), &self->faults, error);
 }

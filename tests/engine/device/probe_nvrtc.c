@@ -5,12 +5,14 @@
 #include "engine/device/cuda/compiler.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static levada_status compile_file(const char *path, unsigned architecture, levada_error *error) {
   char *source = NULL, *cubin = NULL;
   size_t size_bytes = 0;
   TRY(file_read(path, 1 << 26, &source, &size_bytes, error));
-  levada_status status = cuda_compile(source, architecture, &cubin, &size_bytes, error);
+  bool fast = strstr(source, "#define LEVADA_FAST_MATH") != NULL;
+  levada_status status = (fast ? cuda_compile_fast : cuda_compile)(source, architecture, &cubin, &size_bytes, error);
   if (status == LEVADA_OK) printf("%s: %zu bytes\n", path, size_bytes);
   free(cubin);
   free(source);

@@ -83,20 +83,22 @@ static levada_status compile(nvrtcProgram program, const char *const *options, c
   return check(nvrtc.GetCUBIN(program, *out_cubin), error);
 }
 
-static levada_status load_or_compile(const char *whole, unsigned architecture, char **out_cubin, size_t *out_size_bytes,
-                                     levada_error *error) {
+static levada_status load_or_compile(const char *whole, unsigned architecture, bool fast_math, char **out_cubin,
+                                     size_t *out_size_bytes, levada_error *error) {
   char target[48];
   snprintf(target, sizeof target, "--gpu-architecture=sm_%u", architecture);
-  const char *inputs[] = {version,
-                          whole,
-                          target,
-                          "--std=c++17",
-                          "--prec-div=true",
-                          "--prec-sqrt=true",
-                          "--ftz=false",
-                          "--fmad=true",
-                          "--disable-warnings",
-                          NULL};
+  const char *precise[] = {version,
+                           whole,
+                           target,
+                           "--std=c++17",
+                           "--prec-div=true",
+                           "--prec-sqrt=true",
+                           "--ftz=false",
+                           "--fmad=true",
+                           "--disable-warnings",
+                           NULL};
+  const char *fast[] = {version, whole, target, "--std=c++17", "--use_fast_math", "--disable-warnings", NULL};
+  const char *const *inputs = fast_math ? fast : precise;
   const char *const *options = inputs + 2;
   cache_key key = cache_key_of("cuda", inputs);
   if (cache_load(key, out_cubin, out_size_bytes)) return LEVADA_OK;
@@ -109,19 +111,30 @@ static levada_status load_or_compile(const char *whole, unsigned architecture, c
   return status;
 }
 
-levada_status cuda_compile(const char *source, unsigned architecture, char **out_cubin, size_t *out_size_bytes,
-                           levada_error *error) {
+static levada_status compile_source(const char *source, unsigned architecture, bool fast_math, char **out_cubin,
+                                    size_t *out_size_bytes, levada_error *error) {
   *out_cubin = NULL;
   *out_size_bytes = 0;
   TRY(cuda_compiler_load(error));
   text whole = {0};
   text_append(&whole, "%s\n#line 1 \"program\"\n%s", embedded_prelude_cuda_cl, source);
-  levada_status status = whole.failed ? fail_memory(error, "a program's source")
-                                      : load_or_compile(whole.data, architecture, out_cubin, out_size_bytes, error);
+  levada_status status = whole.failed
+                             ? fail_memory(error, "a program's source")
+                             : load_or_compile(whole.data, architecture, fast_math, out_cubin, out_size_bytes, error);
   text_deinit(&whole);
   if (status != LEVADA_OK) {
     free(*out_cubin);
     *out_cubin = NULL;
   }
   return status;
+}
+
+levada_status cuda_compile(const char *source, unsigned architecture, char **out_cubin, size_t *out_size_bytes,
+                           levada_error *error) {
+  return compile_source(source, architecture, false, out_cubin, out_size_bytes, error);
+}
+
+levada_status cuda_compile_fast(const char *source, unsigned architecture, char **out_cubin, size_t *out_size_bytes,
+                                levada_error *error) {
+  return compile_source(source, architecture, true, out_cubin, out_size_bytes, error);
 }

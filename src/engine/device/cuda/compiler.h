@@ -10,5 +10,8 @@ levada_status cuda_compiler_load(levada_error *error);
 // Compiles `source` after the prelude for sm_<architecture>, or finds it in the cache. The caller frees `*out_cubin`.
 levada_status cuda_compile(const char *source, unsigned architecture, char **out_cubin, size_t *out_size_bytes,
                            levada_error *error);
+// The same, with division, roots and other functions approximated, and denormal numbers flushed to zero.
+levada_status cuda_compile_fast(const char *source, unsigned architecture, char **out_cubin, size_t *out_size_bytes,
+                                levada_error *error);
 
 #endif

@@ -29,6 +29,9 @@ static levada_status describe(device_info *info, levada_error *error) {
   snprintf(info->driver, sizeof info->driver, "%d", version);
   info->kind = "gpu";
   info->memory_bytes = memory_bytes;
+  info->reach = REACH_ADOPTED;
+  info->doubles = true;
+  info->features = FEATURES_ALL & ~(1U << FEATURE_DEVICE_LAUNCH);
   TRY(read_attribute(info, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &info->units, error));
   TRY(read_attribute(info, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &info->block_threads, error));
   return read_attribute(info, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, &info->shared_bytes, error);
@@ -42,9 +45,6 @@ static levada_status open_queue(levada_device *device, levada_error *error) {
   TRY(read_attribute(&device->info, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor, error));
   queue->architecture = (unsigned)(10 * major + minor);
   device->info.clusters = major >= 9;
-  device->info.reach = REACH_ADOPTED;
-  device->info.features = 1U << FEATURE_SHUFFLES | 1U << FEATURE_ATOMICS;
-  device->info.doubles = true;
   TRY(cuda_context_of(device->info.address.index, &queue->context, error));
   TRY(CUDA_CALL(error, CtxSetCurrent, queue->context));
   TRY(CUDA_CALL(error, StreamCreate, &queue->stream, CU_STREAM_NON_BLOCKING));

@@ -14,7 +14,7 @@ static levada_status build(levada_program *program, const char *source, levada_e
   char *cubin = NULL;
   size_t size_bytes = 0;
   const cuda_queue *queue = program->device->native;
-  TRY(cuda_compile(source, queue->architecture, &cubin, &size_bytes, error));
+  TRY((program->fast_math ? cuda_compile_fast : cuda_compile)(source, queue->architecture, &cubin, &size_bytes, error));
   CUmodule module = NULL;
   cuda_enter(program->device);
   levada_status status = CUDA_CALL(error, ModuleLoadData, &module, cubin);

@@ -4,6 +4,25 @@
 #include <stdlib.h>
 #include <string.h>
 
+static device_reach find_reach(cl_device_id id, const char *kind) {
+  const char *discrete = getenv("LEVADA_OPENCL_DISCRETE");
+  if (discrete && strcmp(discrete, "1") == 0) return REACH_NONE;
+  cl_bool unified = CL_FALSE;
+  opencl.GetDeviceInfo(id, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof unified, &unified, NULL);
+  if (unified && strcmp(kind, "cpu") == 0) return REACH_ADOPTED;
+  return opencl_has_extension(id, "cl_nv_create_buffer") ? REACH_MAPPED : REACH_NONE;
+}
+
+// OpenCL 1.2 has neither warps nor launches from the device.
+static void find_features(device_info *info, cl_device_id id) {
+  cl_device_fp_config doubles = 0;
+  opencl.GetDeviceInfo(id, CL_DEVICE_DOUBLE_FP_CONFIG, sizeof doubles, &doubles, NULL);
+  info->doubles = doubles != 0;
+  info->reach = find_reach(id, info->kind);
+  info->features = 1U << FEATURE_QUEUES | 1U << FEATURE_ATOMICS | 1U << FEATURE_FAST_MATH;
+  if (info->reach) info->features |= 1U << FEATURE_SHARED_MEMORY;
+}
+
 static levada_status describe(device_info *info, levada_error *error) {
   cl_device_id id = opencl_unit_at(info->address.index)->id;
   cl_device_type type = 0;
@@ -20,16 +39,8 @@ static levada_status describe(device_info *info, levada_error *error) {
   info->memory_bytes = memory_bytes;
   info->shared_bytes = shared_bytes;
   info->units = units;
+  find_features(info, id);
   return LEVADA_OK;
-}
-
-static device_reach find_reach(const levada_device *device, const opencl_unit *unit) {
-  const char *discrete = getenv("LEVADA_OPENCL_DISCRETE");
-  if (discrete && strcmp(discrete, "1") == 0) return REACH_NONE;
-  cl_bool unified = CL_FALSE;
-  opencl.GetDeviceInfo(unit->id, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof unified, &unified, NULL);
-  if (unified && strcmp(device->info.kind, "cpu") == 0) return REACH_ADOPTED;
-  return unit->create_buffer_nv ? REACH_MAPPED : REACH_NONE;
 }
 
 static levada_status replace_handle(opencl_queue *queue, bool profiling, levada_error *error) {
@@ -47,11 +58,10 @@ static levada_status open_queue(levada_device *device, levada_error *error) {
   opencl_queue *queue = device->native = calloc(1, sizeof *queue);
   if (!queue) return fail_memory(error, "a queue");
   TRY(opencl_unit_open(device->info.address.index, &queue->unit, error));
-  device->info.reach = find_reach(device, queue->unit);
-  cl_device_fp_config doubles = 0;
-  opencl.GetDeviceInfo(queue->unit->id, CL_DEVICE_DOUBLE_FP_CONFIG, sizeof doubles, &doubles, NULL);
-  device->info.doubles = doubles != 0;
-  device->info.features = 1U << FEATURE_ATOMICS;
+  if (device->info.reach == REACH_MAPPED && !queue->unit->create_buffer_nv) {
+    device->info.reach = REACH_NONE;
+    device->info.features &= ~(1U << FEATURE_SHARED_MEMORY);
+  }
   queue->is_host = device->info.reach == REACH_ADOPTED;
   return replace_handle(queue, false, error);
 }

@@ -73,10 +73,14 @@ levada_status opencl_count(unsigned *out_count, levada_error *error) {
 
 opencl_unit *opencl_unit_at(unsigned index) { return &units[index]; }
 
-static void find_extensions(opencl_unit *unit, cl_platform_id platform) {
+bool opencl_has_extension(cl_device_id id, const char *name) {
   char names[8192] = "";
-  opencl.GetDeviceInfo(unit->id, CL_DEVICE_EXTENSIONS, sizeof names - 1, names, NULL);
-  if (!strstr(names, "cl_nv_create_buffer")) return;
+  opencl.GetDeviceInfo(id, CL_DEVICE_EXTENSIONS, sizeof names - 1, names, NULL);
+  return strstr(names, name) != NULL;
+}
+
+static void find_extensions(opencl_unit *unit, cl_platform_id platform) {
+  if (!opencl_has_extension(unit->id, "cl_nv_create_buffer")) return;
   void *address = opencl.GetExtensionFunctionAddressForPlatform(platform, "clCreateBufferNV");
   memcpy(&unit->create_buffer_nv, &address, sizeof address);
 }

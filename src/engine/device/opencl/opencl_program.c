@@ -8,31 +8,32 @@
 extern const char embedded_prelude_opencl_cl[];
 
 // Warnings are off because PoCL prints their count.
-static const char *options_of(const opencl_unit *unit) {
+static const char *options_of(const opencl_unit *unit, bool fast_math) {
+  if (fast_math) return "-cl-std=CL1.2 -w -cl-fast-relaxed-math";
   cl_device_fp_config config = 0;
   opencl.GetDeviceInfo(unit->id, CL_DEVICE_SINGLE_FP_CONFIG, sizeof config, &config, NULL);
   return config & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
                                                       : "-cl-std=CL1.2 -w";
 }
 
-static cache_key key_of(const opencl_unit *unit, const char *source) {
+static cache_key key_of(const opencl_unit *unit, const char *options, const char *source) {
   char name[256], version[256], driver[256];
   opencl_device_text(unit->id, CL_DEVICE_NAME, name, sizeof name);
   opencl_device_text(unit->id, CL_DEVICE_VERSION, version, sizeof version);
   opencl_device_text(unit->id, CL_DRIVER_VERSION, driver, sizeof driver);
-  return cache_key_of(
-      "opencl", (const char *[]){name, version, driver, options_of(unit), embedded_prelude_opencl_cl, source, NULL});
+  return cache_key_of("opencl",
+                      (const char *[]){name, version, driver, options, embedded_prelude_opencl_cl, source, NULL});
 }
 
 // Null on a miss, or when the driver refuses the entry.
-static cl_program load_binary(const opencl_unit *unit, cache_key key) {
+static cl_program load_binary(const opencl_unit *unit, const char *options, cache_key key) {
   char *binary = NULL;
   size_t size_bytes = 0;
   if (!cache_load(key, &binary, &size_bytes)) return NULL;
   const unsigned char *bytes = (const unsigned char *)binary;
   cl_program handle = opencl.CreateProgramWithBinary(unit->context, 1, &unit->id, &size_bytes, &bytes, NULL, NULL);
   free(binary);
-  if (!handle || opencl.BuildProgram(handle, 1, &unit->id, options_of(unit), NULL, NULL) == CL_SUCCESS) return handle;
+  if (!handle || opencl.BuildProgram(handle, 1, &unit->id, options, NULL, NULL) == CL_SUCCESS) return handle;
   opencl.ReleaseProgram(handle);
   return NULL;
 }
@@ -58,15 +59,16 @@ static levada_status fail_build(const levada_program *program, cl_device_id id, 
 
 static levada_status load_or_compile(levada_program *program, const char *source, levada_error *error) {
   const opencl_unit *unit = opencl_queue_of(program->device)->unit;
-  cache_key key = key_of(unit, source);
-  program->native = load_binary(unit, key);
+  const char *options = options_of(unit, program->fast_math);
+  cache_key key = key_of(unit, options, source);
+  program->native = load_binary(unit, options, key);
   if (program->native) return LEVADA_OK;
 
   const char *parts[] = {embedded_prelude_opencl_cl, "\n#line 1 \"program\"\n", source};
   cl_int code = CL_SUCCESS;
   program->native = opencl.CreateProgramWithSource(unit->context, COUNT_OF(parts), parts, NULL, &code);
   TRY(opencl_check(code, "clCreateProgramWithSource", error));
-  code = opencl.BuildProgram(program->native, 1, &unit->id, options_of(unit), NULL, NULL);
+  code = opencl.BuildProgram(program->native, 1, &unit->id, options, NULL, NULL);
   if (code == CL_BUILD_PROGRAM_FAILURE) return fail_build(program, unit->id, error);
   TRY(opencl_check(code, "clBuildProgram", error));
   store_binary(program->native, key);

@@ -11,6 +11,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 // An actor of the chain.
 typedef struct leg_guest {
@@ -136,6 +137,10 @@ static levada_status place(const leg *self, const levada_settings *options, plan
   for (size_t i = 0; status == LEVADA_OK && i < COUNT_OF(kept); i++)
     if (levada_settings_get(options, kept[i]))
       status = levada_settings_set(own, kept[i], levada_settings_get(options, kept[i]), error);
+  const char *key = NULL, *value = NULL;
+  for (size_t i = 0; status == LEVADA_OK && settings_entry(options, i, &key, &value); i++)
+    if (strncmp(key, PLAN_FEATURE_PREFIX, strlen(PLAN_FEATURE_PREFIX)) == 0)
+      status = levada_settings_set(own, key, value, error);
   if (status == LEVADA_OK) status = plan_init(out_plan, self->graph, own, roster_member(post_rank())->cores, error);
   levada_settings_destroy(own);
   TRY(status);

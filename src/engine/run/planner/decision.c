@@ -50,6 +50,7 @@ static levada_status pose(problem *given, const decision_request *request, levad
   given->lanes = size_min(given->copies, request->fallback->cores);
   given->cores = request->fallback->cores / given->lanes;
   given->transfer = request->fallback->transfers[0];
+  given->flipped = request->fallback->flipped;
   given->most_workers = 1;
   if (request->platform)
     given->platform = *request->platform;

@@ -113,9 +113,11 @@ static levada_status load(const job_brief *brief, const char *path, plan *placed
   static const char *const figures[] = {"predicted_per_second", "bottleneck",    "limit",
                                         "predicted_seconds",    "actor_seconds", "modelled"};
   size_t cores = placed->cores;
+  feature_set flipped = placed->flipped;
   plan_deinit(placed);
   json_t *document = NULL;
   levada_status status = plan_read(path, brief->graph, brief->identity, placed, &document, error);
+  placed->flipped = flipped;
   levada_error cause;
   if (status == LEVADA_OK && plan_json_spreads(document))
     status = levada_fail(error, LEVADA_INVALID, "%s: the plan is for a cluster: start its ranks with mpirun", path);
@@ -255,6 +257,25 @@ static levada_status create_anywhere(const job_brief *brief, const levada_settin
   return LEVADA_OK;
 }
 
+// Of each feature that was asked for by name, and that none of the job's accelerators has.
+static void warn_of_absent(const levada_job *job, const levada_settings *options, json_t *described) {
+  feature_set asked = 0, off = 0;
+  const device_info *accelerator = NULL;
+  plan_read_features(options, &asked, &off, NULL);
+  for (size_t a = 0; a < job->graph->actor_count; a++) {
+    if (!job->instances[a].queue->accelerator) continue;
+    accelerator = job_actor_device(job, a);
+    asked &= ~accelerator->features;
+  }
+  for (device_feature feature = 0; accelerator && feature < FEATURE_COUNT; feature++) {
+    if (!(asked >> feature & 1)) continue;
+    if (!json_object_get(described, "warnings")) json_object_set_new(described, "warnings", json_array());
+    json_array_append_new(
+        json_object_get(described, "warnings"),
+        json_sprintf("%s lacks the feature %s, so it stays off", accelerator->id, feature_name(feature)));
+  }
+}
+
 levada_status job_create_briefed(const job_brief *brief, const levada_settings *options, levada_job **out_job,
                                  levada_error *error) {
   *out_job = NULL;
@@ -263,6 +284,7 @@ levada_status job_create_briefed(const job_brief *brief, const levada_settings *
   plan placed = {0};
   levada_status status = create_anywhere(brief, options, &placed, account, out_job, error);
   plan_deinit(&placed);
+  if (*out_job && account->plan) warn_of_absent(*out_job, options, account->plan);
   if (!*out_job || !account->campaign->home) {
     campaign_destroy(account->campaign, false);
     account->campaign = NULL;

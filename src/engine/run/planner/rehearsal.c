@@ -254,7 +254,8 @@ levada_status rehearsal_time_accelerator(rehearsal *self, size_t device, bool ca
   enum { LIKELY_SPEEDUP = 200, LIKELY_FIRING_NS = 15000 };
   problem *given = self->problem;
   const platform_device *target = &given->platform.devices[device];
-  take_request request = {self->brief, .absent = self->absent, .device = target->address, .team = 1};
+  take_request request = {self->brief, .absent = self->absent, .device = target->address, .team = 1,
+                          .flipped = given->flipped};
   for (size_t a = 0; a < given->graph->actor_count; a++)
     if (plan_variant(given->graph->actors[a], target->address) && !(self->absent & actor_bit(a)) &&
         (given->pinned[a] == GRAPH_NONE || given->pinned[a] == device))
@@ -263,7 +264,7 @@ levada_status rehearsal_time_accelerator(rehearsal *self, size_t device, bool ca
   if (!request.moved) return LEVADA_OK;
   text name = {0};
   survey_stamp_device(target, &name);
-  text_append(&name, " %" PRIu64, request.moved);
+  text_append(&name, " %" PRIu64 " %u", request.moved, request.flipped);
   cache_key key = take_key(self, name.data ? name.data : "", 1);
   text_deinit(&name);
   take found;

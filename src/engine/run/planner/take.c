@@ -37,6 +37,7 @@ static levada_status create_job(stand *self, levada_graph *graph, size_t *out_cu
   levada_status status = plan_allocate(&placed, graph, error);
   placed.cores = request->team;
   placed.fixed = true;
+  placed.flipped = request->flipped;
   for (size_t a = 0; status == LEVADA_OK && a < graph->actor_count; a++) {
     bool moved = request->moved & actor_bit(a), absent = request->absent & actor_bit(a);
     placed.actors[a] = (plan_actor){moved ? request->device : (device_address){0}, 0, 1};

@@ -11,7 +11,8 @@ typedef struct take_request {
   uint64_t moved;                   // Those that run on `device`. The others run on the host, and then are not timed.
   device_address device;
   size_t team;
-  uint64_t budget_ns; // For sampling one mode.
+  uint64_t budget_ns;  // For sampling one mode.
+  feature_set flipped; // As a plan's.
 } take_request;
 
 // After a failure, `*out_culprit` is the actor that could not be created, or GRAPH_NONE.
