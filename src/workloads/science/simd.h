@@ -73,4 +73,42 @@ static inline floats floats_fma(floats a, floats b, floats c) { return a * b + c
 static inline doubles doubles_fma(doubles a, doubles b, doubles c) { return a * b + c; }
 #endif
 
+// Whether a comparison holds in any lane, and the lesser and the greater of numbers that are not NaN.
+#if SIMD_BYTES == 64
+static inline bool ints_any(ints when) { return _mm512_test_epi32_mask((__m512i)when, (__m512i)when); }
+static inline floats floats_min(floats a, floats b) { return _mm512_min_ps(a, b); }
+static inline floats floats_max(floats a, floats b) { return _mm512_max_ps(a, b); }
+#elif SIMD_BYTES == 32
+static inline bool ints_any(ints when) { return _mm256_movemask_ps((__m256)when); }
+static inline floats floats_min(floats a, floats b) { return _mm256_min_ps(a, b); }
+static inline floats floats_max(floats a, floats b) { return _mm256_max_ps(a, b); }
+#else
+static inline bool ints_any(ints when) { return ((longs)when)[0] | ((longs)when)[1]; }
+static inline floats floats_min(floats a, floats b) { return floats_select(a < b, a, b); }
+static inline floats floats_max(floats a, floats b) { return floats_select(a > b, a, b); }
+#endif
+
+// exp(-x) for x >= 0, to 2 units in the last place. An x beyond 87, or 708 for doubles, counts as that.
+static inline floats floats_decay(floats x) {
+  x = floats_min(x, floats_of(87));
+  floats rounded = floats_fma(x, floats_of(-1.44269504F), floats_of(0x1.8p23F)), halvings = 0x1.8p23F - rounded;
+  floats rest = floats_fma(halvings, floats_of(-2.12194440e-4F), floats_fma(halvings, floats_of(0.693359375F), -x));
+  static const float series[] = {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1, 1};
+  floats sum = floats_of(1.0F / 5040);
+#pragma GCC unroll 7
+  for (size_t i = 0; i < 7; i++) sum = floats_fma(sum, rest, floats_of(series[i]));
+  return sum * (floats)((((ints)rounded + 127) & 255) << 23);
+}
+
+static inline doubles doubles_decay(doubles x) {
+  x = doubles_select(x < 708, x, doubles_of(708));
+  doubles rounded = doubles_fma(x, doubles_of(-1.4426950408889634), doubles_of(0x1.8p52));
+  doubles halvings = 0x1.8p52 - rounded, rest = doubles_fma(halvings, doubles_of(0x1.62e42feep-1), -x);
+  rest = doubles_fma(halvings, doubles_of(0x1.a39ef35793c76p-33), rest);
+  doubles sum = doubles_of(1);
+#pragma GCC unroll 13
+  for (int term = 13; term > 0; term--) sum = doubles_fma(sum, rest * (1.0 / term), doubles_of(1));
+  return sum * (doubles)((((longs)rounded + 1023) & 2047) << 52);
+}
+
 #endif
