@@ -5,7 +5,7 @@ find_program(Python_EXECUTABLE python3 REQUIRED)
 set(site "${PROJECT_BINARY_DIR}/python")
 set(binding "${site}/levada/_ffi.py")
 set(binding_headers include/levada/status.h include/levada/settings.h include/levada/tensors.h
-                    include/levada/flow.h src/workloads/rl/driven/driven.h)
+                    include/levada/flow.h src/workloads/rl/driven/driven.h src/workloads/science/frame/lent.h)
 add_custom_command(
   OUTPUT "${binding}"
   COMMAND "${Python_EXECUTABLE}" scripts/make_binding.py "${binding}" ${binding_headers}

@@ -1,15 +1,16 @@
-"""DQN, DDPG, TD3 and SAC, in place of Stable-Baselines3's: change one import. Also `convert` and `infer`."""
+"""DQN, DDPG, TD3 and SAC, in place of Stable-Baselines3's: change one import. Also `apply`, `convert` and `infer`."""
 
 from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._algorithms import DDPG, DQN, SAC, TD3
+    from ._apply import apply
     from ._convert import convert
     from ._hindsight import HerReplayBuffer
     from ._infer import Outputs, infer
 
-__all__ = ["DDPG", "DQN", "SAC", "TD3", "HerReplayBuffer", "Outputs", "convert", "infer"]
+__all__ = ["DDPG", "DQN", "SAC", "TD3", "HerReplayBuffer", "Outputs", "apply", "convert", "infer"]
 
 if not TYPE_CHECKING:
     # On first use, so that the command, which starts through this package, does not wait for NumPy.
@@ -17,7 +18,13 @@ if not TYPE_CHECKING:
         from importlib import import_module
 
         if name in __all__:
-            homes = {"HerReplayBuffer": "._hindsight", "convert": "._convert", "infer": "._infer", "Outputs": "._infer"}
+            homes = {
+                "HerReplayBuffer": "._hindsight",
+                "apply": "._apply",
+                "convert": "._convert",
+                "infer": "._infer",
+                "Outputs": "._infer",
+            }
             return getattr(import_module(homes.get(name, "._algorithms"), __name__), name)
         if name == "__version__":
             library = import_module("._library", __name__)

@@ -75,7 +75,12 @@ static void print_items(const json_t *report) {
   const char *preprocess = json_string_value(json_object_get(report, "preprocess"));
   if (preprocess) fprintf(stderr, "Pictures were prepared with preprocess=%s\n", preprocess);
   double items = json_number_value(json_object_get(report, "items"));
-  fprintf(stderr, "Done: %.0f item%s in %.3f s (%.1f a second after start-up)\n", items, items == 1 ? "" : "s",
+  const char *name = NULL;
+  json_t *count = NULL;
+  fputs("Done: ", stderr);
+  json_object_foreach(json_object_get(report, "counts"), name, count)
+      fprintf(stderr, "%s %" JSON_INTEGER_FORMAT ", ", name, json_integer_value(count));
+  fprintf(stderr, "%.0f item%s in %.3f s (%.1f a second after start-up)\n", items, items == 1 ? "" : "s",
           json_number_value(json_object_get(report, "seconds")),
           json_number_value(json_object_get(report, "per_second")));
 }

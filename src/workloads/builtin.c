@@ -11,6 +11,7 @@
 #include "workloads/rl/own/own.h"
 #include "workloads/rl/pixels/pixels.h"
 #include "workloads/rl/run/evaluation.h"
+#include "workloads/science/apps.h"
 
 static levada_status add_builtins(levada_catalogue *catalogue, levada_error *error) {
   const levada_actor_type *types[] = {&rl_env_type,
@@ -33,6 +34,7 @@ static levada_status add_builtins(levada_catalogue *catalogue, levada_error *err
                                       &infer_write_labels,
                                       NULL};
   for (size_t i = 0; types[i]; i++) TRY(levada_catalogue_add_actor(catalogue, types[i], error));
+  TRY(science_add_actors(catalogue, error));
   TRY(convert_add_actors(catalogue, error));
   TRY(catalogue_add_travel(catalogue, &nn_block_travel, error));
   TRY(catalogue_add_travel(catalogue, &item_travel, error));

@@ -53,6 +53,19 @@ const char *dtype_name(levada_dtype dtype);
 bool shape_bytes(const levada_shape *shape, size_t *out_bytes);
 bool shape_equal(const levada_shape *a, const levada_shape *b);
 
+// Of the axes from `first` on.
+static inline size_t shape_elements(const levada_shape *shape, size_t first) {
+  size_t count = 1;
+  for (size_t axis = first; axis < shape->rank; axis++) count *= shape->sizes[axis];
+  return count;
+}
+
+static inline size_t dtype_bytes(levada_dtype dtype) {
+  size_t bytes = 0;
+  shape_bytes(&(levada_shape){dtype}, &bytes);
+  return bytes;
+}
+
 // A note is text that a safetensors file keeps in its metadata, under a key that starts with "levada_". In a collection
 // it is a tensor of bytes named TENSORS_NOTE and then the key, so it goes wherever the others go.
 #define TENSORS_NOTE "__metadata__."

@@ -29,21 +29,28 @@ static bool reserve(text *out, size_t size) {
   return true;
 }
 
-void text_append(text *out, const char *format, ...) {
+void text_append_list(text *out, const char *format, va_list given) {
   if (out->failed) return;
   locale_t previous = enter_c_locale();
   va_list arguments;
-  va_start(arguments, format);
+  va_copy(arguments, given);
   int length = vsnprintf(NULL, 0, format, arguments);
   va_end(arguments);
   out->failed = length < 0 || !reserve(out, out->length + (size_t)length + 1);
   if (!out->failed) {
-    va_start(arguments, format);
+    va_copy(arguments, given);
     vsnprintf(out->data + out->length, (size_t)length + 1, format, arguments);
     va_end(arguments);
     out->length += (size_t)length;
   }
   leave_c_locale(previous);
+}
+
+void text_append(text *out, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  text_append_list(out, format, arguments);
+  va_end(arguments);
 }
 
 void text_append_xml(text *out, const char *words) {

@@ -4,6 +4,8 @@
 
 #include <levada/status.h>
 
+#include <stdarg.h>
+
 // Starts as `{0}`. After a failed allocation `failed` stays set and appending does nothing, so check once at the end.
 typedef struct text {
   char *data; // Null-terminated once anything was appended.
@@ -13,6 +15,7 @@ typedef struct text {
 
 // Formats as printf does in the C locale.
 void text_append(text *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void text_append_list(text *out, const char *format, va_list given) __attribute__((format(printf, 2, 0)));
 // Appends UTF-8 as the content of an XML element or attribute. Control characters become spaces.
 void text_append_xml(text *out, const char *words);
 void text_deinit(text *out);

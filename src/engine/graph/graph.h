@@ -32,7 +32,6 @@ struct graph_channel {
   graph_port **readers;
   size_t reader_count;
   size_t initial;
-  void *home; // Null, or memory of the workload's for one token. A channel that holds just one on the CPU lives there.
   void *values;        // The initial tokens, when they were given.
   size_t least_tokens; // At a dynamic actor, its ring holds at least so many,
   bool tight;          // and with this no more than it must while all its ends are on the CPU.

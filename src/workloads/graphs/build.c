@@ -215,11 +215,13 @@ static levada_status add_actor(const builder *in, outline_actor *actor) {
       return outline_refuse(in->file, source->at, in->error,
                             "the channel from '%s' to '%s' closes a loop, which a graph file cannot have",
                             source->actor->name, actor->name);
+    TRY(arrays_check_source(in, actor, source));
     TRY(add_actor(in, source->actor));
   }
   own->visiting = false;
   own->done = true;
   if (models_take(actor)) return models_add(in, actor);
+  if (arrays_take(actor)) return arrays_add(in, actor);
   if (actor->cal) return cal_actors_add(in, actor);
   bool by_items = actor->kernel || (actor->lifted && port_at(in, first_source(actor))->kind == LEVADA_CHUNK);
   TRY(by_items ? add_item_actor(in, actor, items_of(actor)) : add_plain_actor(in, actor));
@@ -228,7 +230,7 @@ static levada_status add_actor(const builder *in, outline_actor *actor) {
 }
 
 static levada_status try_lifting(const builder *in, outline_actor *actor) {
-  if (models_take(actor) || actor->cal) return LEVADA_OK;
+  if (models_take(actor) || arrays_take(actor) || actor->cal) return LEVADA_OK;
   for (size_t p = 0; p < outline_port_count(actor->type); p++)
     if (actor->type->ports[p].kind != LEVADA_TENSOR) return LEVADA_OK;
   if (!first_source(actor) || flow_declares(actor->type, "room")) return LEVADA_OK;

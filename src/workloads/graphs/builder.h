@@ -5,6 +5,7 @@
 #include "workloads/graphs/outline.h"
 #include "workloads/graphs/streams.h"
 #include "workloads/infer/network.h"
+#include "workloads/science/frame/wiring.h"
 
 // One output of an actor of the file.
 typedef struct outlet {
@@ -19,6 +20,7 @@ typedef struct node {
   bool visiting, done;
   stream_facts *facts; // Of each port.
   outlet *outlets;     // Likewise.
+  array_outlet array;  // For an actor that gives an array.
 } node;
 
 typedef struct builder {
@@ -69,6 +71,17 @@ bool models_bind(const builder *in, const outline_actor *actor);
 
 // After its sources, but for those that it binds.
 levada_status models_add(const builder *in, outline_actor *actor);
+
+// arrays.c
+
+// Whether it is a science actor, or the reader or writer of arrays.
+bool arrays_take(const outline_actor *actor);
+
+// Refuses a channel that has such an actor at only one end.
+levada_status arrays_check_source(const builder *in, const outline_actor *actor, const outline_source *source);
+
+// After its source.
+levada_status arrays_add(const builder *in, outline_actor *actor);
 
 // cal_actors.c
 

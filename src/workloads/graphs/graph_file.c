@@ -4,6 +4,8 @@
 #include "workloads/cal/load.h"
 #include "workloads/graphs/parameters.h"
 #include "workloads/infer/network.h"
+#include "workloads/science/apps.h"
+#include "workloads/science/frame/task.h"
 
 #include <levada/cal.h>
 
@@ -44,8 +46,25 @@ static bool names_path(const char *key) {
   return strcmp(last ? last + 1 : key, "path") == 0;
 }
 
+// A science actor's table is a list, numbers in one word, or the name of a file.
+static levada_status expand_table(graph_reader *in, const literal *entry) {
+  if (entry->kind != LITERAL_LIST) {
+    TRY(expand(in, entry, false));
+    return table_is_written_out(in->value.data) ? LEVADA_OK : expand(in, entry, true);
+  }
+  text words = {0};
+  literal_format(entry, &words);
+  literal whole = *entry;
+  whole.kind = LITERAL_WORD;
+  whole.word = words.data;
+  levada_status status = words.failed ? fail_memory(in->error, entry->key) : expand(in, &whole, false);
+  text_deinit(&words);
+  return status;
+}
+
 static levada_status read_setting(graph_reader *in, outline_actor *actor, const literal *entry) {
-  TRY(expand(in, entry, names_path(entry->key)));
+  const science_app *app = science_app_of(actor->type);
+  TRY(app && table_is_declared(app, entry->key) ? expand_table(in, entry) : expand(in, entry, names_path(entry->key)));
   levada_settings *one = NULL, *resolved = NULL;
   levada_status status = levada_settings_create(&one, in->error);
   if (status == LEVADA_OK) status = levada_settings_set(one, entry->key, "", in->error);

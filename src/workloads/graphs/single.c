@@ -5,6 +5,8 @@
 #include "workloads/convert/task.h"
 #include "workloads/flow/flow.h"
 #include "workloads/graphs/outline.h"
+#include "workloads/science/apps.h"
+#include "workloads/science/frame/ends.h"
 
 #include <string.h>
 
@@ -52,16 +54,18 @@ static levada_status find_port(const levada_actor_type *type, levada_direction d
                      type->name, count, direction == LEVADA_INPUT ? "inputs" : "outputs");
 }
 
-// The middle actor takes a setting if it declares it, and otherwise the reader does.
+// The middle actor takes a setting if it declares it, and otherwise the reader or the writer of arrays does.
 static levada_status hand_out(outline *chain, const char *key, const char *value, levada_error *error) {
   text_match match = {key};
   text choices = {0};
   outline_actor *taker = NULL;
-  for (outline_actor *actor = chain->actors; actor <= chain->actors + TRANSFORM; actor++)
+  const outline_actor *last = &chain->actors[chain->actors[WRITE].type == &array_sink_type ? WRITE : TRANSFORM];
+  for (outline_actor *actor = chain->actors; actor <= last; actor++)
     for (const levada_setting *row = actor->type->settings; row && row->name; row++) {
-      if (strcmp(row->name, "room") == 0 || (actor == chain->actors && strcmp(row->name, "path") == 0)) continue;
+      if (strcmp(row->name, "room") == 0 || (actor != &chain->actors[TRANSFORM] && strcmp(row->name, "path") == 0))
+        continue;
       outline_offer(&match, &choices, row->name);
-      if (strcmp(row->name, key) == 0) taker = actor;
+      if (strcmp(row->name, key) == 0 && taker != &chain->actors[TRANSFORM]) taker = actor;
     }
   levada_status status = taker ? levada_settings_set(taker->settings, key, value, error)
                                : outline_refuse_unknown(chain, (spot){0}, "setting", &match, &choices, error);
@@ -77,7 +81,9 @@ static levada_status outline_chain(outline *chain, const levada_actor_type *type
   TRY(outline_reserve(chain, ACTORS, error));
   outline_actor *actors = chain->actors;
   const char *const names[ACTORS] = {"read", "transform", "write"}, *key = NULL, *value = NULL;
-  const levada_actor_type *const types[ACTORS] = {&flow_read_bytes.type, type, &flow_write_bytes.type};
+  bool arrays = science_app_of(type);
+  const levada_actor_type *const types[ACTORS] = {arrays ? &array_source_type : &flow_read_bytes.type, type,
+                                                  arrays ? &array_sink_type : &flow_write_bytes.type};
   for (size_t a = 0; a < ACTORS; a++) {
     actors[a].name = names[a];
     actors[a].type = types[a];

@@ -21,19 +21,6 @@ static inline bool stream_is_padded(const tensor_stream *self) {
   return self->items != STREAM_UNKNOWN && self->items < self->runs * stream_step(self);
 }
 
-// Of the axes from `first` on.
-static inline size_t shape_elements(const levada_shape *shape, size_t first) {
-  size_t count = 1;
-  for (size_t axis = first; axis < shape->rank; axis++) count *= shape->sizes[axis];
-  return count;
-}
-
-static inline size_t dtype_bytes(levada_dtype dtype) {
-  size_t bytes = 0;
-  shape_bytes(&(levada_shape){dtype}, &bytes);
-  return bytes;
-}
-
 static inline size_t stream_item_elements(const tensor_stream *self) {
   return shape_elements(&self->token, self->joined);
 }

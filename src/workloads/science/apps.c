@@ -1,5 +1,8 @@
 #include "workloads/science/apps.h"
 
+#include "engine/base/error.h"
+#include "workloads/science/frame/ends.h"
+
 extern const science_app label_app __attribute__((weak)), level_set_app __attribute__((weak)),
     iir_app __attribute__((weak)), lokdr_app __attribute__((weak)), mean_shift_app __attribute__((weak)),
     fdtd_app __attribute__((weak)), spectral_app __attribute__((weak)), green_app __attribute__((weak));
@@ -10,4 +13,11 @@ const science_app *science_app_at(size_t index) {
   for (size_t i = 0; i < sizeof apps / sizeof *apps; i++)
     if (apps[i] && !index--) return apps[i];
   return NULL;
+}
+
+levada_status science_add_actors(levada_catalogue *catalogue, levada_error *error) {
+  for (size_t i = 0; science_app_at(i); i++)
+    TRY(levada_catalogue_add_actor(catalogue, &science_app_at(i)->type, error));
+  TRY(levada_catalogue_add_actor(catalogue, &array_source_type, error));
+  return levada_catalogue_add_actor(catalogue, &array_sink_type, error);
 }

@@ -4,6 +4,8 @@
 
 #include "workloads/science/science.h"
 
+#include <levada/catalogue.h>
+
 // Null past the last.
 const science_app *science_app_at(size_t index);
 
@@ -11,5 +13,8 @@ const science_app *science_app_at(size_t index);
 static inline const science_app *science_app_of(const levada_actor_type *type) {
   return type->describe == science_describe ? (const science_app *)type : NULL;
 }
+
+// Adds them, and the reader and writer of arrays.
+levada_status science_add_actors(levada_catalogue *catalogue, levada_error *error);
 
 #endif

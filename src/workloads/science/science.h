@@ -33,8 +33,8 @@ typedef struct science_task {
   struct science_frame *frame;
 } science_task;
 
-// One token. A token with fewer than `task->step` rows has arbitrary bytes after them. Tokens are aligned only to their
-// elements, unless their size is a multiple of more.
+// One token. The last may have fewer than `task->step` rows, and the memory after them is not to be touched. Tokens are
+// aligned only to their elements, unless their size is a multiple of more.
 typedef struct science_call {
   levada_actor *actor; // For levada_actor_parallel and job_actor_halting.
   const void *in;      // On the CPU.
@@ -94,13 +94,13 @@ struct science_app {
 };
 
 extern const levada_port science_ports[];
-extern const levada_variant science_on_cpu, science_on_accelerator;
+extern const levada_variant science_variants;
 levada_status science_describe(levada_actor *actor, levada_error *error);
 
 #define SCIENCE_TYPE(name, summary, settings)                                                                          \
   {                                                                                                                    \
-    sizeof(levada_actor_type), name, summary, science_ports, settings, LEVADA_TEAM | LEVADA_STATEFUL, &science_on_cpu, \
-        &science_on_accelerator, &science_on_accelerator, science_describe                                             \
+    sizeof(levada_actor_type), name, summary, science_ports, settings, LEVADA_TEAM | LEVADA_STATEFUL,                  \
+        &science_variants, &science_variants, &science_variants, science_describe                                      \
   }
 
 // For `bind`: the array of a setting in `app->tables`, converted to `dtype` and with finite values. Its data is null if

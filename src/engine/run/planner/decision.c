@@ -20,6 +20,7 @@ bool decision_possible(const job_brief *brief) {
   const levada_graph *graph = brief->graph;
   for (size_t a = 0; a < graph->actor_count; a++)
     if (actor_has(graph->actors[a], LEVADA_DYNAMIC | LEVADA_TIMING) || !graph->actors[a]->type->cpu) return false;
+  if (model_declarers(graph) && model_declarers(graph) < graph->actor_count) return false;
   return graph->actor_count <= PROBLEM_MAX_ACTORS && graph->port_count <= PROBLEM_MAX_PORTS && brief->outlook.units > 0;
 }
 
@@ -129,7 +130,8 @@ static levada_status cost_this_machine(decision *self, bool brief, levada_error 
   bool streams = graph_streams(given->graph);
   bool guesses = brief && (streams || (self->rehearsal.brief->streams && model_serial_seconds(given) > TEAM_SECONDS));
   if (guesses) survey_cores_roughly(&given->platform);
-  if (!brief || streams) given->most_workers = given->cores;
+  // Rings between workers would hold several of the whole arrays that such actors pass.
+  if ((!brief || streams) && !self->rehearsal.declared) given->most_workers = given->cores;
   TRY(rehearsal_time_host(&self->rehearsal, given->cores, brief, error));
   if (guesses) rehearsal_guess_teams(&self->rehearsal, given->cores);
   for (size_t d = 1; d < given->platform.count; d++) TRY(time_accelerator(self, d, false, brief ? 0 : INFINITY, error));

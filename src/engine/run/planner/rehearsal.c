@@ -129,6 +129,12 @@ static levada_status obtain(const take_request *request, cache_key key, bool cac
 
 levada_status rehearsal_begin(rehearsal *self, const job_brief *brief, problem *given, bool acts, levada_error *error) {
   *self = (rehearsal){brief, given};
+  self->declared = model_declarers(brief->graph) > 0;
+  if (self->declared) {
+    survey_cores_roughly(&given->platform);
+    model_declared(given);
+    return LEVADA_OK;
+  }
   TRY(sign(self, error));
   for (size_t a = 0; !acts && a < brief->graph->actor_count; a++) {
     if (!needs_stand_in(brief, brief->graph->actors[a])) continue;
@@ -197,6 +203,10 @@ static bool wants_team(const rehearsal *self) {
 
 levada_status rehearsal_time_host(rehearsal *self, size_t cores, bool cached_only, levada_error *error) {
   cost_row *rows = self->problem->teams;
+  if (self->declared) {
+    model_declared(self->problem);
+    return LEVADA_OK;
+  }
   TRY(time_team(self, 1, cached_only, &self->alone, error));
   if (!self->alone.costs.team) return LEVADA_OK;
   adopt(self, &self->alone, UINT64_MAX, rows);
@@ -261,7 +271,8 @@ levada_status rehearsal_time_accelerator(rehearsal *self, size_t device, bool ca
         (given->pinned[a] == GRAPH_NONE || given->pinned[a] == device))
       request.moved |= actor_bit(a);
   out_refusal->status = LEVADA_OK;
-  if (!request.moved) return LEVADA_OK;
+  if (self->declared) model_accelerator(given, device, model_core_gflops(given), request.moved);
+  if (!request.moved || self->declared) return LEVADA_OK;
   text name = {0};
   survey_stamp_device(target, &name);
   text_append(&name, " %" PRIu64 " %u", request.moved, request.flipped);

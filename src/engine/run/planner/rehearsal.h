@@ -20,6 +20,7 @@ typedef struct rehearsal {
   char signature[40]; // Of all that the costs depend on, but for the device and the team.
   uint64_t absent;    // The actors that must not fire speculatively, and have stand-ins.
   uint64_t unknown;   // Those of them that no earlier job has timed.
+  bool declared;      // The actors declare their work, from which all costs are modelled. Nothing is run.
 
   take pilot, alone; // With the smallest tokens, and with a team of 1.
 } rehearsal;
