@@ -38,6 +38,8 @@ MODULES = {
     "limits": "convert_limits",
     "cal": "cal_cpu",
     "cal-gpu": "cal_gpu",
+    "science": "science_cpu",
+    "science-gpu": "science_gpu",
     "presets": "presets",
 }
 

@@ -1,4 +1,4 @@
-"""What the modules `science_NAME.py` tell `science.py` about one comparison."""
+"""What the modules `science_NAME.py` tell `science_cpu.py` and `science_gpu.py` about one comparison."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -37,5 +37,5 @@ class Case:
     peers: tuple[Peer, ...] = ()
     gpu_peers: tuple[Peer, ...] = ()
     gpu_scale: float = 16
-    # For the actor's one case that is also timed at a tenth of its size: how its time should grow with its input.
+    # For the actor's one case that is also timed at ten times its size: how its time should grow with its input.
     growth: str | None = None

@@ -148,7 +148,8 @@ static void print_report(const json_t *report, const char *unit, double scale) {
     print_placement(plan);
   }
   if (json_is_true(json_object_get(report, "modelled")))
-    puts("* Modelled in part: from a smaller firing, for absent hardware, or without an environment that was never "
+    puts("* Modelled in part: from a smaller firing or declared work, for absent hardware, or without an environment "
+         "that was never "
          "timed");
 }
 

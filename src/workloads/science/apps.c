@@ -1,7 +1,10 @@
 #include "workloads/science/apps.h"
 
 #include "engine/base/error.h"
+#include "engine/base/text.h"
 #include "workloads/science/frame/ends.h"
+
+#include <string.h>
 
 extern const science_app label_app __attribute__((weak)), level_set_app __attribute__((weak)),
     iir_app __attribute__((weak)), lokdr_app __attribute__((weak)), mean_shift_app __attribute__((weak)),
@@ -13,6 +16,15 @@ const science_app *science_app_at(size_t index) {
   for (size_t i = 0; i < sizeof apps / sizeof *apps; i++)
     if (apps[i] && !index--) return apps[i];
   return NULL;
+}
+
+levada_status science_app_find(const char *name, const science_app **out_app, levada_error *error) {
+  text all = {0};
+  for (size_t i = 0; (*out_app = science_app_at(i)) && strcmp((*out_app)->type.name, name) != 0; i++)
+    text_append(&all, "%s%s", i ? ", " : "", (*out_app)->type.name);
+  if (!*out_app) levada_fail(error, LEVADA_INVALID, "no science actor is named '%.60s': expected %s", name, all.data);
+  text_deinit(&all);
+  return *out_app ? LEVADA_OK : LEVADA_INVALID;
 }
 
 levada_status science_add_actors(levada_catalogue *catalogue, levada_error *error) {

@@ -9,6 +9,9 @@
 // Null past the last.
 const science_app *science_app_at(size_t index);
 
+// Refuses an unknown name, and lists those that there are.
+levada_status science_app_find(const char *name, const science_app **out_app, levada_error *error);
+
 // Null for a type that is no application.
 static inline const science_app *science_app_of(const levada_actor_type *type) {
   return type->describe == science_describe ? (const science_app *)type : NULL;

@@ -4,17 +4,6 @@
 #include "workloads/science/apps.h"
 #include "workloads/science/frame/wiring.h"
 
-#include <string.h>
-
-static levada_status find_app(const char *name, const science_app **out_app, levada_error *error) {
-  text all = {0};
-  for (size_t i = 0; (*out_app = science_app_at(i)) && strcmp((*out_app)->type.name, name) != 0; i++)
-    text_append(&all, "%s%s", i ? ", " : "", (*out_app)->type.name);
-  if (!*out_app) levada_fail(error, LEVADA_INVALID, "no science actor is named '%.60s': expected %s", name, all.data);
-  text_deinit(&all);
-  return *out_app ? LEVADA_OK : LEVADA_INVALID;
-}
-
 static array array_of(const levada_lent *lent) {
   return (array){{lent->shape, .complex_pairs = lent->complex_pairs}, lent->data};
 }
@@ -24,7 +13,7 @@ levada_status levada_lent_flow(const char *actor, const char *path, const levada
                                const levada_settings *settings, levada_flow **out_flow, levada_error *error) {
   *out_flow = NULL;
   const science_app *app = NULL;
-  TRY(find_app(actor, &app, error));
+  TRY(science_app_find(actor, &app, error));
   if (table_count > SCIENCE_MOST_TABLES)
     return levada_fail(error, LEVADA_INVALID, "%zu settings are arrays, which is more than %s takes", table_count,
                        actor);

@@ -41,8 +41,8 @@ static levada_status parse(science_task *task, const char *key, const char *at, 
       return levada_fail(error, LEVADA_INVALID, "%s has '%.*s': expected finite numbers", key,
                          (int)size_min(length, 40), at);
     if (!length && rows && pending && pending != width)
-      return levada_fail(error, LEVADA_INVALID, "%s has %zu numbers in row %zu, and %zu in the first", key, pending,
-                         rows + 1, width);
+      return levada_fail(error, LEVADA_INVALID, "row %zu of %s has the length %zu, and the first has %zu", rows + 1,
+                         key, pending, width);
     if (!length && pending) {
       width = pending;
       rows++;
