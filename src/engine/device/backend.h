@@ -4,6 +4,7 @@
 #define LEVADA_DEVICE_BACKEND_H
 
 #include "engine/device/device.h"
+#include "engine/device/loop.h"
 
 #include <stdatomic.h>
 
@@ -58,6 +59,14 @@ struct device_event {
 struct device_recording {
   levada_device *device;
   struct recorded_step *first, *last; // Only for a back end without recording of its own.
+  void *native;
+};
+
+struct device_loop {
+  levada_device *device;
+  levada_memory condition;
+  device_recording *lap; // These two only for a loop that the host drives.
+  levada_buffer *word;
   void *native;
 };
 
@@ -121,6 +130,14 @@ typedef struct recording_ops {
   void (*release)(device_recording *recording);
 } recording_ops;
 
+typedef struct loop_ops {
+  // Starts to capture the lap, as a recording would. If it leaves `native` null, the host drives the loop after all.
+  levada_status (*begin)(device_loop *loop, levada_error *error);
+  levada_status (*end)(device_loop *loop, levada_error *error);
+  levada_status (*run)(device_loop *loop, levada_error *error);
+  void (*release)(device_loop *loop);
+} loop_ops;
+
 typedef struct product_ops {
   // Leaves `native` null when the library is absent or lacks the shape, and the core then runs product.cl.
   levada_status (*create)(device_product *product, levada_error *error);
@@ -155,6 +172,7 @@ struct device_ops {
   const event_ops *events;         // When null, all work is done on return, and an event is a reading of the clock.
   const recording_ops *recordings; // When null, the core keeps a list of prepared launches and copies.
   const product_ops *products;     // When null, the core runs product.cl.
+  const loop_ops *loops;           // Only for a device with FEATURE_DEVICE_LAUNCH.
 };
 
 extern const device_ops cpu_device_ops, cuda_device_ops, opencl_device_ops;

@@ -5,24 +5,43 @@
 
 #include <stdlib.h>
 
-struct device_loop {
-  device_recording *lap;
-  levada_memory condition;
-};
+// After the back end's `begin`. The queue refuses what it would refuse in a recording.
+static levada_status record_for_device(device_loop *loop, device_lap *lap, void *context, levada_error *error) {
+  levada_device *device = loop->device;
+  device_recording capture = {device};
+  device->recording = &capture;
+  levada_status status = lap(context, error);
+  levada_status ended = device->ops->loops->end(loop, status == LEVADA_OK ? error : NULL);
+  device->recording = NULL;
+  return status == LEVADA_OK ? ended : status;
+}
+
+// The lap ends by copying the condition to the host, which then waits only once.
+static levada_status record_for_host(device_loop *loop, device_lap *lap, void *context, levada_error *error) {
+  levada_device *device = loop->device;
+  TRY(device_mapped_create(device, sizeof(uint32_t), &loop->word, error));
+  TRY(device_record_begin(device, error));
+  levada_status status = lap(context, error);
+  if (status == LEVADA_OK)
+    status = device_copy(device, (levada_memory){loop->word}, loop->condition, sizeof(uint32_t), error);
+  levada_status ended = device_record_end(device, &loop->lap, status == LEVADA_OK ? error : NULL);
+  return status == LEVADA_OK ? ended : status;
+}
 
 levada_status device_loop_create(levada_device *device, device_lap *lap, void *context, levada_memory condition,
                                  device_loop **out_loop, levada_error *error) {
   *out_loop = NULL;
+  TRY(device_check_running(device, "make a loop", error));
   TRY(device_check_memory(device, condition, sizeof(uint32_t), "a loop's condition", error));
+  if (condition.offset_bytes % sizeof(uint32_t))
+    return levada_fail(error, LEVADA_INVALID, "a loop's condition is at byte %zu: expected a multiple of 4",
+                       condition.offset_bytes);
   device_loop *loop = calloc(1, sizeof *loop);
   if (!loop) return fail_memory(error, "a loop");
-  loop->condition = condition;
-  levada_status status = device_record_begin(device, error);
-  if (status == LEVADA_OK) {
-    status = lap(context, error);
-    levada_status ended = device_record_end(device, &loop->lap, status == LEVADA_OK ? error : NULL);
-    if (status == LEVADA_OK) status = ended;
-  }
+  *loop = (device_loop){device_retain(device), condition};
+  levada_status status =
+      device_uses(device, FEATURE_DEVICE_LAUNCH) ? device->ops->loops->begin(loop, error) : LEVADA_OK;
+  if (status == LEVADA_OK) status = (loop->native ? record_for_device : record_for_host)(loop, lap, context, error);
   if (status == LEVADA_OK)
     *out_loop = loop;
   else
@@ -31,14 +50,21 @@ levada_status device_loop_create(levada_device *device, device_lap *lap, void *c
 }
 
 void device_loop_destroy(device_loop *loop) {
-  if (loop) device_recording_destroy(loop->lap);
+  if (!loop) return;
+  if (loop->native) loop->device->ops->loops->release(loop);
+  device_recording_destroy(loop->lap);
+  levada_buffer_destroy(loop->word);
+  device_close(loop->device);
   free(loop);
 }
 
 levada_status device_loop_run(device_loop *loop, levada_error *error) {
-  for (uint32_t again = 1; again;) {
+  TRY(device_check_running(loop->device, "run a loop", error));
+  if (loop->native) return loop->device->ops->loops->run(loop, error);
+  const uint32_t *again = levada_buffer_data(loop->word);
+  do {
     TRY(device_replay(loop->lap, error));
-    TRY(levada_memory_read(&again, loop->condition, sizeof again, error));
-  }
+    TRY(device_wait(loop->device, error));
+  } while (*again);
   return LEVADA_OK;
 }

@@ -114,6 +114,15 @@ static void choose_workers(plan *placed, const levada_graph *graph, size_t threa
   }
 }
 
+void plan_join_queues(plan *placed, const levada_graph *graph) {
+  for (size_t a = 0; !(plan_features(placed) >> FEATURE_QUEUES & 1) && a < graph->actor_count; a++) {
+    plan_actor *own = &placed->actors[a];
+    for (size_t b = 0; own->device.backend != DEVICE_CPU && b < graph->actor_count; b++)
+      if (plan_same_device(placed->actors[b].device, own->device))
+        own->worker = size_min(own->worker, placed->actors[b].worker);
+  }
+}
+
 static bool wants_team(const plan *placed, const levada_actor *actor) {
   return !plan_on_accelerator(placed, actor) && plan_may_share(actor);
 }
@@ -170,6 +179,7 @@ levada_status plan_init(plan *out_plan, const levada_graph *graph, const levada_
   size_t *scratch = calloc(2 * graph->actor_count, sizeof *scratch);
   if (!scratch) return fail_memory(error, "a plan");
   choose_workers(out_plan, graph, threads, scratch, scratch + graph->actor_count);
+  plan_join_queues(out_plan, graph);
   plan_share_cores(out_plan, graph);
   free(scratch);
   return plan_check(out_plan, graph, error);
@@ -203,6 +213,7 @@ levada_status plan_repeat(const plan *one, const levada_graph *graph, size_t cou
   out_plan->fixed = one->fixed;
   out_plan->flipped = one->flipped;
   out_plan->requested = one->requested;
+  plan_join_queues(out_plan, whole);
   return LEVADA_OK;
 }
 

@@ -57,6 +57,9 @@ void plan_deinit(plan *placed);
 levada_status plan_repeat(const plan *one, const levada_graph *graph, size_t count, size_t cores,
                           const levada_graph *whole, plan *out_plan, levada_error *error);
 
+// Each worker has queues of its own. So without FEATURE_QUEUES, this gives one worker all the actors of an accelerator.
+void plan_join_queues(plan *placed, const levada_graph *graph);
+
 // Divides the cores that are not workers among the actors that can use a team.
 void plan_share_cores(plan *placed, const levada_graph *graph);
 

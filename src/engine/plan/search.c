@@ -245,5 +245,6 @@ levada_status search_make_plan(const problem *given, const placement *choice, pl
   routing routes;
   routing_init(&routes, given, choice);
   memcpy(out_plan->transfers, routes.transfers, graph->channel_count * sizeof *routes.transfers);
+  plan_join_queues(out_plan, graph);
   return LEVADA_OK;
 }

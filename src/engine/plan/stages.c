@@ -1,6 +1,7 @@
 #include "engine/plan/stages.h"
 
 #include "engine/graph/rates.h"
+#include "engine/plan/branches.h"
 
 #include <string.h>
 
@@ -46,8 +47,8 @@ static bool reaches(const stages_request *request, size_t from, size_t to, bool 
 
 // A worker does the steps of a stage one after another, so a stage's host and accelerators take turns. As stages of
 // their own they work at once, unless a tight loop joins them. That pays for a large stream, and for a loop with slack
-// that is too little for a batch.
-static bool gains_by_split(const stages_request *request, const size_t *stage_of, size_t stage) {
+// that is too little for a batch. A `crowded` worker must not wait for one of its branches either.
+static bool gains_by_split(const stages_request *request, const size_t *stage_of, size_t stage, uint64_t crowded) {
   bool gains = false, streams = graph_streams(request->graph);
   for (size_t c = 0; c < request->graph->channel_count; c++) {
     const graph_channel *channel = request->graph->channels[c];
@@ -60,7 +61,8 @@ static bool gains_by_split(const stages_request *request, const size_t *stage_of
       if (loops && !slack) return false;
       bool large = streams || request->demands[c] >= divide_up(STREAM_BYTES, channel->writer->token_bytes);
       bool lags = loops && channel->initial / request->demands[c] < STAGES_PASS_GROWTH;
-      gains |= (large || lags) && request->placed->transfers[c] != TRANSFER_COPY;
+      bool rivalled = !loops && crowded >> request->placed->actors[writer->id].worker & 1;
+      gains |= (large || lags || rivalled) && request->placed->transfers[c] != TRANSFER_COPY;
     }
   }
   return gains;
@@ -78,7 +80,8 @@ size_t stages_find(const stages_request *request, size_t *out_stage_of) {
   size_t count = graph_components(graph, colors, out_stage_of);
   // Beside a dynamic actor, only a region that is one stage is sure to stop between iterations.
   if (dynamic || !accelerated) return count;
-  for (size_t s = 0; s < count; s++) split[s] = gains_by_split(request, out_stage_of, s);
+  uint64_t crowded = branches_crowded(graph, request->placed, request->scratch);
+  for (size_t s = 0; s < count; s++) split[s] = gains_by_split(request, out_stage_of, s, crowded);
   for (size_t a = 0; a < actors; a++)
     colors[a] =
         2 * out_stage_of[a] + (split[out_stage_of[a]] && plan_on_accelerator(request->placed, graph->actors[a]));

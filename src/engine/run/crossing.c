@@ -61,7 +61,8 @@ levada_status crossing_create(endpoint *point, levada_error *error) {
   if (self->scheme != TRANSFER_COPY) TRY(adopt_ring(self, error));
   if (self->scheme != TRANSFER_SHARED && point->port->kind != LEVADA_VIEW)
     TRY(levada_buffer_create(lane->device, size_bytes, &self->window, error));
-  if (self->scheme != TRANSFER_PINNED || size_bytes < PLAN_SIDE_BYTES) return LEVADA_OK;
+  if (self->scheme != TRANSFER_PINNED || size_bytes < PLAN_SIDE_BYTES || !device_uses(lane->device, FEATURE_QUEUES))
+    return LEVADA_OK;
   TRY(queue_open_side(lane, point->port->input, error));
   TRY(create_lander(self, error));
   return levada_buffer_create(lane->device, size_bytes, &self->dock, error);

@@ -3,6 +3,7 @@
 
 #include "engine/base/error.h"
 #include "engine/device/cpu/cpu.h"
+#include "engine/plan/branches.h"
 #include "engine/run/agenda.h"
 #include "engine/run/channel.h"
 #include "engine/run/cores.h"
@@ -15,14 +16,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-static levada_status find_queue(levada_job *job, size_t index, device_address address, queue **out_queue,
+static levada_status find_queue(levada_job *job, size_t index, device_address address, size_t slot, queue **out_queue,
                                 levada_error *error) {
   worker *owner = &job->workers[index];
   for (*out_queue = owner->queues; *out_queue; *out_queue = (*out_queue)->next)
-    if (plan_same_device((*out_queue)->address, address)) return LEVADA_OK;
-  TRY(queue_create(address, plan_features(&job->plan), index, job->trace, out_queue, error));
+    if (plan_same_device((*out_queue)->address, address) && (*out_queue)->slot == slot) return LEVADA_OK;
+  TRY(queue_create(address, plan_features(&job->plan), index, slot, job->trace, out_queue, error));
   (*out_queue)->next = owner->queues;
   owner->queues = *out_queue;
+  owner->branches |= slot > 0;
   return LEVADA_OK;
 }
 
@@ -35,7 +37,7 @@ static levada_status init_worker(levada_job *job, size_t index, levada_error *er
   return self->units ? LEVADA_OK : fail_memory(error, "a worker");
 }
 
-static levada_status init_instance(levada_job *job, levada_actor *actor, levada_error *error) {
+static levada_status init_instance(levada_job *job, levada_actor *actor, size_t slot, levada_error *error) {
   instance *self = &job->instances[actor->id];
   const plan_actor *place = &job->plan.actors[actor->id];
   bool dynamic = actor_has(actor, LEVADA_DYNAMIC);
@@ -44,10 +46,11 @@ static levada_status init_instance(levada_job *job, levada_actor *actor, levada_
   self->variant = plan_variant(actor, place->device);
   self->worker = &job->workers[place->worker];
   if (actor->roams && dynamic && plan_on_accelerator(&job->plan, actor)) {
-    TRY(queue_create(place->device, plan_features(&job->plan), place->worker, job->trace, &self->own_queue, error));
+    TRY(queue_create(place->device, plan_features(&job->plan), place->worker, slot, job->trace, &self->own_queue,
+                     error));
     self->queue = self->own_queue;
   } else {
-    TRY(find_queue(job, place->worker, place->device, &self->queue, error));
+    TRY(find_queue(job, place->worker, place->device, slot, &self->queue, error));
   }
   self->most = cores_most(job, actor);
   self->granted = size_min(place->team, self->most);
@@ -64,6 +67,17 @@ static levada_status init_instance(levada_job *job, levada_actor *actor, levada_
     self->ports[p] = (endpoint){&actor->ports[p], &job->channels[actor->ports[p].channel->id]};
   actor->instance = self;
   return LEVADA_OK;
+}
+
+static levada_status init_instances(levada_job *job, levada_error *error) {
+  const levada_graph *graph = job->graph;
+  size_t *slots = calloc(graph->actor_count + 1, sizeof *slots);
+  if (!slots) return fail_memory(error, "a job");
+  levada_status status = branches_deal_queues(graph, &job->plan, job->schedule.stage_of, slots, error);
+  for (size_t a = 0; status == LEVADA_OK && a < graph->actor_count; a++)
+    status = init_instance(job, graph->actors[a], slots[a], error);
+  free(slots);
+  return status;
 }
 
 static levada_status create_channels(levada_job *job, levada_error *error) {
@@ -147,7 +161,7 @@ static levada_status build(levada_job *job, job_extras *extras, levada_error *er
   TRY(allocate_parts(job, error));
   for (size_t w = 0; w < job->worker_count; w++) TRY(init_worker(job, w, error));
   TRY(cores_create(job, error));
-  for (size_t a = 0; a < graph->actor_count; a++) TRY(init_instance(job, graph->actors[a], error));
+  TRY(init_instances(job, error));
   TRY(agenda_create(job, error));
   TRY(create_states(job, extras, error));
   TRY(sweep_finish_queues(job, error));

@@ -26,10 +26,11 @@ static levada_status add_timer(queue *lane, const char *side, trace *log, levada
   queue_timer *timer = lane->timer = calloc(1, sizeof *timer);
   if (!timer) return fail_memory(error, "a trace");
   timer->log = log;
-  char name[80];
-  snprintf(name, sizeof name, "%s %s %zu", device_describe(lane->device)->id, side ? side : "queue", lane->worker);
+  char name[96], number[48];
+  snprintf(number, sizeof number, lane->slot ? "%zu.%zu" : "%zu", lane->worker, lane->slot);
+  snprintf(name, sizeof name, "%s %s %s", device_describe(lane->device)->id, side ? side : "queue", number);
   lane->track = lane->link_track = trace_track(log, name);
-  snprintf(name, sizeof name, "%s link %zu", device_describe(lane->device)->id, lane->worker);
+  snprintf(name, sizeof name, "%s link %s", device_describe(lane->device)->id, number);
   if (!side) lane->link_track = trace_track(log, name);
   TRY(device_event_create(lane->device, true, &timer->origin, error));
   for (size_t i = 0; i < TIMED_SPANS; i++) {
@@ -46,13 +47,14 @@ static levada_status open_queue(queue *lane, const char *side, trace *log, levad
   return log ? add_timer(lane, side, log, error) : LEVADA_OK;
 }
 
-static levada_status create(device_address address, size_t worker, const char *side, trace *log, queue **out_queue,
-                            levada_error *error) {
+static levada_status create(device_address address, size_t worker, size_t slot, const char *side, trace *log,
+                            queue **out_queue, levada_error *error) {
   *out_queue = NULL;
   queue *lane = calloc(1, sizeof *lane);
   if (!lane) return fail_memory(error, "a queue");
   lane->address = address;
   lane->worker = worker;
+  lane->slot = slot;
   lane->accelerator = address.backend != DEVICE_CPU;
   levada_status status = open_queue(lane, side, log, error);
   if (status == LEVADA_OK)
@@ -62,17 +64,17 @@ static levada_status create(device_address address, size_t worker, const char *s
   return status;
 }
 
-levada_status queue_create(device_address address, feature_set features, size_t worker, trace *log, queue **out_queue,
-                           levada_error *error) {
-  TRY(create(address, worker, NULL, log, out_queue, error));
+levada_status queue_create(device_address address, feature_set features, size_t worker, size_t slot, trace *log,
+                           queue **out_queue, levada_error *error) {
+  TRY(create(address, worker, slot, NULL, log, out_queue, error));
   device_switch((*out_queue)->device, features);
   return LEVADA_OK;
 }
 
 levada_status queue_open_side(queue *lane, bool upward, levada_error *error) {
   if (lane->sides[upward]) return LEVADA_OK;
-  return create(lane->address, lane->worker, upward ? "uploads" : "downloads", lane->timer ? lane->timer->log : NULL,
-                &lane->sides[upward], error);
+  return create(lane->address, lane->worker, lane->slot, upward ? "uploads" : "downloads",
+                lane->timer ? lane->timer->log : NULL, &lane->sides[upward], error);
 }
 
 void queue_destroy(queue *lane) {

@@ -1,4 +1,4 @@
-// One worker's queue on one device: which of its work the host knows to be done, and that work's times for a trace.
+// A worker's queue on one device: which of its work the host knows to be done, and that work's times for a trace.
 #ifndef LEVADA_RUN_QUEUE_H
 #define LEVADA_RUN_QUEUE_H
 
@@ -18,13 +18,13 @@ typedef struct queue {
   struct queue_timer *timer; // Only on an accelerator, while tracing.
   size_t track, link_track;
   struct queue *sides[2]; // For large copies from and to the host, beside the kernels. Made on first use.
-  size_t worker;
+  size_t worker, slot;    // The latter counts the worker's queues on this device.
   struct queue *next;
 } queue;
 
 // `log` may be null.
-levada_status queue_create(device_address address, feature_set features, size_t worker, trace *log, queue **out_queue,
-                           levada_error *error);
+levada_status queue_create(device_address address, feature_set features, size_t worker, size_t slot, trace *log,
+                           queue **out_queue, levada_error *error);
 void queue_destroy(queue *lane);
 
 // Opens `lane->sides[upward]`, unless it is open.

@@ -63,6 +63,7 @@ typedef struct worker {
   } * units;
   size_t unit_count;
   bool feeds;                // One of its stages has an accelerator, and shares its region with other stages.
+  bool branches;             // It has several queues on one accelerator.
   crossing *in_flight;       // Those of its ring ports that have tokens in flight.
   uint64_t waiting_since_ns; // When it came to have nothing to do but wait for them; else 0.
   size_t track;

@@ -181,14 +181,20 @@ static void adjust_reach(stage_mode *code, const program *timed, uint64_t time_n
 }
 
 // Whether its stages take one pass each: an accelerator would run dry while the worker filled a whole ring for it.
-static bool alternates(const worker *self) { return self->feeds && self->unit_count > 1; }
+static bool alternates(const worker *self) { return (self->feeds || self->branches) && self->unit_count > 1; }
+
+static bool uses_queue(const stage *self, const queue *lane) {
+  for (size_t m = 0; m < self->member_count; m++)
+    if (self->members[m]->queue == lane) return true;
+  return false;
+}
 
 // Keeps the host about one pass ahead of its accelerators, so that a stop finds little work queued. Inside a region the
 // rings do that, which leaves the worker free for its other stages.
 static levada_status keep_pace(const stage *self) {
   if (self->frontier && self->worker->in_flight && alternates(self->worker)) return LEVADA_OK;
   for (queue *lane = self->worker->queues; lane; lane = lane->next) {
-    if (!lane->accelerator) continue;
+    if (!lane->accelerator || (self->worker->branches && !uses_queue(self, lane))) continue;
     TRY(queue_mark(lane, &self->worker->error));
     TRY(flights_await(self->worker, lane, lane->paced));
     lane->paced = lane->marked;

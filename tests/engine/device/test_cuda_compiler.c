@@ -43,6 +43,22 @@ static void failures_have_the_log(void **state) {
   assert_null(cubin);
 }
 
+static void the_features_compile(void **state) {
+  (void)state;
+  require_compiler();
+  extern const char embedded_collective_cl[], embedded_teamwork_cl[], embedded_repeat_cl[];
+  char *source = NULL, *cubins[3] = {0};
+  size_t sizes[3];
+  assert_true(asprintf(&source, "#define LEVADA_SHUFFLES\n#define LEVADA_ATOMICS\n#define LEVADA_DOUBLES\n%s%s",
+                       embedded_collective_cl, embedded_teamwork_cl) > 0);
+  ASSERT_OK(cuda_compile(source, 90, &cubins[0], &sizes[0], &failure));
+  ASSERT_OK(cuda_compile_fast(source, 90, &cubins[1], &sizes[1], &failure));
+  assert_true(sizes[0] != sizes[1] || memcmp(cubins[0], cubins[1], sizes[0]) != 0);
+  if (!cuda_compiler_is_before(12, 4)) ASSERT_OK(cuda_compile(embedded_repeat_cl, 90, &cubins[2], &sizes[2], &failure));
+  for (size_t i = 0; i < 3; i++) free(cubins[i]);
+  free(source);
+}
+
 static void on_signal(int number, siginfo_t *info, void *context) { (void)number, (void)info, (void)context; }
 
 static void a_handler_keeps_its_flags(void **state) {
@@ -67,7 +83,7 @@ static void a_handler_keeps_its_flags(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(each_architecture_has_its_own_cubin),
-                                     cmocka_unit_test(failures_have_the_log),
+                                     cmocka_unit_test(failures_have_the_log), cmocka_unit_test(the_features_compile),
                                      cmocka_unit_test(a_handler_keeps_its_flags)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

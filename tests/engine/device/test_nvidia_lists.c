@@ -81,8 +81,35 @@ static void types_match(void **state) {
   assert_int_equal(offsetof(cublas_choice, status), offsetof(theirs, state));
 }
 
+static void conditional_nodes_match(void **state) {
+  (void)state;
+#if CUDA_VERSION < 12040
+  skip();
+#else
+#define X(name, value) assert_int_equal(name, value);
+  NVIDIA_LOOP_CONSTANTS(X)
+#undef X
+#ifndef cuGraphAddNode // CUDA 12 has both versions, and renames neither.
+#define cuGraphAddNode cuGraphAddNode_v2
+#endif
+#define X(name, version, parameters)                                                                                   \
+  assert_true(SAME_TYPE(__typeof__(cu##name), CUresult parameters));                                                   \
+  assert_string_equal("cu" #name version, EXPANDED(cu##name));
+  CUDA_LOOP_FUNCTIONS(X)
+#undef X
+  assert_int_equal(sizeof(CUgraphConditionalHandle), sizeof(unsigned long long));
+  assert_int_equal(sizeof(cuda_conditional_node), sizeof(CUgraphNodeParams));
+  assert_int_equal(offsetof(cuda_conditional_node, handle), offsetof(CUgraphNodeParams, conditional.handle));
+  assert_int_equal(offsetof(cuda_conditional_node, kind), offsetof(CUgraphNodeParams, conditional.type));
+  assert_int_equal(offsetof(cuda_conditional_node, body_count), offsetof(CUgraphNodeParams, conditional.size));
+  assert_int_equal(offsetof(cuda_conditional_node, bodies), offsetof(CUgraphNodeParams, conditional.phGraph_out));
+  assert_int_equal(offsetof(cuda_conditional_node, context), offsetof(CUgraphNodeParams, conditional.ctx));
+#endif
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(constants_match), cmocka_unit_test(prototypes_match),
-                                     cmocka_unit_test(symbol_versions_match), cmocka_unit_test(types_match)};
+                                     cmocka_unit_test(symbol_versions_match), cmocka_unit_test(types_match),
+                                     cmocka_unit_test(conditional_nodes_match)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

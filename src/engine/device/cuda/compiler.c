@@ -52,6 +52,13 @@ levada_status cuda_compiler_load(levada_error *error) {
   return library_outcome(&outcome, error);
 }
 
+bool cuda_compiler_is_before(int major, int minor) {
+  int own_major = 0, own_minor = 0;
+  if (cuda_compiler_load(NULL) != LEVADA_OK) return false;
+  nvrtc.Version(&own_major, &own_minor);
+  return own_major < major || (own_major == major && own_minor < minor);
+}
+
 static levada_status check(nvrtcResult code, levada_error *error) {
   if (code == NVRTC_SUCCESS) return LEVADA_OK;
   levada_fail(error, LEVADA_DEVICE, "NVRTC %s failed: %s", version, nvrtc.GetErrorString(code));

@@ -10,6 +10,7 @@ typedef struct cuda_api {
 #define X(name, version, parameters) CUresult(*name) parameters;
   CUDA_FUNCTIONS(X)
   CUDA_OPTIONAL_FUNCTIONS(X)
+  CUDA_LOOP_FUNCTIONS(X)
 #undef X
 } cuda_api;
 
@@ -52,6 +53,9 @@ static inline void *cuda_pointer(levada_memory memory) {
   return memory.buffer ? (char *)memory.buffer->native + memory.offset_bytes : NULL;
 }
 
+// Whether the driver has conditional nodes.
+bool cuda_has_loops(int driver_version);
+
 levada_status cuda_wait(levada_device *device, levada_error *error);
 // Frees what the products of `queue` shared.
 void cuda_products_close(cuda_queue *queue);
@@ -60,5 +64,6 @@ extern const kernel_ops cuda_kernel_ops;
 extern const event_ops cuda_event_ops;
 extern const recording_ops cuda_recording_ops;
 extern const product_ops cuda_product_ops;
+extern const loop_ops cuda_loop_ops;
 
 #endif

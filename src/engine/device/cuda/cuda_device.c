@@ -31,7 +31,7 @@ static levada_status describe(device_info *info, levada_error *error) {
   info->memory_bytes = memory_bytes;
   info->reach = REACH_ADOPTED;
   info->doubles = true;
-  info->features = FEATURES_ALL & ~(1U << FEATURE_DEVICE_LAUNCH);
+  info->features = cuda_has_loops(version) ? FEATURES_ALL : FEATURES_ALL & ~(1U << FEATURE_DEVICE_LAUNCH);
   TRY(read_attribute(info, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &info->units, error));
   TRY(read_attribute(info, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &info->block_threads, error));
   return read_attribute(info, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, &info->shared_bytes, error);
@@ -165,4 +165,5 @@ const device_ops cuda_device_ops = {
     .events = &cuda_event_ops,
     .recordings = &cuda_recording_ops,
     .products = &cuda_product_ops,
+    .loops = &cuda_loop_ops,
 };

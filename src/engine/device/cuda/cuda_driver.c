@@ -32,6 +32,7 @@ static levada_status discover(levada_error *error) {
                    &handle, error));
 #define X(name, version, parameters) library_find(handle, "cu" #name version, (void *)&cuda.name);
   CUDA_OPTIONAL_FUNCTIONS(X)
+  CUDA_LOOP_FUNCTIONS(X)
 #undef X
   CUresult started = cuda.Init(0);
   installed = started != CUDA_ERROR_NO_DEVICE && started != CUDA_ERROR_STUB_LIBRARY;

@@ -6,7 +6,7 @@
 #include "engine/device/library.h"
 
 typedef int CUdevice;
-typedef unsigned long long CUdeviceptr;
+typedef unsigned long long CUdeviceptr, CUgraphConditionalHandle;
 typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUstreamCaptureMode, nvrtcResult, cublasStatus_t,
     cublasComputeType_t, cudaDataType_t, cublasLtMatmulDescAttributes_t, cublasLtMatmulPreferenceAttributes_t,
     cublasLtMatrixLayoutAttribute_t;
@@ -16,6 +16,8 @@ typedef struct cuda_event *CUevent;
 typedef struct cuda_function *CUfunction;
 typedef struct cuda_graph *CUgraph;
 typedef struct cuda_graph_exec *CUgraphExec;
+typedef struct cuda_graph_node *CUgraphNode;
+typedef struct cuda_graph_edge CUgraphEdgeData;
 typedef struct cuda_module *CUmodule;
 typedef struct cuda_stream *CUstream;
 typedef struct nvrtc_program *nvrtcProgram;
@@ -25,12 +27,13 @@ typedef struct cublas_preference *cublasLtMatmulPreference_t;
 typedef struct cublas_layout *cublasLtMatrixLayout_t;
 typedef uint64_t cublasLtMatmulAlgo_t; // The first word of `cublas_choice.algorithm`.
 typedef cublas_choice cublasLtMatmulHeuristicResult_t;
+typedef cuda_conditional_node CUgraphNodeParams;
 typedef cuda_rows CUDA_MEMCPY2D;
 typedef cuda_launch_config CUlaunchConfig;
 
 enum {
 #define X(name, value) name = (value),
-  NVIDIA_CONSTANTS(X)
+  NVIDIA_CONSTANTS(X) NVIDIA_LOOP_CONSTANTS(X)
 #undef X
 };
 

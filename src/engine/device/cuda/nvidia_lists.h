@@ -43,6 +43,17 @@ typedef struct cuda_rows {
   size_t width_bytes, height;
 } cuda_rows;
 
+// CUgraphNodeParams, for a conditional node. It has no padding, since the driver wants zeros in all that is unused.
+typedef struct cuda_conditional_node {
+  unsigned type;
+  int reserved[3];
+  unsigned long long handle;
+  unsigned kind, body_count;
+  struct cuda_graph **bodies; // The driver sets it.
+  void *context;
+  long long rest[26];
+} cuda_conditional_node;
+
 // clang-format off
 #define NVIDIA_CONSTANTS(X) \
   X(CUDA_SUCCESS, 0) \
@@ -147,6 +158,19 @@ typedef struct cuda_rows {
 // Drivers before 12.4 lack this.
 #define CUDA_OPTIONAL_FUNCTIONS(X) \
   X(FuncGetParamInfo, "", (CUfunction, size_t, size_t *, size_t *))
+
+// And these, for conditional nodes.
+#define NVIDIA_LOOP_CONSTANTS(X) \
+  X(CU_GRAPH_COND_ASSIGN_DEFAULT, 1) \
+  X(CU_GRAPH_COND_TYPE_WHILE, 1) \
+  X(CU_GRAPH_NODE_TYPE_CONDITIONAL, 13)
+#define CUDA_LOOP_FUNCTIONS(X) \
+  X(GraphAddNode, "_v2", (CUgraphNode *, CUgraph, const CUgraphNode *, const CUgraphEdgeData *, size_t, \
+                          CUgraphNodeParams *)) \
+  X(GraphConditionalHandleCreate, "", (CUgraphConditionalHandle *, CUgraph, CUcontext, unsigned, unsigned)) \
+  X(GraphCreate, "", (CUgraph *, unsigned)) \
+  X(StreamBeginCaptureToGraph, "", (CUstream, CUgraph, const CUgraphNode *, const CUgraphEdgeData *, size_t, \
+                                    CUstreamCaptureMode))
 
 // X(result, name after "nvrtc", parameters)
 #define NVRTC_FUNCTIONS(X) \

@@ -32,7 +32,8 @@ levada_status outrider_init(outrider *self, levada_job *job, size_t actor, devic
   own->variant = plan_variant(own->actor, address);
   own->worker = job->workers;
   if (!own->variant) return levada_fail(error, LEVADA_INVALID, "actor '%s' has no variant for it", own->actor->name);
-  TRY(queue_create(address, plan_features(&job->plan), job->plan.actors[actor].worker, job->trace, &own->queue, error));
+  TRY(queue_create(address, plan_features(&job->plan), job->plan.actors[actor].worker, 0, job->trace, &own->queue,
+                   error));
   TRY(instance_create_state(own, error));
   return queue_finish(own->queue, error);
 }
