@@ -1,5 +1,6 @@
 #include "cli/bench_page.h"
 #include "cli/bench_table.h"
+#include "cli/bench_text.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -11,18 +12,21 @@
 enum { KEY_REPORT = FIRST_COMMAND_KEY };
 
 static const struct argp_option options[] = {
-    {"report", KEY_REPORT, "FILE.html", 0, "Also write the table as a web page"},
+    {"report", KEY_REPORT, "FILE.html", 0, "Also write the results as a web page"},
     {0},
 };
 
 static const char help[] =
-    "Times each workload on each device and transfer scheme, on random input, and checks every result. NAME is "
-    "convert, or a format that it converts from; by default all run.\v"
-    "Settings: size, the bytes of input (64e6), and repeats (3).\n\n"
+    "Times each workload on each device, on random input, and checks every result first. NAME is science or one of its "
+    "actors, features, train, infer, cal, or convert or a format that it converts from. By default all run, in under "
+    "two minutes.\v"
+    "Settings: repeats; scale, of a science actor's problem (1 takes two cores 30 ms); and size, the bytes of a "
+    "conversion's input (64e6), which without a NAME runs only the conversions.\n\n"
     "Examples:\n"
-    "  levada bench\n"
-    "  levada bench ebcdic fixed --device cuda --set size=1e9\n"
-    "  levada bench --report bench.html";
+    "  levada bench --report bench.html\n"
+    "  levada bench label fdtd --set scale=16\n"
+    "  levada bench features --device cuda\n"
+    "  levada bench ebcdic fixed --device cuda --set size=1e9";
 
 static error_t parse(int key, char *value, struct argp_state *state) {
   cli *app = state->input;
@@ -49,8 +53,7 @@ static bool take_row(void *context, const char *json) {
   if (!json) return !self->stopped;
   json_t *row = json_loads(json, 0, NULL);
   if (!self->app->json && row) {
-    if (!json_array_size(self->rows)) bench_print_heading();
-    bench_print_row(row);
+    bench_print_row(self->rows, row);
     fflush(stdout);
   }
   return json_array_append_new(self->rows, row) == 0 && !self->stopped;
@@ -74,14 +77,38 @@ static levada_status write_page(const char *path, const json_t *rows, levada_err
   return written ? LEVADA_OK : LEVADA_IO;
 }
 
+// Null for none, or when memory runs out.
+static char *join_names(const cli *app) {
+  size_t size_bytes = 0;
+  for (size_t i = 0; i < app->name_count; i++) size_bytes += strlen(app->names[i]) + 1;
+  char *names = size_bytes ? malloc(size_bytes) : NULL, *end = names;
+  for (size_t i = 0; names && i < app->name_count; i++) end = stpcpy(i ? stpcpy(end, ",") : end, app->names[i]);
+  return names;
+}
+
 static levada_status run_all(const cli *app, watcher *self, levada_error *error) {
-  levada_status status = LEVADA_OK;
-  for (size_t i = 0; status == LEVADA_OK && i < app->name_count + !app->name_count; i++)
-    status = levada_bench(app->name_count ? app->names[i] : NULL, app->settings, app->options, self ? take_row : NULL,
-                          self, error);
+  char *names = join_names(app);
+  if (app->name_count && !names) return levada_fail(error, LEVADA_NO_MEMORY, "out of memory for the names");
+  levada_status status = levada_bench(names, app->settings, app->options, self ? take_row : NULL, self, error);
+  free(names);
   if (status == LEVADA_OK && self && !json_array_size(self->rows))
     return levada_fail(error, LEVADA_FAILED, "nothing was timed: these conversions run only on the CPU");
   return status == LEVADA_OK && app->report ? write_page(app->report, self ? self->rows : NULL, error) : status;
+}
+
+static json_t *sort_rows(const json_t *rows, double seconds) {
+  static const char *const lists[][2] = {{"device", "devices"},   {"science", "science"}, {"workload", "workloads"},
+                                         {"feature", "features"}, {"convert", "results"}, {"note", "notes"}};
+  json_t *all = json_object();
+  for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
+    json_t *list = json_array();
+    for (size_t r = 0; r < json_array_size(rows); r++)
+      if (strcmp(bench_text(json_array_get(rows, r), "kind"), lists[i][0]) == 0)
+        json_array_append(list, json_array_get(rows, r));
+    json_object_set_new(all, lists[i][1], list);
+  }
+  json_object_set_new(all, "seconds", json_real(seconds));
+  return all;
 }
 
 int command_bench(cli *app, int argc, char **argv) {
@@ -93,13 +120,11 @@ int command_bench(cli *app, int argc, char **argv) {
   levada_status status = run_all(app, &self, &error);
   terminal_ignore_signals();
   int exit_status = EXIT_DONE;
+  if (!app->json && status != LEVADA_INTERRUPTED) bench_print_end(self.rows, status == LEVADA_OK);
   if (status != LEVADA_OK)
     exit_status = report_failure(app, error.message, status == LEVADA_INTERRUPTED ? EXIT_INTERRUPTED : EXIT_FAILED);
   else if (app->json)
-    exit_status = print_json(
-        json_pack("{s:O, s:f}", "results", self.rows, "seconds", clock_seconds() - app->start_seconds), EXIT_DONE);
-  else
-    bench_print_verdict(self.rows);
+    exit_status = print_json(sort_rows(self.rows, clock_seconds() - app->start_seconds), EXIT_DONE);
   json_decref(self.rows);
   return exit_status;
 }

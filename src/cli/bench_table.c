@@ -39,12 +39,12 @@ void bench_fill_cells(const json_t *row, char cells[COLUMNS][CELL_BYTES]) {
 
 const char *bench_heading(size_t column) { return columns[column].heading; }
 
-void bench_print_heading(void) {
+void bench_print_conversion_heading(void) {
   for (size_t c = 0; c < COLUMNS; c++)
     printf("%*s%c", columns[c].width, columns[c].heading, c + 1 < COLUMNS ? ' ' : '\n');
 }
 
-void bench_print_row(const json_t *row) {
+void bench_print_conversion(const json_t *row) {
   char cells[COLUMNS][CELL_BYTES];
   bench_fill_cells(row, cells);
   for (size_t c = 0; c < COLUMNS; c++) printf("%*s%c", columns[c].width, cells[c], c + 1 < COLUMNS ? ' ' : '\n');
@@ -69,10 +69,4 @@ void bench_judge(const json_t *rows, char verdict[static VERDICT_BYTES]) {
                    "the winner in %zu."
                  : "Every result equalled the CPU's.",
            by_cpu, tasks, found);
-}
-
-void bench_print_verdict(const json_t *rows) {
-  char verdict[VERDICT_BYTES];
-  bench_judge(rows, verdict);
-  printf("\n%s\n%s\n", bench_legend, verdict);
 }

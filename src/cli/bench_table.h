@@ -1,4 +1,4 @@
-// The rows of `levada bench`, as text.
+// The table of conversions in `levada bench`.
 #ifndef LEVADA_CLI_BENCH_TABLE_H
 #define LEVADA_CLI_BENCH_TABLE_H
 
@@ -6,16 +6,13 @@
 
 #include <stdio.h>
 
-void bench_print_heading(void);
-void bench_print_row(const json_t *row);
-
-// What the columns mean, which device won, and whether `auto` found it.
-void bench_print_verdict(const json_t *rows);
+void bench_print_conversion_heading(void);
+void bench_print_conversion(const json_t *row);
 
 // "" unless the row has a string there.
 const char *bench_text(const json_t *row, const char *key);
 
-// The table of conversions, for the page too. Its first columns are text, and the rest figures.
+// For the page too. The first columns are text, and the rest figures.
 enum { TEXT_COLUMNS = 3, COLUMNS = 8, CELL_BYTES = 48, VERDICT_BYTES = 256 };
 extern const char bench_legend[];
 const char *bench_heading(size_t column);

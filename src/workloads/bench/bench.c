@@ -5,42 +5,32 @@
 #include "engine/base/error.h"
 #include "engine/base/file.h"
 #include "engine/base/settings.h"
+#include "engine/base/sizes.h"
+#include "engine/device/cpu/cpu.h"
 #include "engine/plan/plan.h"
+#include "workloads/bench/applications.h"
+#include "workloads/science/apps.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
-static const levada_setting known_settings[] = {{"size", "64e6"}, {"repeats", "3"}, {0}};
-static const levada_setting known_options[] = {{"device"}, {"transfer"}, {"threads"}, {0}};
+#define BRIEF_SIZE_BYTES 16000000 // For the conversions of a run of everything.
 
-static levada_status tell(const bench *self, const char *json, levada_error *error) {
-  if (self->visit(self->context, json)) return LEVADA_OK;
-  return levada_fail(error, LEVADA_INTERRUPTED, "the run was interrupted");
-}
+enum { MOST_APPS = 16 };
 
-levada_status bench_go_on(const bench *self, levada_error *error) { return tell(self, NULL, error); }
+static const levada_setting known_settings[] = {{"size", "64e6"}, {"repeats", "3"}, {"scale"}, {0}};
 
-levada_status bench_report(const bench *self, json_t *row, levada_error *error) {
-  if (row && !json_object_get(row, "kind")) json_object_set_new(row, "kind", json_string("workload"));
-  char *json = row ? json_dumps(row, JSON_REAL_PRECISION(6)) : NULL;
-  json_decref(row);
-  if (!json) return fail_memory(error, "a benchmark's row");
-  levada_status status = tell(self, json, error);
-  free(json);
-  return status;
-}
+levada_status bench_training(const bench *self, levada_error *error) __attribute__((weak));
+levada_status bench_inference(const bench *self, levada_error *error) __attribute__((weak));
+levada_status bench_network(const bench *self, levada_error *error) __attribute__((weak));
 
-levada_status bench_note(const bench *self, levada_error *error, const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  json_t *words = json_vsprintf(format, arguments);
-  va_end(arguments);
-  return bench_report(self, json_pack("{s:s, s:o}", "kind", "note", "text", words), error);
-}
+static const struct {
+  const char *name;
+  levada_status (*run)(const bench *self, levada_error *error);
+} workloads[] = {{"train", bench_training}, {"infer", bench_inference}, {"cal", bench_network}};
 
 levada_status bench_options(const bench *self, const bench_device *device, levada_settings **out_options,
                             levada_error *error) {
@@ -53,37 +43,75 @@ bool bench_is_emulated(const bench_device *device) {
   return info->address.backend != DEVICE_CPU && strcmp(info->kind, "cpu") == 0;
 }
 
-static bool is_called(const convert_task *task, const char *name) {
-  return !name || strcasecmp(name, "convert") == 0 || strcasecmp(name, task->from) == 0 ||
-         strcasecmp(name, task->transform->type.name) == 0;
+// No name calls for everything.
+static bool calls(const char *name, const char *own, const char *group) {
+  return !name || strcasecmp(name, own) == 0 || (group && strcasecmp(name, group) == 0);
 }
 
-static levada_status check_name(const char *name, levada_error *error) {
+static bool calls_task(const char *name, const convert_task *task) {
+  return calls(name, task->from, "convert") || calls(name, task->transform->type.name, NULL);
+}
+
+static levada_status check_name(bench *self, const char *name, levada_error *error) {
+  (void)self;
   text all = {0};
-  const convert_task *task = NULL;
-  for (size_t i = 0; (task = convert_task_at(i)) && !is_called(task, name); i++) text_append(&all, ", %s", task->from);
-  if (!task) levada_fail(error, LEVADA_INVALID, "no benchmark is named '%.60s': expected convert%s", name, all.data);
+  bool found = calls(name, "features", "science");
+  for (size_t i = 0; science_app_at(i); i++) {
+    found |= calls(name, science_app_at(i)->type.name, NULL);
+    text_append(&all, ", %s", science_app_at(i)->type.name);
+  }
+  text_append(&all, ", features");
+  for (size_t i = 0; i < COUNT_OF(workloads); i++) {
+    found |= calls(name, workloads[i].name, NULL);
+    text_append(&all, ", %s", workloads[i].name);
+  }
+  text_append(&all, ", convert");
+  for (size_t i = 0; convert_task_at(i); i++) {
+    found |= calls_task(name, convert_task_at(i));
+    text_append(&all, ", %s", convert_task_at(i)->from);
+  }
+  if (!found) levada_fail(error, LEVADA_INVALID, "no benchmark is named '%.60s': expected science%s", name, all.data);
   text_deinit(&all);
-  return task ? LEVADA_OK : LEVADA_INVALID;
+  return found ? LEVADA_OK : LEVADA_INVALID;
+}
+
+static levada_status take_settings(bench *self, const levada_settings *given, const levada_settings *all,
+                                   levada_error *error) {
+  int64_t size = 0, repeats = 0;
+  TRY(levada_settings_integer(all, "size", 1000, INT64_C(100000000000), &size, error));
+  TRY(levada_settings_integer(all, "repeats", 1, BENCH_MOST_REPEATS, &repeats, error));
+  if (levada_settings_get(all, "scale")) TRY(levada_settings_number(all, "scale", 1.0 / 64, 256, &self->scale, error));
+  self->size_bytes = self->named ? (uint64_t)size : BRIEF_SIZE_BYTES;
+  self->repeats = (size_t)repeats;
+  self->trial_repeats = levada_settings_get(given, "repeats") ? self->repeats : 0;
+  return LEVADA_OK;
+}
+
+static levada_status take_options(bench *self, levada_error *error) {
+  const char *key = NULL, *value = NULL;
+  int64_t threads = INT32_MAX;
+  transfer scheme = TRANSFER_AUTO;
+  for (size_t i = 0; settings_entry(self->options, i, &key, &value); i++)
+    if (strcmp(key, "threads") == 0)
+      TRY(levada_settings_integer(self->options, key, 1, INT32_MAX, &threads, error));
+    else if (strcmp(key, "transfer") == 0)
+      TRY(transfer_parse(value, &scheme, error));
+    else if (strcmp(key, "device") != 0 && strncmp(key, PLAN_FEATURE_PREFIX, strlen(PLAN_FEATURE_PREFIX)) != 0)
+      return levada_fail(error, LEVADA_INVALID,
+                         "a benchmark has no option '%.80s': expected device, transfer, threads or feature.NAME", key);
+  self->threads = size_min((size_t)threads, cpu_cores());
+  feature_set on = 0, off = 0;
+  TRY(plan_read_features(self->options, &on, &off, error));
+  self->features = (FEATURES_USUAL | on) & ~off;
+  return LEVADA_OK;
 }
 
 static levada_status take_arguments(bench *self, const levada_settings *settings, levada_error *error) {
-  levada_settings *all = NULL, *options = NULL;
-  int64_t size = 0, repeats = 0, threads = 0;
-  transfer scheme = TRANSFER_AUTO;
+  levada_settings *all = NULL;
   levada_status status = settings_resolve(known_settings, settings, "a benchmark", &all, error);
-  if (status == LEVADA_OK) status = settings_resolve(known_options, self->options, "a benchmark", &options, error);
-  if (status == LEVADA_OK) status = levada_settings_integer(all, "size", 1000, INT64_C(100000000000), &size, error);
-  if (status == LEVADA_OK) status = levada_settings_integer(all, "repeats", 1, BENCH_MOST_REPEATS, &repeats, error);
-  if (status == LEVADA_OK && levada_settings_get(options, "threads"))
-    status = levada_settings_integer(options, "threads", 1, INT32_MAX, &threads, error);
-  if (status == LEVADA_OK && levada_settings_get(options, "transfer"))
-    status = transfer_parse(levada_settings_get(options, "transfer"), &scheme, error);
+  if (status == LEVADA_OK) status = take_settings(self, settings, all, error);
   levada_settings_destroy(all);
-  levada_settings_destroy(options);
-  self->size_bytes = (uint64_t)size;
-  self->repeats = (size_t)repeats;
-  return status;
+  return status == LEVADA_OK ? take_options(self, error) : status;
 }
 
 static levada_status open_device(bench *self, device_address address, uint64_t driver_ns, levada_error *error) {
@@ -112,17 +140,49 @@ static levada_status open_devices(bench *self, levada_error *error) {
   return LEVADA_OK;
 }
 
+static levada_status run_conversions(bench *self, const char *name, levada_error *error) {
+  for (size_t i = 0; convert_task_at(i); i++)
+    if (calls_task(name, convert_task_at(i))) TRY(bench_conversion(self, convert_task_at(i), error));
+  TRY(bench_note_left_out(self, "convert", "", error));
+  if (self->named) return LEVADA_OK;
+  return bench_note(self, error,
+                    "conversions had a small input and one transfer scheme; 'levada bench convert' goes deeper");
+}
+
+static levada_status run_named(bench *self, const char *name, levada_error *error) {
+  const science_app *apps[MOST_APPS + 1] = {0};
+  for (size_t i = 0; i < MOST_APPS && (apps[i] = science_app_at(i)); i++)
+    if (calls(name, apps[i]->type.name, "science")) TRY(bench_science(self, apps[i], error));
+  TRY(bench_note_left_out(self, "science", "", error));
+  for (size_t i = 0; i < COUNT_OF(workloads); i++)
+    if (workloads[i].run && calls(name, workloads[i].name, NULL)) TRY(workloads[i].run(self, error));
+  if (calls(name, "features", NULL)) TRY(bench_features(self, apps, error));
+  TRY(bench_note_left_out(self, "features", "applications of ", error));
+  return run_conversions(self, name, error);
+}
+
+static levada_status for_each_name(bench *self, const char *names,
+                                   levada_status (*step)(bench *, const char *, levada_error *), levada_error *error) {
+  if (!names) return step(self, NULL, error);
+  for (const char *at = names;; at++) {
+    char name[64];
+    size_t length = strcspn(at, ",");
+    snprintf(name, sizeof name, "%.*s", (int)size_min(length, sizeof name - 1), at);
+    TRY(step(self, name, error));
+    at += length;
+    if (!*at) return LEVADA_OK;
+  }
+}
+
 // Files in memory leave the disk out of the times.
-static levada_status run_in_folder(bench *self, const char *name, levada_error *error) {
+static levada_status run_in_folder(bench *self, const char *names, levada_error *error) {
   const char *parent = getenv("TMPDIR");
   if (!parent || !*parent) parent = access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp";
   char *folder = file_join(parent, "levada-bench-XXXXXX");
   if (!folder) return fail_memory(error, "a folder");
   self->folder = mkdtemp(folder);
-  levada_status status = self->folder ? LEVADA_OK : fail_io(error, "make a folder in", parent, errno);
-  const convert_task *task = NULL;
-  for (size_t i = 0; status == LEVADA_OK && (task = convert_task_at(i)); i++)
-    if (is_called(task, name)) status = bench_conversion(self, task, error);
+  levada_status status =
+      self->folder ? for_each_name(self, names, run_named, error) : fail_io(error, "make a folder in", parent, errno);
   if (self->folder) rmdir(folder);
   free(folder);
   return status;
@@ -130,12 +190,19 @@ static levada_status run_in_folder(bench *self, const char *name, levada_error *
 
 levada_status levada_bench(const char *name, const levada_settings *settings, const levada_settings *options,
                            levada_bench_visitor *visit, void *context, levada_error *error) {
-  bench self = {.named = name != NULL, .options = options, .visit = visit, .context = context};
-  TRY(check_name(name, error));
+  if (!name && levada_settings_get(settings, "size")) name = "convert"; // Nothing else has that setting.
+  bench self = {.named = name != NULL, .begin_ns = clock_ns(), .options = options, .visit = visit, .context = context};
+  TRY(for_each_name(&self, name, check_name, error));
   TRY(take_arguments(&self, settings, error));
   if (!visit) return LEVADA_OK;
   levada_status status = open_devices(&self, error);
   if (status == LEVADA_OK) status = run_in_folder(&self, name, error);
-  for (size_t d = 0; d < self.device_count; d++) device_close(self.devices[d].open);
-  return status;
+  bench_forget_trials(&self);
+  for (size_t d = 0; d < self.device_count; d++) {
+    device_close(self.devices[d].open);
+    text_deinit(&self.devices[d].left_out);
+  }
+  return status == LEVADA_OK && self.fault.status != LEVADA_OK
+             ? levada_fail(error, self.fault.status, "%s", self.fault.message)
+             : status;
 }

@@ -16,7 +16,7 @@
 #define REFERENCE_CHUNK_BYTES "50021"
 
 typedef struct trial {
-  const bench *bench;
+  bench *bench;
   const convert_task *task;
   char *in, *out;
   uint64_t size_bytes, digest;
@@ -127,28 +127,32 @@ static levada_status add_row(trial *self, const bench_device *device, transfer s
   if (info) json_object_set_new(row, "device_name", json_string(info->name));
   levada_error cause;
   levada_status status = time_runs(self, device ? device->open_seconds : 0, row, &cause);
-  if (status == LEVADA_OK && device) status = time_transform(self, &device->bus, row, &cause);
+  bool thorough = device && (self->bench->named || !bench_is_emulated(device));
+  if (status == LEVADA_OK && thorough) status = time_transform(self, &device->bus, row, &cause);
   if (status == LEVADA_OK) return bench_report(self->bench, row, error);
   json_decref(row);
   return levada_fail(error, status, "%s on %s, by %s: %s", self->task->from, id, transfer_name(scheme), cause.message);
 }
 
 static levada_status add_rows(trial *self, levada_error *error) {
-  const bench *all = self->bench;
+  bench *all = self->bench;
   const char *name = levada_settings_get(all->options, "transfer");
   transfer only = TRANSFER_AUTO;
   if (name) TRY(transfer_parse(name, &only, error));
+  if (only == TRANSFER_AUTO && !all->named) only = TRANSFER_PINNED;
   for (const bench_device *device = all->devices; device < all->devices + all->device_count; device++) {
     bool on_host = device_describe(device->open)->address.backend == DEVICE_CPU;
     if (on_host) TRY(add_row(self, device, TRANSFER_AUTO, error));
-    for (transfer scheme = TRANSFER_COPY; !on_host && self->task->transform->sources && scheme < TRANSFER_COUNT;
-         scheme++)
+    if (on_host || !self->task->transform->sources) continue;
+    bool late = bench_is_late(all, BENCH_CONVERSIONS_SECONDS);
+    if (late) bench_leave_out(all, device, self->task->from);
+    for (transfer scheme = TRANSFER_COPY; !late && scheme < TRANSFER_COUNT; scheme++)
       if (only == TRANSFER_AUTO || only == scheme) TRY(add_row(self, device, scheme, error));
   }
   return all->narrowed ? LEVADA_OK : add_row(self, NULL, TRANSFER_AUTO, error);
 }
 
-levada_status bench_conversion(const bench *self, const convert_task *task, levada_error *error) {
+levada_status bench_conversion(bench *self, const convert_task *task, levada_error *error) {
   char name[32];
   snprintf(name, sizeof name, "out%.*s", (int)strcspn(task->to_endings, "|"), task->to_endings);
   trial one = {self, task, file_join(self->folder, "in"), file_join(self->folder, name)};
