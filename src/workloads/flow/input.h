@@ -56,7 +56,8 @@ levada_status input_begin_text(input *self, levada_error *error);
 levada_status input_lines(input *self, uint8_t *to, size_t wanted, size_t room, size_t *out_size, levada_error *error);
 
 // For a format that must seek, before anything is read: gives a descriptor of the unpacked bytes, which `self` owns.
-// Those of a pipe or gzip are first copied to a nameless file in $TMPDIR. The size is then known.
+// Those of a pipe or gzip are first copied to a nameless file in $TMPDIR. The size is then known. Called later, it
+// copies only what is left, and offsets then count from there.
 levada_status input_file(input *self, int *out_descriptor, levada_error *error);
 
 // After input_file. Refuses a range that passes the end, as input_exact does.

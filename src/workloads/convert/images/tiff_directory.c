@@ -1,47 +1,12 @@
 #include "workloads/convert/images/tiff_directory.h"
 
 #include "engine/base/error.h"
-#include "engine/device/library.h"
 
-#include <pthread.h>
 #include <stdlib.h>
-#include <tiffio.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "offsets and pixels are written as they lie in memory");
 
 enum { STRIP_BYTES = 256 << 10, MOST_STRIPS = 1 << 14, ENTRIES_BYTES = 256 };
-
-#define TIFF_FUNCTIONS(X)                                                                                              \
-  X(ClientOpen)                                                                                                        \
-  X(Cleanup) X(SetField) X(WriteRawStrip) X(WriteDirectory) X(DataWidth) X(SetErrorHandler) X(SetWarningHandler)
-
-typedef struct tiff_api {
-#define X(name) __typeof__(TIFF##name) *name;
-  TIFF_FUNCTIONS(X)
-#undef X
-} tiff_api;
-
-static tiff_api tiff;
-static levada_error outcome;
-
-static void load(void) {
-  static const library_symbol symbols[] = {
-#define X(name) {"TIFF" #name, offsetof(tiff_api, name)},
-      TIFF_FUNCTIONS(X)
-#undef X
-  };
-  void *handle = NULL;
-  const char *names[] = {"libtiff.so.6", "libtiff.so.5", NULL};
-  if (library_open("libtiff", names, symbols, COUNT_OF(symbols), &tiff, &handle, &outcome) != LEVADA_OK)
-    levada_fail(&outcome, LEVADA_FAILED, "%s; to write TIFF, install the package libtiff6 (or libtiff)",
-                outcome.message);
-}
-
-levada_status tiff_load(levada_error *error) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, load);
-  return library_outcome(&outcome, error);
-}
 
 static uint32_t strip_rows(const page_shape *shape) {
   size_t rows = size_max(STRIP_BYTES / page_row_bytes(shape), divide_up(shape->height, MOST_STRIPS));
@@ -100,36 +65,31 @@ static bool set_tags(TIFF *page, const page_shape *shape, const char *label) {
       {TIFFTAG_RESOLUTIONUNIT, RESUNIT_NONE},
   };
   for (size_t i = 0; i < COUNT_OF(numbers); i++)
-    if (!tiff.SetField(page, numbers[i][0], numbers[i][1])) return false;
-  return tiff.SetField(page, TIFFTAG_XRESOLUTION, 1.0) && tiff.SetField(page, TIFFTAG_YRESOLUTION, 1.0) &&
-         (!*label || tiff.SetField(page, TIFFTAG_PAGENAME, label));
+    if (!libtiff.SetField(page, numbers[i][0], numbers[i][1])) return false;
+  return libtiff.SetField(page, TIFFTAG_XRESOLUTION, 1.0) && libtiff.SetField(page, TIFFTAG_YRESOLUTION, 1.0) &&
+         (!*label || libtiff.SetField(page, TIFFTAG_PAGENAME, label));
 }
 
 static bool write_draft(tiff_directory *self, draft *file, const char *label) {
-  TIFF *page = tiff.ClientOpen("page", self->big ? "w8" : "w", file, draft_read, draft_write, draft_seek, draft_close,
-                               draft_size, NULL, NULL);
+  TIFF *page = libtiff.ClientOpen("page", self->big ? "w8" : "w", file, draft_read, draft_write, draft_seek,
+                                  draft_close, draft_size, NULL, NULL);
   if (!page) return false;
   self->pixels_at = file->size_bytes;
   bool done = set_tags(page, &self->shape, label);
   uint64_t left = page_bytes(&self->shape), step = strip_rows(&self->shape) * page_row_bytes(&self->shape);
   // libtiff hands a raw strip to draft_write unread, so any address will do.
   for (uint32_t strip = 0; done && left > 0; strip++, left -= size_min(step, left))
-    done = tiff.WriteRawStrip(page, strip, file, (tmsize_t)size_min(step, left)) > 0;
+    done = libtiff.WriteRawStrip(page, strip, file, (tmsize_t)size_min(step, left)) > 0;
   self->at = file->kept_at = round_up(file->size_bytes, 2);
-  done = done && tiff.WriteDirectory(page);
-  tiff.Cleanup(page);
+  done = done && libtiff.WriteDirectory(page);
+  libtiff.Cleanup(page);
   return done;
 }
 
-// libtiff's handlers print, and belong to the whole process.
 static bool write_quietly(tiff_directory *self, draft *file, const char *label) {
-  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-  pthread_mutex_lock(&lock);
-  TIFFErrorHandler errors = tiff.SetErrorHandler(NULL), warnings = tiff.SetWarningHandler(NULL);
+  tiff_enter();
   bool done = write_draft(self, file, label);
-  tiff.SetErrorHandler(errors);
-  tiff.SetWarningHandler(warnings);
-  pthread_mutex_unlock(&lock);
+  tiff_leave();
   return done;
 }
 
@@ -147,7 +107,7 @@ static bool find_places(tiff_directory *self) {
   self->next = first + entries * entry_bytes;
   for (size_t entry = first; entry < self->next; entry += entry_bytes) {
     size_t tag = number_at(self, entry, 2), count = number_at(self, entry + 4, word), values = entry + 4 + word;
-    size_t width = tiff.DataWidth((TIFFDataType)number_at(self, entry + 2, 2));
+    size_t width = libtiff.DataWidth((TIFFDataType)number_at(self, entry + 2, 2));
     if (count * width > word) {
       self->links[self->link_count++] = values;
       values = number_at(self, values, word) - self->at;

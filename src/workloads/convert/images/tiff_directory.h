@@ -4,11 +4,12 @@
 #define LEVADA_IMAGES_TIFF_DIRECTORY_H
 
 #include "workloads/convert/images/pages.h"
+#include "workloads/convert/images/tiff_library.h"
 
 // The first pixel follows a header of this size, in either kind of TIFF.
 enum { TIFF_HEADER_BYTES = 16 };
 
-// Starts as `{0}`.
+// Starts as `{0}`. Call tiff_load first.
 typedef struct tiff_directory {
   page_shape shape;
   size_t label_length;
@@ -20,9 +21,6 @@ typedef struct tiff_directory {
   size_t strip_count;
   size_t links[16], link_count; // Where the offsets of values that do not fit in their entries are.
 } tiff_directory;
-
-// Opens libtiff, once. Call it before the rest.
-levada_status tiff_load(levada_error *error);
 
 // No directory of a classic TIFF is larger.
 uint64_t tiff_directory_bound(const page_shape *shape, size_t label_length);

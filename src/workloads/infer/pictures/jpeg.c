@@ -38,7 +38,7 @@ typedef struct decoder {
   struct jpeg_error_mgr errors;
   struct jpeg_progress_mgr progress;
   FILE *file;
-  canvas *target;
+  const jpeg_sink *target;
   uint8_t *row;
   jmp_buf escape;
   levada_error *error;
@@ -94,16 +94,19 @@ static levada_status decode(decoder *self) {
   jpeg.stdio_src(reader, self->file);
   jpeg.save_markers(reader, EXIF_MARKER, 0xFFFF);
   jpeg.read_header(reader, TRUE);
-  TRY(canvas_begin(self->target, reader->image_width, reader->image_height, find_orientation(self), self->error));
-  bool inks = reader->num_components == 4;
-  reader->out_color_space = inks ? JCS_CMYK : JCS_RGB;
+  const jpeg_sink *sink = self->target;
+  bool inks = reader->num_components == 4, grey = sink->keeps_grey && reader->num_components == 1;
+  jpeg_header header = {reader->image_width, reader->image_height, grey ? 1 : 3, find_orientation(self)};
+  TRY(sink->begin(sink->context, &header, self->error));
+  if (!sink->take) return LEVADA_OK;
+  reader->out_color_space = inks ? JCS_CMYK : grey ? JCS_GRAYSCALE : JCS_RGB;
   jpeg.start_decompress(reader);
   self->row = calloc(reader->output_width, 4);
   if (!self->row) return fail_memory(self->error, self->target->path);
   for (size_t y = 0; y < reader->output_height; y++) {
     jpeg.read_scanlines(reader, &self->row, 1);
     if (inks) drop_inks(self->row, reader->output_width);
-    canvas_take(self->target, y, self->row);
+    sink->take(sink->context, y, self->row);
   }
   jpeg.finish_decompress(reader);
   return LEVADA_OK;
@@ -114,7 +117,7 @@ static levada_status decode_guarded(decoder *self) {
   return decode(self);
 }
 
-levada_status decode_jpeg(FILE *file, canvas *target, levada_error *error) {
+levada_status decode_jpeg_rows(FILE *file, const jpeg_sink *target, levada_error *error) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, load);
   TRY(library_outcome(&load_outcome, error));
@@ -126,4 +129,14 @@ levada_status decode_jpeg(FILE *file, canvas *target, levada_error *error) {
   jpeg.destroy_decompress(&self.reader);
   free(self.row);
   return status;
+}
+
+static levada_status begin_canvas(void *target, const jpeg_header *header, levada_error *error) {
+  return canvas_begin(target, header->width, header->height, header->orientation, error);
+}
+
+static void fill_canvas(void *target, size_t row, uint8_t *pixels) { canvas_take(target, row, pixels); }
+
+levada_status decode_jpeg(FILE *file, canvas *target, levada_error *error) {
+  return decode_jpeg_rows(file, &(jpeg_sink){target->path, target, begin_canvas, fill_canvas}, error);
 }

@@ -64,8 +64,15 @@ typedef struct array_encoder {
   void (*close)(array_writer *self); // Also follows an `open` that failed.
 } array_encoder;
 
-extern const array_decoder decode_npy;
-extern const array_encoder encode_npy;
+extern const array_decoder npy_decoder, png_decoder, jpeg_decoder, tiff_decoder, wav_decoder, csv_decoder,
+    stack_decoder;
+extern const array_encoder npy_encoder, png_encoder, tiff_encoder, wav_encoder, csv_encoder, tsv_encoder;
+
+// Appends bytes as they are, and does not copy many.
+levada_status array_put_bytes(array_writer *writer, const void *data, size_t size_bytes, levada_error *error);
+
+// Elements from `first` on. Only 64-bit integers may be rounded.
+void array_widen(levada_dtype dtype, const void *data, size_t first, size_t count, double *to);
 
 // Refuses a shape that memory cannot hold, before anything is allocated for it.
 levada_status array_check_room(const char *name, const levada_shape *shape, levada_error *error);

@@ -92,7 +92,7 @@ static levada_status open_reader(array_reader *self, levada_error *error) {
   return array_check_room(self->name, &layout->shape, error);
 }
 
-const array_decoder decode_npy = {recognise, sizeof(npy_reader), open_reader, read_npy, read_fortran};
+const array_decoder npy_decoder = {recognise, sizeof(npy_reader), open_reader, read_npy, read_fortran};
 
 static levada_status open_writer(array_writer *self, levada_error *error) {
   const levada_shape *shape = &self->form.shape;
@@ -108,10 +108,7 @@ static levada_status open_writer(array_writer *self, levada_error *error) {
 }
 
 static levada_status write_npy(array_writer *self, const void *data, size_t count, levada_error *error) {
-  size_t bytes = count * dtype_bytes(self->form.shape.dtype);
-  if (bytes < SCRATCH_BYTES) return output_write(self->output, data, bytes, error);
-  TRY(output_lend(self->output, data, bytes, error));
-  return output_drain(self->output, error);
+  return array_put_bytes(self, data, count * dtype_bytes(self->form.shape.dtype), error);
 }
 
-const array_encoder encode_npy = {{".npy"}, .open = open_writer, .write = write_npy};
+const array_encoder npy_encoder = {{".npy"}, .open = open_writer, .write = write_npy};

@@ -1,8 +1,10 @@
 #include "workloads/science/arrays/format.h"
 
+#include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-static const array_decoder *const decoders[] = {&decode_npy};
+static const array_decoder *const decoders[] = {&npy_decoder, &png_decoder, &jpeg_decoder, &tiff_decoder, &wav_decoder};
 
 levada_status array_check_room(const char *name, const levada_shape *shape, levada_error *error) {
   size_t bytes = 0, memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
@@ -11,8 +13,23 @@ levada_status array_check_room(const char *name, const levada_shape *shape, leva
                      shape_describe(shape).text, (double)memory / (1 << 30));
 }
 
+static levada_status open_input(array_reader *self, levada_error *error) {
+  // To unpack these would not help, so they are left for the reader of text to refuse.
+  const char *ending = strrchr(self->path, '.');
+  bool zip = ending && (!strcasecmp(ending, ".npz") || !strcasecmp(ending, ".xlsx") || !strcasecmp(ending, ".ods"));
+  levada_status status = input_open(self->path, !zip, &self->input, error);
+  char *foreign = status != LEVADA_OK && error ? strstr(error->message, ", or set gzip=") : NULL;
+  if (foreign) *foreign = 0; // There is no such setting here.
+  return status;
+}
+
 static levada_status choose_decoder(array_reader *self, levada_error *error) {
-  TRY(input_open(self->path, true, &self->input, error));
+  struct stat about;
+  if (strcmp(self->path, "-") != 0 && stat(self->path, &about) == 0 && S_ISDIR(about.st_mode)) {
+    self->decoder = &stack_decoder;
+    return LEVADA_OK;
+  }
+  TRY(open_input(self, error));
   self->name = input_name(self->input);
   uint8_t start[ARRAY_MARK_BYTES] = {0};
   const uint8_t *data = NULL;
@@ -20,9 +37,10 @@ static levada_status choose_decoder(array_reader *self, levada_error *error) {
   TRY(input_peek(self->input, sizeof start, &data, &size, error));
   if (!size) return levada_fail(error, LEVADA_INVALID, "%s is empty", self->name);
   memcpy(start, data, size);
-  for (size_t i = 0; i < COUNT_OF(decoders) && !self->decoder; i++)
+  self->decoder = &csv_decoder; // Text has no mark.
+  for (size_t i = 0; i < COUNT_OF(decoders); i++)
     if (decoders[i]->recognise(start)) self->decoder = decoders[i];
-  return self->decoder ? LEVADA_OK : levada_fail(error, LEVADA_INVALID, "%s is not a .npy file", self->name);
+  return LEVADA_OK;
 }
 
 static levada_status begin(array_reader *self, const char *path, levada_error *error) {

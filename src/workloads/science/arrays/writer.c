@@ -2,7 +2,35 @@
 
 #include <strings.h>
 
-static const array_encoder *const encoders[] = {&encode_npy};
+static const array_encoder *const encoders[] = {&npy_encoder, &png_encoder, &tiff_encoder,
+                                                &wav_encoder, &csv_encoder, &tsv_encoder};
+
+#define WIDEN(dtype, type)                                                                                             \
+  case dtype:                                                                                                          \
+    for (size_t i = 0; i < count; i++) to[i] = (double)((const type *)data)[first + i];                                \
+    break
+
+void array_widen(levada_dtype dtype, const void *data, size_t first, size_t count, double *to) {
+  switch (dtype) {
+    WIDEN(LEVADA_F32, float);
+    WIDEN(LEVADA_F64, double);
+    WIDEN(LEVADA_I8, int8_t);
+    WIDEN(LEVADA_I16, int16_t);
+    WIDEN(LEVADA_I32, int32_t);
+    WIDEN(LEVADA_I64, int64_t);
+    WIDEN(LEVADA_U8, uint8_t);
+    WIDEN(LEVADA_U16, uint16_t);
+    WIDEN(LEVADA_U32, uint32_t);
+    WIDEN(LEVADA_U64, uint64_t);
+  }
+}
+
+levada_status array_put_bytes(array_writer *writer, const void *data, size_t size_bytes, levada_error *error) {
+  enum { LEAST_LENT_BYTES = 1 << 16 };
+  if (size_bytes < LEAST_LENT_BYTES) return output_write(writer->output, data, size_bytes, error);
+  TRY(output_lend(writer->output, data, size_bytes, error));
+  return output_drain(writer->output, error);
+}
 
 static const array_encoder *find_encoder(const char *path) {
   const char *ending = strcmp(path, "-") == 0 ? ".csv" : strrchr(path, '.');
