@@ -1,0 +1,9 @@
+#include "workloads/science/iir/lanes.h"
+
+typedef double real;
+typedef doubles reals;
+#define REALS(name) doubles_##name
+
+#include "workloads/science/iir/lanes_body.h"
+
+const iir_lanes SIMD_NAME(iir_double_lanes) = {BUNDLE, run, carry, keep};
