@@ -1,6 +1,7 @@
 """`level-set` beside its closed form by SciPy, OpenCV and CuPy."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ def make(scale: float, rng: np.random.Generator) -> Problem:
 def closed_form(xp: Any, label: Callable[[Any], Any], problem: Problem) -> Callable[[], Any]:
     """Labels the whole image for what is within a range, and only a box round the seed for what is beyond it."""
     image, seeds = xp.asarray(problem.data), xp.asarray(problem.settings["seeds"])
+    each_of: Any = ThreadPoolExecutor(len(RANGES)).map if xp is np else map
 
     def region(wanted: int, low: int, high: int, out: Any) -> None:
         seed, within = seeds == wanted, (image >= low) & (image <= high)
@@ -50,8 +52,7 @@ def closed_form(xp: Any, label: Callable[[Any], Any], problem: Problem) -> Calla
 
     def run() -> Any:
         masks = xp.empty((len(RANGES), *image.shape), np.uint8)
-        for row, mask in zip(RANGES, masks, strict=True):
-            region(*row, mask)
+        list(each_of(lambda row, mask: region(row[0], row[1], row[2], mask), RANGES, masks))
         return masks
 
     return run

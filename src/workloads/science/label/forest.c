@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 // Strips are stitched one after another, so they are few and tall.
-enum { STRIP_LEAST_ROWS = 32, STRIP_LEAST_PIXELS = 1 << 16, MOST_STRIPS = 64 };
+enum { STRIP_LEAST_ROWS = 64, STRIP_LEAST_PIXELS = 1 << 16, MOST_STRIPS = 64 };
 
 levada_status forest_check(const char *origin, size_t height, size_t width, levada_error *error) {
   // A checkerboard needs a label for every other pixel, and an accelerator has 16 for each 32 pixels of a row.

@@ -47,12 +47,46 @@ typedef struct descent {
   bool linking;
 } descent;
 
+#if SIMD_BYTES == 64
+// For each of 16 pixels, the label of the last run that starts at or before it. `labels` points at the one before them.
+INLINE __m512i spread(uint64_t starts, const uint32_t *labels) {
+  const uint64_t nibbles = 0x1111111111111111U;
+  __m512i counts = _mm512_castsi128_si512(_mm_cvtsi64_si128((int64_t)(_pdep_u64(starts, nibbles) * nibbles)));
+  counts = _mm512_permutexvar_epi32(_mm512_setr_epi32(0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1), counts);
+  counts = _mm512_srlv_epi32(counts, _mm512_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28, 0, 4, 8, 12, 16, 20, 24, 28));
+  return _mm512_permutexvar_epi32(counts, _mm512_loadu_si512(labels));
+}
+
+// As `inherit`, without a branch for each run.
+INLINE void inherit_many(descent *pass, const meeting *at, uint64_t events, const uint32_t *above, uint32_t *labels) {
+  uint64_t lonely = events & ~at->contacts, starts = at->starts_above;
+  for (size_t x = 0; x < 64; x += 16, events >>= 16, lonely >>= 16, starts >>= 16) {
+    ints fresh = (ints){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} + (int32_t)pass->fresh;
+    if (pass->linking)
+      ints_store((int32_t *)pass->parents + pass->fresh, fresh);
+    else
+      fresh = ints_load((const int32_t *)pass->parents + pass->fresh) & INT32_MAX;
+    __m512i all = _mm512_mask_expand_epi32(spread(starts, above), (__mmask16)lonely, (__m512i)fresh);
+    _mm512_storeu_si512(labels, _mm512_maskz_compress_epi32((__mmask16)events, all));
+    pass->fresh += ones(lonely & 0xffff);
+    above += ones(starts & 0xffff);
+    labels += ones(events & 0xffff);
+  }
+}
+#endif
+
 // Labels a run for each bit of `events`. `above` points at the label of the last run that starts before this word.
 INLINE void inherit(descent *pass, const meeting *at, uint64_t events, const uint32_t *above, uint32_t *labels) {
   if (events == at->starts_above && !(events & ~at->contacts)) {
     memcpy(labels, above + 1, 32 * sizeof *labels);
     return;
   }
+#if SIMD_BYTES == 64
+  if (ones(events) > 2) {
+    inherit_many(pass, at, events, above, labels);
+    return;
+  }
+#endif
   uint32_t fresh = pass->fresh;
   for (; events; events &= events - 1) {
     uint32_t touches = (uint32_t)(at->contacts >> __builtin_ctzll(events)) & 1;
@@ -148,7 +182,7 @@ static descent start_again(const forest *self, const forest_strip *strip) {
   return (descent){parents, strip->first, 0, false};
 }
 
-#if SIMD_BYTES > 16
+#if SIMD_BYTES == 32
 // For a byte, the count of its ones up to and including each bit, in four bits each.
 #define COUNTS_2(n) (n), (n) + 0x11111111U, (n) + 0x11111110U, (n) + 0x22222221U
 #define COUNTS_4(n) COUNTS_2(n), COUNTS_2((n) + 0x11111100U), COUNTS_2((n) + 0x11111000U), COUNTS_2((n) + 0x22222100U)
@@ -163,7 +197,12 @@ INLINE void paint_word(uint64_t word, uint64_t starts, const uint32_t *numbers, 
     for (size_t x = 0; x < 64; x += FLOAT_LANES) ints_store(pixels + x, all);
     return;
   }
-#if SIMD_BYTES > 16
+#if SIMD_BYTES == 64
+  for (size_t x = 0; x < 64; x += 16, word >>= 16, starts >>= 16) {
+    _mm512_storeu_si512(pixels + x, _mm512_maskz_mov_epi32((__mmask16)word, spread(starts, numbers)));
+    numbers += ones(starts & 0xffff);
+  }
+#elif SIMD_BYTES == 32
   const __m256i fours = _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28);
   const __m256i lanes = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
   for (size_t x = 0; x < 64; x += 8, word >>= 8, starts >>= 8) {
@@ -198,6 +237,18 @@ static void paint(const forest *self, const forest_strip *strip, const uint64_t 
   }
 }
 
+// Those of a word's `starts` whose runs have the number 0.
+INLINE uint64_t marked_starts(uint64_t starts, const uint32_t *numbers) {
+#if SIMD_BYTES == 64
+  __m512i low = _mm512_loadu_si512(numbers), high = _mm512_loadu_si512(numbers + 16);
+  return _pdep_u64(_mm512_testn_epi32_mask(low, low) | (uint64_t)_mm512_testn_epi32_mask(high, high) << 16, starts);
+#else
+  uint64_t marked = 0;
+  for (; starts; starts &= starts - 1) marked |= starts & (0 - starts) & (0 - (uint64_t)(*numbers++ == 0));
+  return marked;
+#endif
+}
+
 static void choose(const forest *self, const forest_strip *strip, const uint64_t *bits, uint64_t *chosen) {
   descent pass = start_again(self, strip);
   for (size_t y = 0; y < strip->rows; y++) {
@@ -205,10 +256,10 @@ static void choose(const forest *self, const forest_strip *strip, const uint64_t
     const uint32_t *numbers = descend(&pass, self, strip, y, bits + at);
     uint64_t before = 0, carry = 0;
     for (size_t i = at; i < at + self->words; before = bits[i++]) {
-      uint64_t marked = carry, cleared;
-      for (uint64_t starts = starts_of(bits[i], before); starts; starts &= starts - 1)
-        marked |= starts & (0 - starts) & (0 - (uint64_t)(*numbers++ == 0));
-      carry = __builtin_add_overflow(bits[i], marked, &cleared); // A carry from a run's start clears the run.
+      // A carry from a run's start clears the run.
+      uint64_t starts = starts_of(bits[i], before), cleared;
+      carry = __builtin_add_overflow(bits[i], marked_starts(starts, numbers) | carry, &cleared);
+      numbers += ones(starts);
       chosen[i] = bits[i] & ~cleared;
     }
   }
