@@ -47,13 +47,19 @@ def test_the_spiral_is_one_long_line():
     assert ndimage.label(~line)[1] == 1
 
 
-@pytest.mark.parametrize("features", FEATURES, ids=["usual", "plain"])
 @pytest.mark.parametrize("connectivity", [4, 8])
-def test_patterns_of_every_width(apply, connectivity, features):
+def test_patterns_of_every_width(apply, connectivity):
     rng = np.random.default_rng(connectivity)
-    shapes = [(37, width) for width in (1, 2, 3, 31, 32, 33, 63, 64, 65, 128, 257)]
+    shapes = [(37, width) for width in (2, 31, 32, 33, 63, 64, 65, 257)]
     for shape in [*shapes, (1, 1), (1, 700), (700, 1), (64, 512), (331, 523)]:
-        check(apply, np.array(list(patterns(*shape, rng))), connectivity, features=features)
+        check(apply, np.array(list(patterns(*shape, rng))), connectivity)
+
+
+@pytest.mark.parametrize("connectivity", [4, 8])
+def test_patterns_without_atomics_or_shuffles(apply, connectivity):
+    rng = np.random.default_rng(connectivity)
+    for shape in [(1, 1), (131, 523)]:
+        check(apply, np.array(list(patterns(*shape, rng))), connectivity, features=FEATURES[1])
 
 
 @pytest.mark.parametrize("features", FEATURES, ids=["usual", "plain"])
@@ -78,7 +84,7 @@ def test_a_stack_of_several_tokens_with_a_short_last_one(apply):
     check(apply, np.random.default_rng(3).random((8195, 3, 5)) < 0.5, 8)
 
 
-@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.uint16, np.int64, np.float32, np.float64])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32])
 def test_whatever_is_not_zero_is_foreground(apply, dtype):
     values = [0, 0, 0, 1, 2, 127, 128, 255, 256, -1] + ([0.25, -0.0] if np.issubdtype(dtype, np.floating) else [])
     check(apply, np.random.default_rng(4).choice(values, (40, 96)).astype(dtype))

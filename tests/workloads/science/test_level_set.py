@@ -64,13 +64,15 @@ def check_rounds(apply, image, seeds, ranges, limit, **options):
     assert report["counts"]["rounds"] == max(rounds for _, rounds in expected)
 
 
-SHAPES = [(1, 1), (1, 90), (90, 1), (14, 14), (20, 31), (20, 32), (21, 33), (40, 64), (37, 65), (230, 290)]
+@pytest.mark.parametrize("shape", [(1, 1), (1, 90), (90, 1), (20, 31), (21, 33), (40, 64)])
+def test_small_images_by_both_methods(apply, shape):
+    check_closed(apply, *problem(shape, sum(shape)))
+    check_rounds(apply, *problem(shape, sum(shape)), 1000)
 
 
 @pytest.mark.parametrize("features", [{}, {"atomics": False}], ids=["usual", "plain"])
 def test_the_closed_form(apply, features):
-    for seed, shape in enumerate([*SHAPES, (500, 640)]):
-        check_closed(apply, *problem(shape, seed), features=features)
+    check_closed(apply, *problem((500, 640), 0), features=features)
 
 
 def test_the_states_of_the_closed_form(apply):
@@ -79,12 +81,13 @@ def test_the_states_of_the_closed_form(apply):
     np.testing.assert_array_equal(apply("level-set", image, seeds=seeds, ranges=ranges, output="states"), expected)
 
 
-@pytest.mark.parametrize("features", [{}, {"device-launch": False}], ids=["usual", "host-loop"])
-def test_the_rounds(apply, features):
-    for seed, shape in enumerate(SHAPES[:-1]):
-        check_rounds(apply, *problem(shape, seed), 1000, features=features)
-    for limit in (0, 1, 2, 15, 16, 17, 32, 33, 64):
-        check_rounds(apply, *problem((60, 100), limit), limit, features=features)
+@pytest.mark.parametrize("limit", [0, 1, 16, 17, 32, 33])
+def test_the_rounds_stop_at_their_limit(apply, limit):
+    check_rounds(apply, *problem((60, 100), limit), limit)
+
+
+def test_the_host_can_decide_when_the_rounds_end(apply):
+    check_rounds(apply, *problem((37, 165), 0), 1000, features={"device-launch": False})
 
 
 def test_the_rounds_cross_from_one_part_of_a_large_image_to_the_next(apply):

@@ -174,7 +174,8 @@ static descent start_again(const forest *self, const forest_strip *strip) {
     uint32_t entry = parents[label];
     if (entry & FOREST_NUMBERED) continue;
     if (entry != known) {
-      for (known = entry; entry && !(entry & FOREST_NUMBERED);) entry = __atomic_load_n(parents + entry, __ATOMIC_RELAXED);
+      for (known = entry; entry && !(entry & FOREST_NUMBERED);)
+        entry = __atomic_load_n(parents + entry, __ATOMIC_RELAXED);
       number = entry | FOREST_NUMBERED;
     }
     __atomic_store_n(parents + label, number, __ATOMIC_RELAXED);

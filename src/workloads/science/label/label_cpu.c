@@ -16,7 +16,8 @@ typedef struct labeller {
 static levada_status init(void *state, const science_task *task, const science_site *site, levada_error *error) {
   labeller *self = state;
   const label_problem *problem = task->problem;
-  TRY(forest_init(&self->forest, problem->frames, problem->height, problem->width, problem->diagonal, site->isa, error));
+  TRY(forest_init(&self->forest, problem->frames, problem->height, problem->width, problem->diagonal, site->isa,
+                  error));
   self->packer = SIMD_PICK(band_code, site->isa);
   self->foreground = band_not_zero(LEVADA_U8);
   self->bits = malloc(problem->frames * problem->height * self->forest.words * sizeof *self->bits);

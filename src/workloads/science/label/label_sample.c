@@ -64,7 +64,7 @@ levada_status label_judge(const science_task *task, const void *in, const void *
   uint32_t *stack = malloc(pixels * (sizeof *stack + 1));
   if (!stack) return fail_memory(error, "checking the labels");
   uint8_t *left = (uint8_t *)(stack + pixels);
-  for (size_t frame = 0; frame < frames; frame += frames > 1 ? frames - 1 : 1) {
+  for (size_t frame = 0; frame<frames; frame += frames> 1 ? frames - 1 : 1) {
     memcpy(left, (const uint8_t *)in + frame * pixels, pixels);
     *out_error += (double)wrong_in_frame(problem, left, (const int32_t *)out + frame * pixels, stack);
   }

@@ -186,7 +186,8 @@ void join_seams(tiles_grid grid, LEVADA_BUFFER(const levada_u32, bits), LEVADA_B
   bool apart = contact_left(at, grid.diagonal, &a, &b) && join_tiles(parents, grid.words, a, b);
   for (levada_u32 contacts = contacts_above(at, grid.diagonal) & share; contacts; contacts &= contacts - 1) {
     levada_u32 passed = through_lowest(contacts);
-    if (join_tiles(parents, grid.words, run_at(index, at.own, passed), run_at(index - grid.row_words, at.above, passed)))
+    if (join_tiles(parents, grid.words, run_at(index, at.own, passed),
+                   run_at(index - grid.row_words, at.above, passed)))
       apart = true;
   }
   if (!SURE && apart) *again = 1;

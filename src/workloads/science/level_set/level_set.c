@@ -87,8 +87,8 @@ static levada_status read_seeds(science_task *task, level_problem *problem, leva
     return levada_fail(error, LEVADA_INVALID, "seeds has %zu ax%cs: expected an image of %zu x %zu pixels", shape->rank,
                        shape->rank == 1 ? 'i' : 'e', problem->height, problem->width);
   if (shape->sizes[0] == problem->height && shape->sizes[1] == problem->width) return LEVADA_OK;
-  return levada_fail(error, LEVADA_INVALID, "seeds has %zu x %zu pixels: expected %zu x %zu, as %s has", shape->sizes[0],
-                     shape->sizes[1], problem->height, problem->width, task->origin);
+  return levada_fail(error, LEVADA_INVALID, "seeds has %zu x %zu pixels: expected %zu x %zu, as %s has",
+                     shape->sizes[0], shape->sizes[1], problem->height, problem->width, task->origin);
 }
 
 static bool has_seed(const level_problem *problem, const band *test, const band_code *code) {

@@ -34,7 +34,8 @@ static levada_status init(void *state, const science_task *task, const science_s
   self->packer = SIMD_PICK(band_code, site->isa);
   self->code = SIMD_PICK(front_code, site->isa);
   TRY(forest_init(&self->growing, 1, problem->height, problem->width, false, site->isa, error));
-  if (!problem->evolves) TRY(forest_init(&self->shrinking, 1, problem->height, problem->width, false, site->isa, error));
+  if (!problem->evolves)
+    TRY(forest_init(&self->shrinking, 1, problem->height, problem->width, false, site->isa, error));
   self->stride = bit_row_words(problem->width);
   self->words = problem->height * self->stride;
   self->slab_words = (SLAB_LEAST_WORDS / self->stride + 1) * self->stride;
