@@ -35,7 +35,7 @@ enum { IN_RANGE = 1, INSIDE = 2 };
 
 // The neighbours of a pixel that lie in the image.
 static size_t neighbours(const level_problem *problem, uint32_t pixel, uint32_t *out_pixels) {
-  uint32_t width = (uint32_t)problem->width, x = pixel % width;
+  size_t width = problem->width, x = pixel % width;
   size_t count = 0;
   if (x) out_pixels[count++] = pixel - 1;
   if (x + 1 < width) out_pixels[count++] = pixel + 1;
@@ -76,12 +76,13 @@ levada_status level_set_judge(const science_task *task, const void *in, const vo
       problem->table.form.shape.sizes[1] != 3)
     return levada_fail(error, LEVADA_INVALID, "level-set judges only masks of 8-bit images with labelled seeds");
   size_t pixels = problem->height * problem->width;
-  uint32_t *queue = malloc(pixels * (sizeof *queue + 1) + 1);
+  *out_error = 0;
+  if (!problem->height || !problem->width) return LEVADA_OK;
+  uint32_t *queue = malloc(pixels * (sizeof *queue + 1));
   if (!queue) return fail_memory(error, "checking the regions");
   uint8_t *kinds = (uint8_t *)(queue + pixels);
   const uint8_t *values = in, *labels = problem->seeds.data, *mask = out;
   const double *range = problem->table.data;
-  *out_error = 0;
   for (size_t k = 0; k < problem->count; k++, range += 3, mask += pixels) {
     for (size_t i = 0; i < pixels; i++)
       kinds[i] = (values[i] >= range[1] && values[i] <= range[2] ? IN_RANGE : 0) | (labels[i] == range[0] ? INSIDE : 0);
