@@ -78,7 +78,8 @@ static levada_status init(void *state, const science_task *task, const science_s
                  {&self->scores, features * sizeof(double)},
                  {&self->ceilings, features * sizeof(double)},
                  {&self->trials, features * sizeof(int)}};
-  for (size_t i = 0; i < COUNT_OF(buffers); i++) TRY(kit_buffer(kit, NULL, buffers[i].size_bytes, buffers[i].memory, error));
+  for (size_t i = 0; i < COUNT_OF(buffers); i++)
+    TRY(kit_buffer(kit, NULL, buffers[i].size_bytes, buffers[i].memory, error));
   self->set = memory_after(self->progress, sizeof(lokdr_progress));
   self->table = memory_after(self->progress, table_at);
   self->labels = memory_after(self->columns, features * samples * sizeof(double));

@@ -38,24 +38,24 @@ static levada_status init(void *state, const science_task *task, const science_s
   self->groups = divide_up(features, LOKDR_GROUP);
   self->bands = size_min(samples, divide_up(2 * MOST_TILES, self->groups));
   data->stride = round_up(samples, SIMD_MOST_BYTES / sizeof(double));
-  bool whole = (data->columns = allocate((features + 1) * data->stride, sizeof(double))) &&
-               (data->rough = allocate(self->groups * samples, LOKDR_GROUP * sizeof(float))) &&
-               (data->base = allocate(samples * data->stride, sizeof(float))) &&
-               (data->set = allocate(data->problem.select, sizeof(int))) &&
-               (self->radii = allocate(features, sizeof(double))) &&
-               (self->ceilings = allocate(features, sizeof(double))) &&
-               (self->scores = allocate(features, sizeof(double))) &&
-               (self->log_densities = allocate(features * samples, sizeof(double))) &&
-               (self->totals = allocate(self->groups * self->bands, sizeof(lokdr_totals))) &&
-               (self->trials = allocate(features, sizeof(int))) &&
-               (self->scratch = allocate(MOST_TILES * samples, SIMD_MOST_BYTES));
+  bool whole =
+      (data->columns = allocate((features + 1) * data->stride, sizeof(double))) &&
+      (data->rough = allocate(self->groups * samples, LOKDR_GROUP * sizeof(float))) &&
+      (data->base = allocate(samples * data->stride, sizeof(float))) &&
+      (data->set = allocate(data->problem.select, sizeof(int))) && (self->radii = allocate(features, sizeof(double))) &&
+      (self->ceilings = allocate(features, sizeof(double))) && (self->scores = allocate(features, sizeof(double))) &&
+      (self->log_densities = allocate(features * samples, sizeof(double))) &&
+      (self->totals = allocate(self->groups * self->bands, sizeof(lokdr_totals))) &&
+      (self->trials = allocate(features, sizeof(int))) &&
+      (self->scratch = allocate(MOST_TILES * samples, SIMD_MOST_BYTES));
   return whole ? LEVADA_OK : fail_memory(error, task->what);
 }
 
 static void deinit(void *state) {
   search *self = state;
-  void *held[] = {self->data.columns, self->data.rough,    self->data.base, self->data.set, self->radii,  self->ceilings,
-                  self->scores,       self->log_densities, self->totals,    self->trials,   self->scratch};
+  void *held[] = {self->data.columns, self->data.rough, self->data.base, self->data.set,
+                  self->radii,        self->ceilings,   self->scores,    self->log_densities,
+                  self->totals,       self->trials,     self->scratch};
   for (size_t i = 0; i < COUNT_OF(held); i++) free(held[i]);
 }
 
@@ -118,7 +118,8 @@ static void bound_score(search *self, size_t feature, void *scratch) {
   for (size_t kind = 0; kind < 2; kind++) {
     double least = INFINITY, sum = 0;
     for (size_t b = 0; b < self->bands; b++) least = fmin(least, totals[b].least[kind][lane]);
-    for (size_t b = 0; b < self->bands; b++) sum += totals[b].sum[kind][lane] * exp(least - totals[b].least[kind][lane]);
+    for (size_t b = 0; b < self->bands; b++)
+      sum += totals[b].sum[kind][lane] * exp(least - totals[b].least[kind][lane]);
     logs[kind] = log(sum) - least;
   }
   double doubt = lokdr_doubt(logs[0], logs[1], self->radii[feature], (int)self->data.problem.samples);

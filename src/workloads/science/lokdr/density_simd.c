@@ -93,7 +93,8 @@ static floats rough_density(const floats *exponents, size_t count, float k, floa
   for (;;) {
     floats excess = count_below(exponents, count, least + threshold) - k;
     ints few = excess < 0;
-    ints open = (floats_max(excess, -excess) * width > k * LOKDR_ROUGH_SLACK) & ~(few & (threshold >= LOKDR_ROUGH_REACH));
+    ints open =
+        (floats_max(excess, -excess) * width > k * LOKDR_ROUGH_SLACK) & ~(few & (threshold >= LOKDR_ROUGH_REACH));
     if (!ints_any(open)) break;
     width = floats_select(open, width / 2, zero);
     threshold += floats_select(few, width, -width);

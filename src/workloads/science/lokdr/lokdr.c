@@ -94,8 +94,9 @@ levada_status lokdr_check(const science_task *task, const double *labels, const 
                          i, task->origin, labels[i], normal ? (int)*normal : -1);
   }
   if (!outliers || !normal)
-    return levada_fail(error, LEVADA_INVALID, "%s has %zu normal samples and %zu outliers: expected one or more of each",
-                       task->origin, problem->samples - outliers, outliers);
+    return levada_fail(error, LEVADA_INVALID,
+                       "%s has %zu normal samples and %zu outliers: expected one or more of each", task->origin,
+                       problem->samples - outliers, outliers);
   for (size_t f = 0; f < problem->features; f++)
     if (!(radii[f] <= MOST_RADIUS))
       return levada_fail(error, LEVADA_INVALID,

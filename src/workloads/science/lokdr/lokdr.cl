@@ -72,7 +72,7 @@ LEVADA_KERNEL void lokdr_base(LEVADA_BUFFER(const lokdr_progress, progress), LEV
   LEVADA_OPEN(const double, columns);
   LEVADA_OPEN(float, base);
   if (progress->removing) return;
-  LEVADA_FOR_EACH(at, (levada_u64)((samples + 3) / 4 * 4) * samples) {
+  LEVADA_FOR_EACH (at, (levada_u64)((samples + 3) / 4 * 4) * samples) {
     int j = (int)(at / 4 % samples), i = min((int)(at / 4 / samples * 4 + at % 4), samples - 1);
     base[at] = i == j ? ROUGH_ABSENT : (float)set_exponent(columns, set, progress->size, -1, samples, scale, i, j);
   }

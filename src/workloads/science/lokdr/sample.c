@@ -61,7 +61,8 @@ static bool holds(const double *set, size_t size, double feature) {
 // Whether `set` has `size` features in rising order, with all of `before`.
 static bool extends(const lokdr_problem *problem, const double *set, const double *before, size_t size) {
   for (size_t m = 0; m < size; m++)
-    if (!(set[m] > (m ? set[m - 1] : -1) && set[m] < (double)problem->features && set[m] == floor(set[m]))) return false;
+    if (!(set[m] > (m ? set[m - 1] : -1) && set[m] < (double)problem->features && set[m] == floor(set[m])))
+      return false;
   for (size_t m = 0; m + 1 < size; m++)
     if (!holds(set, size, before[m])) return false;
   return true;
