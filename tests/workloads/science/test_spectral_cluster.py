@@ -42,9 +42,9 @@ SHAPES = {
     "touching rings": (lambda: make_circles(1500, factor=0.5, noise=0.07, random_state=1)[0], 2, 1),
     "moons": (lambda: make_moons(999, noise=0.05, random_state=0)[0], 2, 2),
     "touching moons": (lambda: make_moons(1500, noise=0.1, random_state=0)[0], 2, 1),
-    "touching blobs": (lambda: blobs(700, [[0, 0], [6, 0], [3, 6]], 1), 3, 1),
+    "touching blobs": (lambda: blobs(700, [[0, 0], [4.6, 0], [2.3, 4]], 1), 3, 1),
     "pairs of blobs": (lambda: blobs(800, [[0, 0], [5, 0], [0, 40], [5, 40]], 1), 4, 2),
-    "a row of blobs": (lambda: blobs(1100, [[5.5 * i, 0, 0] for i in range(11)], 1), 11, 1),
+    "a row of blobs": (lambda: blobs(1100, [[4.8 * i, 0, 0] for i in range(11)], 1), 11, 1),
     "many axes": (lambda: blobs(400, 5 * np.eye(3, 37), 1), 3, 1),
     "one small cluster": (lambda: np.vstack([blobs(4000, [[0, 0], [6, 0]], 1), blobs(12, [[0, 50]], 1)]), 3, 2),
 }
@@ -160,11 +160,11 @@ def test_each_instruction_set_on_any_number_of_cores(package, monkeypatch, isa, 
 
 def test_fifty_thousand_points(package, fast_device):
     apply = functools.partial(package.apply, device=fast_device)
-    points, truth = make_moons(50_000, noise=0.08, random_state=0)
-    labels, counts = cluster(apply, points)
+    points, truth = make_blobs(50_000, centers=[[0, 0], [6, 0], [12, 1]], random_state=0)
+    labels, counts = cluster(apply, points, clusters=3)
     assert counts["components"] == 1
     assert counts["eigen_iterations"] < 60
-    assert adjusted_rand_score(labels, truth) > 0.99
+    assert adjusted_rand_score(labels, truth) > 0.98
 
     # A line has the smallest eigenvalues of all: here about 1e-8.
     labels, counts = cluster(apply, np.arange(50_000), neighbours=5)

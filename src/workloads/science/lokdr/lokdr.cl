@@ -206,14 +206,14 @@ void lokdr_shortlist(LEVADA_BUFFER(lokdr_progress, progress), LEVADA_BUFFER(cons
   if (LEVADA_THREAD == 0) progress->trials = (int)total;
 }
 
-// `exponents` has had the least of them subtracted. A thread reads only those that it wrote.
-LEVADA_FUNCTION double exact_threshold(LEVADA_GLOBAL const double *exponents, int samples, int k, double range,
-                                       LEVADA_LOCAL levada_u32 *counts) {
+// Gives it as a height above the least exponent. A thread reads only the exponents that it wrote.
+LEVADA_FUNCTION double exact_threshold(LEVADA_GLOBAL const double *exponents, int samples, int k, double least,
+                                       double range, LEVADA_LOCAL levada_u32 *counts) {
   double width = fmin(range / 2, LOKDR_EXACT_REACH), threshold = width;
   int open = 1;
   do {
     levada_u32 below = 0;
-    for (int j = LEVADA_THREAD; j < samples; j += THREADS) below += exponents[j] < threshold;
+    for (int j = LEVADA_THREAD; j < samples; j += THREADS) below += exponents[j] - least < threshold;
     double excess = (int)levada_block_sum_u32(below, counts) - k;
     open = fabs(excess) * width > k * LOKDR_EXACT_SLACK && !(excess < 0 && threshold >= LOKDR_EXACT_REACH);
     width = open ? width / 2 : 0;
@@ -249,10 +249,9 @@ void lokdr_density(LEVADA_BUFFER(const lokdr_progress, progress), LEVADA_BUFFER(
     }
     least = -block_most(-least, scratch);
     most = block_most(most, scratch);
-    for (int j = LEVADA_THREAD; j < samples; j += THREADS) exponents[j] -= least;
-    double threshold = exact_threshold(exponents, samples, k, most - least, counts), last = decay(threshold);
+    double threshold = exact_threshold(exponents, samples, k, least, most - least, counts), last = decay(threshold);
     for (int j = LEVADA_THREAD; j < samples; j += THREADS)
-      if (exponents[j] < threshold) sum += decay(exponents[j]) - last;
+      if (exponents[j] - least < threshold) sum += decay(exponents[j] - least) - last;
     sum = levada_block_sum_double(sum, scratch);
     if (LEVADA_THREAD == 0) logs[at] = log(sum + k * last) - least;
   }
