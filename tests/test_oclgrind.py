@@ -53,7 +53,8 @@ def test_faults_are_reported(build, grind, kernel, expected):
 
 # The kernels' tests ask for a kernel that does not exist, and build a program that is wrong.
 @pytest.mark.parametrize(
-    ("part", "expected"), [("memory", ""), ("kernels", "clCreateKernel clBuildProgram"), ("product", "")]
+    ("part", "expected"),
+    [("memory", ""), ("kernels", "clCreateKernel clBuildProgram"), ("product", ""), ("features", "")],
 )
 def test_conformance(build, grind, part, expected):
     output, reports = grind(build / "tests" / f"test_conformance_{part}")
