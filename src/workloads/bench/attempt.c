@@ -31,12 +31,12 @@ levada_status attempt_fit(const bench *self, attempt *what, double most_bytes, l
                                                       : 8;
   // An input grows no faster than the work on it.
   science_sample pilot;
-  levada_status status = science_sample_init(&pilot, what->app, PILOT_SCALE, SEED, error);
+  double small = fmin(what->scale, PILOT_SCALE);
+  levada_status status = science_sample_init(&pilot, what->app, small, SEED, error);
   size_t size_bytes = 0;
   if (status == LEVADA_OK) shape_bytes(&pilot.in.form.shape, &size_bytes);
   science_sample_deinit(&pilot);
-  while (what->scale >= 2 * LEAST_SCALE && (double)size_bytes * what->scale / PILOT_SCALE > most_bytes)
-    what->scale /= 2;
+  while (what->scale >= 2 * LEAST_SCALE && (double)size_bytes * what->scale / small > most_bytes) what->scale /= 2;
   return status;
 }
 
