@@ -7,6 +7,6 @@
 #include <stdio.h>
 
 // `rows` has those of every kind (see docs/bench.md), in the order in which they were measured.
-void bench_write_page(FILE *page, const json_t *rows);
+void bench_write_page(FILE *file, const json_t *rows);
 
 #endif

@@ -23,13 +23,9 @@ enum { MOST_APPS = 16 };
 
 static const levada_setting known_settings[] = {{"size", "64e6"}, {"repeats", "3"}, {"scale"}, {0}};
 
-levada_status bench_training(const bench *self, levada_error *error) __attribute__((weak));
-levada_status bench_inference(const bench *self, levada_error *error) __attribute__((weak));
-levada_status bench_network(const bench *self, levada_error *error) __attribute__((weak));
-
 static const struct {
   const char *name;
-  levada_status (*run)(const bench *self, levada_error *error);
+  levada_status (*run)(bench *self, levada_error *error);
 } workloads[] = {{"train", bench_training}, {"infer", bench_inference}, {"cal", bench_network}};
 
 levada_status bench_options(const bench *self, const bench_device *device, levada_settings **out_options,
@@ -155,7 +151,7 @@ static levada_status run_named(bench *self, const char *name, levada_error *erro
     if (calls(name, apps[i]->type.name, "science")) TRY(bench_science(self, apps[i], error));
   TRY(bench_note_left_out(self, "science", "", error));
   for (size_t i = 0; i < COUNT_OF(workloads); i++)
-    if (workloads[i].run && calls(name, workloads[i].name, NULL)) TRY(workloads[i].run(self, error));
+    if (calls(name, workloads[i].name, NULL)) TRY(workloads[i].run(self, error));
   if (calls(name, "features", NULL)) TRY(bench_features(self, apps, error));
   TRY(bench_note_left_out(self, "features", "applications of ", error));
   return run_conversions(self, name, error);

@@ -73,10 +73,10 @@ levada_status bench_options(const bench *self, const bench_device *device, levad
 // Whether it is an accelerator that runs on the host's own cores, and so is slow to compile for and to run on.
 bool bench_is_emulated(const bench_device *device);
 
-// Each reports a row for each device. A wrong result is LEVADA_FAILED.
-levada_status bench_training(const bench *self, levada_error *error);
-levada_status bench_inference(const bench *self, levada_error *error);
-levada_status bench_network(const bench *self, levada_error *error);
+// Each reports a row for each device. A wrong result gets a note instead, and sets `fault`.
+levada_status bench_training(bench *self, levada_error *error);
+levada_status bench_inference(bench *self, levada_error *error);
+levada_status bench_network(bench *self, levada_error *error);
 
 levada_status bench_conversion(bench *self, const convert_task *task, levada_error *error);
 

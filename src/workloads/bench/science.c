@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-static levada_status report_device(const bench *self, const bench_device *device, levada_error *error) {
+static levada_status report_device(bench *self, const bench_device *device, levada_error *error) {
   const device_info *info = device_describe(device->open);
   json_t *features = json_array();
   for (device_feature feature = 0; feature < FEATURE_COUNT; feature++)
