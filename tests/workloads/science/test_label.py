@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import ndimage
 
 STRUCTURES = {4: ndimage.generate_binary_structure(2, 1), 8: ndimage.generate_binary_structure(2, 2)}
@@ -110,3 +111,10 @@ def test_an_empty_image(apply, shape):
 def test_refusals(package, image, settings, message):
     with pytest.raises(ValueError, match=message):
         package.apply("label", image, **settings)
+
+
+def test_a_colour_picture_is_foreground_where_any_colour_is(levada, tmp_path):
+    picture = (np.random.default_rng(5).random((50, 60, 3)) < 0.2).astype(np.uint8)
+    Image.fromarray(picture).save(tmp_path / "in.png")
+    levada.run("run", "label", "in.png", "out.png")
+    np.testing.assert_array_equal(Image.open(tmp_path / "out.png"), ndimage.label(picture.any(axis=2))[0])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import ndimage
 
 
@@ -195,3 +196,11 @@ def test_refusals(package, changes, message):
     image = settings.pop("image")
     with pytest.raises(ValueError, match=message):
         package.apply("level-set", image, **{key: value for key, value in settings.items() if value is not None})
+
+
+def test_from_pictures_to_a_picture(levada, tmp_path):
+    image, seeds, _ = problem((50, 70), 5)
+    Image.fromarray(np.dstack([image] * 3)).save(tmp_path / "in.png")
+    Image.fromarray(seeds).save(tmp_path / "seeds.png")
+    levada.run("run", "level-set", "in.png", "out.png", "--set", "seeds=seeds.png", "--set", "ranges=2,100,255")
+    np.testing.assert_array_equal(Image.open(tmp_path / "out.png"), closed_form(image >= 100, seeds == 2) * 255)

@@ -12,7 +12,7 @@ enum { RANGES = 2, CORRIDORS = 4, SEED_SIDE = 24 };
 // A winding corridor of noise, with a square seed for each range. The front takes several times as many rounds as the
 // image has rows, and how many is not known beforehand.
 levada_status level_set_sample(double scale, uint64_t seed, science_sample *out_sample, levada_error *error) {
-  size_t side = (size_t)(1024 * cbrt(scale)) / 32 * 32, pitch = side / CORRIDORS;
+  size_t side = (size_t)(896 * cbrt(scale)) / 32 * 32, pitch = side / CORRIDORS;
   array *seeds = &out_sample->tables[0].value, *ranges = &out_sample->tables[1].value;
   out_sample->tables[0].key = "seeds";
   out_sample->tables[1].key = "ranges";
