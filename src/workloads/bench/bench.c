@@ -138,7 +138,10 @@ static levada_status open_devices(bench *self, levada_error *error) {
 
 static levada_status run_conversions(bench *self, const char *name, levada_error *error) {
   for (size_t i = 0; convert_task_at(i); i++)
-    if (calls_task(name, convert_task_at(i))) TRY(bench_conversion(self, convert_task_at(i), error));
+    if (bench_is_late(self, BENCH_LAST_SECONDS))
+      bench_leave_out(self, self->devices, convert_task_at(i)->from);
+    else if (calls_task(name, convert_task_at(i)))
+      TRY(bench_conversion(self, convert_task_at(i), error));
   TRY(bench_note_left_out(self, "convert", "", error));
   if (self->named) return LEVADA_OK;
   return bench_note(self, error,

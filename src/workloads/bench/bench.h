@@ -14,8 +14,13 @@
 enum { BENCH_MOST_DEVICES = 32, BENCH_MOST_REPEATS = 99 };
 
 // So long after its start, a run of everything begins no more of these: science on an emulated device, comparisons of
-// features, and conversions on an accelerator.
-enum { BENCH_SCIENCE_SECONDS = 40, BENCH_FEATURES_SECONDS = 80, BENCH_CONVERSIONS_SECONDS = 90 };
+// features, conversions on an accelerator, and any conversions.
+enum {
+  BENCH_SCIENCE_SECONDS = 40,
+  BENCH_FEATURES_SECONDS = 80,
+  BENCH_CONVERSIONS_SECONDS = 90,
+  BENCH_LAST_SECONDS = 110
+};
 
 enum { BENCH_INPUT_BYTES = 80 << 20 }; // Of a science actor. Its output may be larger, and a ring holds four of each.
 

@@ -13,7 +13,7 @@
 SIMD_DECLARE(peak_loops, peak_loops);
 
 enum { TILE_BYTES = 1 << 20, BYTES_A_CORE = 32 << 20, LEAST_BYTES = 256 << 20, ROUNDS = 40000, TILES_A_CORE = 32 };
-enum { LEAST_LAPS = 3, LEAST_NS = 100000000 };
+enum { TURNS = 4, LEAST_NS = 40000000 };
 
 typedef struct probe {
   const peak_loops *loops;
@@ -52,7 +52,7 @@ static void compute(void *context, size_t tile) {
 static double best_rate(probe *self, levada_actor *actor, levada_task *task, size_t tiles, size_t *out_laps) {
   double best = 0;
   *out_laps = 0;
-  for (uint64_t end_ns = clock_ns() + LEAST_NS; *out_laps < LEAST_LAPS || clock_ns() < end_ns; ++*out_laps) {
+  for (uint64_t end_ns = clock_ns() + LEAST_NS; !*out_laps || clock_ns() < end_ns; ++*out_laps) {
     uint64_t begin_ns = clock_ns();
     levada_actor_parallel(actor, tiles, task, self);
     best = fmax(best, 1e9 * (double)tiles / (double)(clock_ns() - begin_ns + 1));
@@ -60,19 +60,26 @@ static double best_rate(probe *self, levada_actor *actor, levada_task *task, siz
   return best;
 }
 
+// The measures take turns, so that a busy moment spoils none of them for good.
+static void take_turn(probe *self, levada_actor *actor) {
+  peaks *best = &self->found;
+  size_t laps = 0, tiles = self->cores * TILES_A_CORE;
+  best->bytes = fmax(best->bytes, 2.0 * TILE_BYTES * best_rate(self, actor, copy, self->tiles, &laps));
+  best->bytes = fmax(best->bytes, 3.0 * TILE_BYTES * best_rate(self, actor, triad, self->tiles, &laps));
+  if (tile_of(self, 0, self->tiles)[-1] != (float)(1 + 3 * laps)) atomic_store(&self->wrong, true);
+  double operations = 2.0 * ROUNDS * (double)self->loops->chain_bytes / sizeof(float);
+  self->doubles = false;
+  best->float32 = fmax(best->float32, operations * best_rate(self, actor, compute, tiles, &laps));
+  self->doubles = true;
+  best->float64 = fmax(best->float64, operations / 2 * best_rate(self, actor, compute, tiles, &laps));
+}
+
 static levada_status measure(probe *self, levada_actor *actor, levada_error *error) {
   self->tiles = size_min(size_max(self->cores * BYTES_A_CORE, LEAST_BYTES), cpu_memory_bytes() / 8) / TILE_BYTES;
   for (size_t i = 0; i < COUNT_OF(self->buffers); i++)
     TRY(levada_buffer_create(levada_actor_device(actor), self->tiles * TILE_BYTES, &self->buffers[i], error));
   levada_actor_parallel(actor, self->tiles, fill, self);
-  size_t laps = 0;
-  double copied = 2.0 * TILE_BYTES * best_rate(self, actor, copy, self->tiles, &laps);
-  self->found.bytes = fmax(copied, 3.0 * TILE_BYTES * best_rate(self, actor, triad, self->tiles, &laps));
-  if (tile_of(self, 0, self->tiles)[-1] != (float)(1 + 3 * laps)) atomic_store(&self->wrong, true);
-  double operations = 2.0 * ROUNDS * (double)self->loops->chain_bytes / sizeof(float);
-  self->found.float32 = operations * best_rate(self, actor, compute, self->cores * TILES_A_CORE, &laps);
-  self->doubles = true;
-  self->found.float64 = operations / 2 * best_rate(self, actor, compute, self->cores * TILES_A_CORE, &laps);
+  for (size_t turn = 0; turn < TURNS; turn++) take_turn(self, actor);
   return atomic_load(&self->wrong) ? levada_fail(error, LEVADA_FAILED, "its result is wrong") : LEVADA_OK;
 }
 
