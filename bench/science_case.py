@@ -21,7 +21,7 @@ class Problem:
 @dataclass(frozen=True)
 class Peer:
     name: str
-    # Does what need not be timed, and gives the call that is. On a GPU, the data is then on the device, and stays there.
+    # Does what need not be timed, and gives the call that is. On a GPU, the data stays on the device.
     prepare: Callable[[Problem], Callable[[], Any]]
     # Whether Levada's result, which comes first, agrees with the peer's.
     agrees: Callable[[Array, Any], bool]
