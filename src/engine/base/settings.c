@@ -102,7 +102,7 @@ levada_status levada_settings_number(const levada_settings *settings, const char
   return levada_fail(error, LEVADA_INVALID, "%s is '%.80s': expected a number from %g to %g", key, value, least, most);
 }
 
-static levada_status check_known(const levada_setting *table, const char *key, const char *owner, levada_error *error) {
+levada_status settings_check_key(const levada_setting *table, const char *key, const char *owner, levada_error *error) {
   text_match match = {.word = key};
   for (const levada_setting *row = table; row && row->name; row++) {
     if (strcmp(row->name, key) == 0) return LEVADA_OK;
@@ -118,7 +118,7 @@ static levada_status fill(levada_settings *settings, const levada_setting *table
   for (const levada_setting *row = table; row && row->name; row++)
     if (row->fallback) TRY(levada_settings_set(settings, row->name, row->fallback, error));
   for (size_t i = 0; given && i < given->count; i++) {
-    TRY(check_known(table, given->entries[i].key, owner, error));
+    TRY(settings_check_key(table, given->entries[i].key, owner, error));
     TRY(levada_settings_set(settings, given->entries[i].key, given->entries[i].value, error));
   }
   return LEVADA_OK;

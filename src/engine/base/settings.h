@@ -11,6 +11,9 @@ bool settings_entry(const levada_settings *settings, size_t index, const char **
 levada_status settings_resolve(const levada_setting *table, const levada_settings *given, const char *owner,
                                levada_settings **out_settings, levada_error *error);
 
+// Refuses one key as settings_resolve does.
+levada_status settings_check_key(const levada_setting *table, const char *key, const char *owner, levada_error *error);
+
 // A new set with all of `given` but the keys in the null-terminated list `dropped`. Destroy it also after a failure.
 levada_status settings_without(const levada_settings *given, const char *const *dropped, levada_settings **out_settings,
                                levada_error *error);

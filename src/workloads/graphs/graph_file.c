@@ -65,14 +65,7 @@ static levada_status expand_table(graph_reader *in, const literal *entry) {
 static levada_status read_setting(graph_reader *in, outline_actor *actor, const literal *entry) {
   const science_app *app = science_app_of(actor->type);
   TRY(app && table_is_declared(app, entry->key) ? expand_table(in, entry) : expand(in, entry, names_path(entry->key)));
-  levada_settings *one = NULL, *resolved = NULL;
-  levada_status status = levada_settings_create(&one, in->error);
-  if (status == LEVADA_OK) status = levada_settings_set(one, entry->key, "", in->error);
-  if (status == LEVADA_OK)
-    status = settings_resolve(actor->type->settings, one, actor->type->name, &resolved, in->error);
-  levada_settings_destroy(resolved);
-  levada_settings_destroy(one);
-  TRY(locate(in, entry, status));
+  TRY(locate(in, entry, settings_check_key(actor->type->settings, entry->key, actor->type->name, in->error)));
   if (in->open && !names_path(entry->key)) return LEVADA_OK; // The actor's default stands in.
   return levada_settings_set(actor->settings, entry->key, in->value.data, in->error);
 }

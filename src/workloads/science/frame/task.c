@@ -99,6 +99,7 @@ levada_status task_create(levada_flow *flow, const char *name, const science_app
   TRY(settings_resolve(app->type.settings, settings, app->type.name, &resolved, error));
   TRY(flow_own(flow, resolved, release_settings, error));
   for (size_t t = 0; lent && t < SCIENCE_MOST_TABLES && lent[t].key; t++) {
+    TRY(settings_check_key(app->type.settings, lent[t].key, app->type.name, error));
     if (!table_is_declared(app, lent[t].key))
       return levada_fail(error, LEVADA_INVALID, "%s takes no array as '%.80s'", app->type.name, lent[t].key);
     TRY(levada_settings_set(resolved, lent[t].key, "an array", error));
