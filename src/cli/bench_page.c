@@ -38,6 +38,8 @@ static const char head[] =
     "details{margin-top:.7rem}summary{cursor:pointer}.scroll{overflow-x:auto;margin:.4rem 0}\n"
     "table{border-collapse:collapse;font-size:13px;white-space:nowrap}"
     "td,th{padding:.2rem .6rem;border-bottom:1px solid var(--rule)}th:not(.value){text-align:left}\n"
+    "@media(max-width:30rem){.wide small{font-size:11px}.wide .lines{font-size:11px;white-space:normal;"
+    "grid-template-columns:min-content minmax(4rem,1fr) auto min-content}.wide .value{white-space:nowrap}}\n"
     "</style>\n<h1>Levada's benchmarks</h1>\n";
 // clang-format on
 

@@ -257,6 +257,17 @@ def two_pages(first, second, **options):
     return saved(write)
 
 
+def test_tiff_of_odd_depths(files):
+    cases = []
+    for bits in (2, 4, 10, 12):
+        values = noise((5, 7), "u1" if bits < 8 else "u2", bits)
+        rows = np.packbits((values[..., None] >> np.arange(bits)[::-1] & 1).reshape(5, -1), axis=1).tobytes()
+        fields = {256: 7, 257: 5, 258: bits, 262: 1, 273: 8 + 2 + 6 * 12 + 4, 279: len(rows)}
+        directory = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in fields.items())
+        cases.append((b"II*\0\x08\0\0\0\6\0" + directory + bytes(4) + rows, values))
+    files.check(cases)
+
+
 def test_tiff_refusals(files):
     grey = noise((40, 50), "u1")
     stack = np.stack([grey] * 5)
@@ -386,7 +397,7 @@ def test_csv_as_people_save_it(files):
         plain.replace("-", "\N{MINUS SIGN}").replace("4", "\N{NO-BREAK SPACE}4"),
         "  1.5 -2  3e-7\n\t4 .25 6000 ",
     ]
-    heads = ["x,y,z\n", "x1,x2,Na\n", "Run 3\n\nx,y,z\nm,m,s\n", "2024 results\nx,y,z\n", "Rate,100,Hz\nx,y,z\n"]
+    heads = ["x,y,z\n", "x1,x2,Na\n", "Run 3\n\nx,y,z\n-,m,s\n", "2024 results\nx,y,z\n", "Rate,100,Hz\nx,y,z\n"]
     heads += [
         '"a, ""b""","two\nlines",\N{MICRO SIGN}m\n',
         "# 1,2,3\n% 4\n// 5\n",
@@ -397,7 +408,10 @@ def test_csv_as_people_save_it(files):
     contents += [("\N{BYTE ORDER MARK}" + plain).encode(name) for name in ("utf-8", "utf-16-le", "utf-16-be")]
     contents += [("\N{MICRO SIGN}m,b,c\n" + plain).encode("cp1252")]
     cases = [(content, TABLE) for content in contents]
-    cases += [(text, TABLE[:, 0]) for text in ("1.5\n4", "Sensor 3\n1.5\n4\n", "x;\n1,5;\n4;\n", '"1,5"\n"4"\n')]
+    cases += [
+        (text, TABLE[:, 0])
+        for text in ("1.5\n4", "Sensor 3\n1.5\n4\n", 'Title\n""\nx\n1.5\n4', "x;\n1,5;\n4;\n", '"1,5"\n"4"\n')
+    ]
     cases += [
         ("1.5,-2,3e-7", TABLE[:1]),
         ("1,5\n2,25\n", np.array([[1.0, 5], [2, 25]])),
@@ -425,6 +439,11 @@ def test_csv_as_people_save_it(files):
         ("1 2\n3 -inf\n", 'line 2, column 2: found "-inf"'),
         ("1,2\n#DIV/0!,4\n", 'line 2, column 1: found "#DIV/0!"'),
         ("1 2\n3 #N/A\n", 'line 2, column 2: found "#N/A"'),
+        ("value\nabout 5\n1\n", 'line 2, column 1: found "about 5"'),
+        ("about 0.5\n1\n", 'line 1, column 1: found "about 0.5"'),
+        ("value\n\N{FULLWIDTH DIGIT FIVE}\n1\n", "line 2, column 1"),
+        ('value\n""\n1\n', "line 2, column 1: the cell is empty"),
+        ("a,b\n-,-\n3,4\n", 'line 2, column 1: found "-"'),
         ("1\n1e999\n", 'line 2, column 1: found "1e999"'),
         ("a,b\n1.5,setosa\n2.5,setosa\n", 'line 2, column 2: found "setosa"'),
         ("1,2\nTotal,2\n", 'line 2, column 1: found "Total"'),

@@ -30,6 +30,12 @@ static bool starts_comment(const char *at) {
   return (*at == '#' && !is_sheet_error(at)) || *at == '%' || (*at == '/' && at[1] == '/');
 }
 
+// The full-width and Arabic digits count too.
+static bool starts_with_digit(const char *at) {
+  if (strncmp(at, "\xEF\xBC", 2) == 0) return (unsigned char)(at[2] - 0x90) < 10;
+  return (unsigned char)(*at == '\xD9' ? at[1] - 0xA0 : *at - '0') < 10;
+}
+
 bool csv_resembles_number(csv_cell cell) {
   static const char *const missing[] = {"nan", "inf", "infinity", "na", "n/a", "<na>", "null", "none", "?", ""};
   static const char *const leads[] = {
@@ -48,7 +54,7 @@ bool csv_resembles_number(csv_cell cell) {
     at += found ? size : 0;
     i = found ? 0 : i + 1;
   }
-  return (at < cell.end && *at >= '0' && *at <= '9') || is_sheet_error(cell.start);
+  return (at < cell.end && starts_with_digit(at)) || is_sheet_error(cell.start);
 }
 
 // The place in SEPARATORS of the one that a line has, or of the null byte after them.

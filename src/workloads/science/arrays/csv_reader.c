@@ -80,10 +80,24 @@ static size_t first_word(const csv_row *row) {
   return column;
 }
 
+// A dash stands for a missing number, but among words alone it stands for no unit.
 static size_t count_numbers(const csv_row *row) {
-  size_t count = 0;
-  for (size_t column = row->first; column < row->end; column++) count += csv_resembles_number(row->cells[column]);
-  return count;
+  size_t count = 0, dashes = 0;
+  for (const csv_cell *cell = row->cells + row->first; cell < row->cells + row->end; cell++) {
+    count += csv_resembles_number(*cell);
+    dashes += cell->end - cell->start == 1 && *cell->start == '-';
+  }
+  return count == dashes && count < row->end - row->first ? 0 : count;
+}
+
+// Whether one of a cell's words is a number, as in "about 0.5". A whole one counts only with `whole`.
+static bool mentions_number(csv_cell cell, bool whole) {
+  for (const char *at = cell.start, *end = NULL, *mark = NULL; at < cell.end; at = end + 1) {
+    end = memchr(at, ' ', (size_t)(cell.end - at));
+    if (!end) end = cell.end;
+    if (decimal_parse(at, end, &(double){0}, &mark) && (whole || (mark && mark + 1 < end))) return true;
+  }
+  return false;
 }
 
 // Finds the first row with only numbers.
@@ -116,7 +130,10 @@ typedef struct heading {
 
 static void weigh_line(csv_reader *self, const csv_row *row, heading *seen) {
   size_t numbers = count_numbers(row), width = self->end - self->first, cells = row->end - row->first;
-  bool starts_so = csv_resembles_number(row->cells[row->first]);
+  bool starts_so = numbers && csv_resembles_number(row->cells[row->first]);
+  // A lone column has no other cell to give a damaged row away. "Sensor 3" may be its name, if none comes just before.
+  if (width == 1 && cells == 1 && !numbers)
+    numbers = mentions_number(row->cells[row->first], self->lone_name_line && self->lone_name_line + 1 == row->line);
   if (numbers && (starts_so || cells == width || numbers >= width)) {
     if (!seen->doubt.line) seen->doubt = sight(row, first_word(row));
     seen->data_like |= starts_so && cells == width;
@@ -139,7 +156,7 @@ static levada_status pass_heading(csv_reader *self, levada_error *error) {
   for (;;) {
     TRY(csv_scan(&self->scanner, row, error));
     if (row->line == self->top_line) break;
-    if (row->lone_quotes && self->end == 1) return refuse_at(self, sight(row, 0), "expected a number", error);
+    if (row->lone_quotes && self->end == 1 && !seen.doubt.line) seen.doubt = sight(row, 0);
     if (row->end) weigh_line(self, row, &seen);
   }
   if (seen.doubt.line)

@@ -125,7 +125,8 @@ char *decimal_put_real(char *to, double value, bool single) {
   if (signbit(value)) *to++ = '-';
   value = fabs(value);
   if (isinf(value)) return mempcpy(to, "inf", 3);
-  if (value < (single ? 0x1p24 : 0x1p53) && value == (double)(int64_t)value) return decimal_put_whole(to, (uint64_t)value);
+  if (value < (single ? 0x1p24 : 0x1p53) && value == (double)(int64_t)value)
+    return decimal_put_whole(to, (uint64_t)value);
   char digits[20];
   int exponent = 0, count = (int)(decimal_put_whole(digits, shorten(value, single, &exponent)) - digits);
   int before = count + exponent; // Digits before the point.
