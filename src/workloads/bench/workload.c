@@ -25,6 +25,14 @@ levada_status workload_settings(const levada_settings *base, const char *const *
   return LEVADA_OK;
 }
 
+static bool has_used(const json_t *report, const char *device) {
+  const char *actor = NULL;
+  json_t *place = NULL, *placement = json_object_get(json_object_get(report, "plan"), "placement");
+  json_object_foreach(placement, actor,
+                      place) if (json_is_string(place) && strcmp(json_string_value(place), device) == 0) return true;
+  return false;
+}
+
 levada_status workload_run_flow(levada_flow *flow, const levada_settings *options, workload_times *out_times,
                                 levada_error *error) {
   char *json = NULL;
@@ -33,6 +41,8 @@ levada_status workload_run_flow(levada_flow *flow, const levada_settings *option
   json_t *report = json ? json_loads(json, 0, NULL) : NULL;
   free(json);
   if (status == LEVADA_OK && !report) status = fail_memory(error, "a report");
+  if (status == LEVADA_OK && !has_used(report, levada_settings_get(options, "device")))
+    status = levada_fail(error, LEVADA_FAILED, "none of its actors ran on that device");
   out_times->startup_seconds = json_number_value(json_object_get(report, "startup_seconds"));
   out_times->seconds = json_number_value(json_object_get(report, "seconds")) - out_times->startup_seconds;
   json_decref(report);

@@ -27,7 +27,7 @@ typedef struct workload {
 // Reports a row for each device, and removes the files.
 levada_status workload_report(bench *self, const workload *what, void *state, levada_error *error);
 
-// Runs a flow, destroys it, and fills in the seconds.
+// Runs a flow on the device that `options` name, destroys it, and fills in the seconds.
 levada_status workload_run_flow(levada_flow *flow, const levada_settings *options, workload_times *out_times,
                                 levada_error *error);
 

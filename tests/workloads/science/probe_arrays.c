@@ -1,4 +1,4 @@
-// probe_arrays [--indices] [--rate HZ] [--columns A,B] [--rows N] IN OUT [IN OUT]...
+// probe_arrays [--indices] [--stop] [--rate HZ] [--columns A,B] [--rows N] IN OUT [IN OUT]...
 // Copies each array file, N rows at a time, and prints a line for each: its form, or why it was refused.
 #include "engine/base/error.h"
 #include "engine/base/sizes.h"
@@ -12,6 +12,7 @@
 
 typedef struct copy {
   bool indices;
+  atomic_bool stop;
   double rate;
   size_t rows;
   const char *columns[16];
@@ -22,6 +23,7 @@ typedef struct copy {
 
 static levada_status run(copy *self, const char *from, const char *to, levada_error *error) {
   TRY(array_reader_open(from, self->indices, &self->reader, error));
+  array_reader_watch(self->reader, &self->stop);
   array_form form = *array_reader_form(self->reader);
   if (self->rate) form.rate = self->rate;
   if (self->columns[0]) form.columns = self->columns;
@@ -49,6 +51,7 @@ int main(int count, char **words) {
   for (; at + 1 < count && strncmp(words[at], "--", 2) == 0; at++) {
     const char *option = words[at] + 2;
     if (strcmp(option, "indices") == 0) options.indices = true;
+    if (strcmp(option, "stop") == 0) options.stop = true;
     if (strcmp(option, "rate") == 0) options.rate = strtod(words[++at], NULL);
     if (strcmp(option, "rows") == 0) options.rows = strtoul(words[++at], NULL, 10);
     if (strcmp(option, "columns") != 0) continue;

@@ -163,6 +163,14 @@ def test_every_format_comes_through_gzip_and_a_pipe(files):
         np.testing.assert_array_equal(np.load(files.folder / "piped.npy"), expected, strict=True)
 
 
+def test_the_wait_for_a_silent_pipe_can_be_stopped(files):
+    reading, writing = os.pipe()
+    with open(reading, "rb") as source, open(writing, "wb", buffering=0) as sink:
+        sink.write(npy(noise(1000, "f8"))[:-8])
+        files.run("--stop", "-", "out.npy", stdin=source)
+    assert "interrupted" in files.notes[0]
+
+
 def test_png_gives_the_stored_values(files):
     cases = []
     for interlaced, size in itertools.product([False, True], [(1, 1), (13, 11)]):

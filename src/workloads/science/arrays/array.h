@@ -26,6 +26,8 @@ typedef struct array_reader array_reader;
 levada_status array_reader_open(const char *path, bool indices, array_reader **out_reader, levada_error *error);
 void array_reader_close(void *reader);
 const array_form *array_reader_form(const array_reader *reader);
+// From now on, a wait for a pipe ends with LEVADA_INTERRUPTED once `*stop` is set.
+void array_reader_watch(array_reader *reader, const atomic_bool *stop);
 
 // Gives the next `count` elements in row-major order, in the form's dtype and this machine's byte order.
 levada_status array_reader_next(array_reader *reader, void *to, size_t count, levada_error *error);

@@ -78,6 +78,12 @@ void array_reader_close(void *reader) {
 
 const array_form *array_reader_form(const array_reader *reader) { return &reader->form; }
 
+static bool is_set(const void *stop) { return atomic_load((const atomic_bool *)stop); }
+
+void array_reader_watch(array_reader *reader, const atomic_bool *stop) {
+  if (reader->input) input_watch(reader->input, is_set, stop);
+}
+
 // A page that is wanted whole is decoded in its place.
 static levada_status give_pages(array_reader *self, uint8_t *to, size_t size_bytes, levada_error *error) {
   for (size_t size = 0; size_bytes; to += size, size_bytes -= size) {

@@ -56,12 +56,14 @@ static levada_status open_picture(const char *path, bool indices, array_reader *
 
 static levada_status open_next(array_reader *reader, levada_error *error) {
   stack *self = reader->state;
-  array_reader_close(self->current);
-  self->current = NULL;
   char *path = file_join(reader->path, self->entries[self->opened]->d_name);
   if (!path) return fail_memory(error, reader->name);
-  levada_status status = open_picture(path, reader->indices, &self->current, error);
+  array_reader *next = NULL;
+  levada_status status = open_picture(path, reader->indices, &next, error);
   free(path);
+  if (!next) return status;
+  array_reader_close(self->current);
+  self->current = next;
   TRY(status);
   const array_form *form = &self->current->form;
   if (!self->opened++) self->first = *form;

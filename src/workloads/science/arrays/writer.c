@@ -58,11 +58,13 @@ static levada_status begin(array_writer *self, const char *path, const atomic_bo
 levada_status array_writer_open(const char *path, const array_form *form, const atomic_bool *stop,
                                 array_writer **out_writer, levada_error *error) {
   *out_writer = NULL;
-  TRY(array_writer_check(path, form, error));
+  const array_encoder *encoder = find_encoder(path);
+  levada_status status = array_writer_check(path, form, error);
+  if (!encoder || status != LEVADA_OK) return status;
   array_writer *self = calloc(1, sizeof *self);
   if (!self) return fail_memory(error, path);
-  *self = (array_writer){find_encoder(path), .form = *form};
-  levada_status status = begin(self, path, stop, error);
+  *self = (array_writer){encoder, .form = *form};
+  status = begin(self, path, stop, error);
   if (status == LEVADA_OK)
     *out_writer = self;
   else
