@@ -64,7 +64,7 @@ class Batch:
             moving, last = moving[going], move[going]
             if not len(moving):
                 break
-        return self.places / 16
+        return np.asarray(self.places / 16)
 
 
 def with_numpy(problem: Problem) -> Callable[[], Array]:

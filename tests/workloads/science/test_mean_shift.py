@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 import pytest
+from PIL import Image
 
 
 def window(cells, box):
@@ -114,6 +115,19 @@ def test_each_instruction_set(levada, isa):
     np.testing.assert_array_equal(np.load(levada.folder / "out.npy"), model(frames, paths[0]))
 
 
+def test_a_folder_of_pictures_to_a_table(levada):
+    frames, paths = scene()
+    (levada.folder / "frames").mkdir()
+    for index, frame in enumerate(frames[:4]):
+        Image.fromarray(frame).save(levada.folder / f"frames/{index}.png")
+    np.savetxt(levada.folder / "boxes.csv", paths[0], delimiter=",")
+    for source, count in [("frames", 4), ("frames/0.png", 1)]:
+        levada.run("run", "mean-shift", source, "out.csv", "--set", "boxes=boxes.csv", "--device", "cpu")
+        table = np.genfromtxt(levada.folder / "out.csv", delimiter=",", names=True)
+        tracks = np.stack([table[name] for name in ("x", "y", "width", "height")], -1)
+        np.testing.assert_array_equal(tracks, model(frames[:count], paths[0]).reshape(-1, 4))
+
+
 def every_colour():
     ground = np.random.default_rng(1).integers(0, 256, (290, 290, 3), np.uint8)
     return np.stack([ground, np.roll(ground, 3, 1)]), [(2, 3, 280, 281)], {}
@@ -131,7 +145,8 @@ def test_the_longest_box_with_the_heaviest_weights(apply):
     boxes = [(0, 0, 4096, 70)]
     tracks = apply("mean-shift", frames, boxes=boxes)
     np.testing.assert_array_equal(tracks, model(frames, boxes))
-    assert tracks[1, 0, 0] > 2000 and tracks[2, 0, 0] < 100
+    assert tracks[1, 0, 0] > 2000
+    assert tracks[2, 0, 0] < 100
 
 
 def test_follows_objects_in_every_direction(apply):
@@ -178,7 +193,8 @@ def test_a_box_waits_at_the_edge_and_where_its_object_vanished(apply):
 
 
 def test_a_swing_ends_whatever_the_limit(apply):
-    frames, boxes, _ = random_problem(4)
+    """Without the rule for a move that turns back, some of these boxes would swing until the limit."""
+    frames, boxes, _ = random_problem(5)
     tracks = [apply("mean-shift", frames, boxes=boxes, iterations=limit) for limit in (200, 201)]
     np.testing.assert_array_equal(*tracks)
 

@@ -4,24 +4,34 @@
 // Before this come THREADS and mean_shift_rules.cl.
 
 #define ROOM 7168 // Words of shared memory for copies of the histogram.
+#define BATCH 8
 
 typedef struct shift_video {
   int width, height, channels, bins;
 } shift_video;
 
-// With a null `slots`, a cell's slot is one more than itself.
-LEVADA_FUNCTION void bin_patch(shift_video video, LEVADA_GLOBAL const levada_u8 *LEVADA_RESTRICT frame,
-                               shift_patch patch, LEVADA_GLOBAL const levada_u16 *LEVADA_RESTRICT slots,
-                               LEVADA_GLOBAL levada_u16 *LEVADA_RESTRICT binned) {
+// With a null `slots`, a cell's slot is one more than itself. A thread reads a batch of pixels before it writes any, so
+// that it waits for the memory once.
+LEVADA_FUNCTION void bin_patch(shift_video video, LEVADA_GLOBAL const levada_u8 *frame, shift_patch patch,
+                               LEVADA_GLOBAL const levada_u16 *slots, LEVADA_GLOBAL levada_u16 *binned) {
   levada_u32 columns = patch.columns, count = columns * patch.rows;
-#pragma unroll 4
-  for (levada_u32 i = LEVADA_THREAD; i < count; i += THREADS) {
-    levada_u64 place = (levada_u64)(patch.top + i / columns) * video.width + patch.left + i % columns;
-    LEVADA_GLOBAL const levada_u8 *pixel = frame + place * video.channels;
-    int cell = shift_bin(pixel[0], video.bins);
-    if (video.channels == 3)
-      cell = (cell * video.bins + shift_bin(pixel[1], video.bins)) * video.bins + shift_bin(pixel[2], video.bins);
-    binned[i] = slots ? slots[cell] : (levada_u16)(cell + 1);
+  // A grey pixel is read three times, and the last two count for nothing.
+  int next = video.channels == 3, more_bins = next ? video.bins : 1;
+  for (levada_u32 first = LEVADA_THREAD; first < count; first += BATCH * THREADS) {
+    int found[BATCH];
+#pragma unroll
+    for (int b = 0; b < BATCH; b++) {
+      levada_u32 i = min(first + b * THREADS, count - 1);
+      levada_u64 place = (levada_u64)(patch.top + i / columns) * video.width + patch.left + i % columns;
+      LEVADA_GLOBAL const levada_u8 *pixel = frame + place * video.channels;
+      found[b] = (shift_bin(pixel[0], video.bins) * more_bins + shift_bin(pixel[next], more_bins)) * more_bins +
+                 shift_bin(pixel[2 * next], more_bins);
+    }
+#pragma unroll
+    for (int b = 0; b < BATCH; b++) found[b] = slots ? slots[found[b]] : found[b] + 1;
+#pragma unroll
+    for (int b = 0; b < BATCH; b++)
+      if (first + b * THREADS < count) binned[first + b * THREADS] = (levada_u16)found[b];
   }
 }
 

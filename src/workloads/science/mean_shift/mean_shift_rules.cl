@@ -28,8 +28,7 @@ LEVADA_FUNCTION int shift_offset(shift_span span, int pixel) {
 
 // The square of that offset, in units that make it 2^24 at the span's ends.
 LEVADA_FUNCTION int shift_square(shift_span span, int pixel) {
-  int offset = shift_offset(span, pixel);
-  int part = (int)((levada_u32)(offset < 0 ? -offset : offset) * 4096U / (levada_u32)span.size);
+  int part = shift_offset(span, pixel) * 4096 / span.size;
   return part * part;
 }
 
@@ -74,8 +73,8 @@ typedef struct shift_moments {
 
 // The mean offset in subpixels, with halves rounded away from 0, and cut short at the frame's edge.
 LEVADA_FUNCTION int shift_move(shift_span span, levada_i64 moment, levada_i64 total, int pixels) {
-  int length = (int)((levada_u64)((moment < 0 ? -moment : moment) + total) / (levada_u64)(2 * total));
-  return shift_clamp(moment < 0 ? -length : length, -span.start, pixels * SHIFT_SUBPIXELS - span.size - span.start);
+  int move = (int)((moment < 0 ? moment - total : moment + total) / (2 * total));
+  return shift_clamp(move, -span.start, pixels * SHIFT_SUBPIXELS - span.size - span.start);
 }
 
 // Moves the box, and tells whether to go on in this frame. `last` is the move before, which starts as zeros.

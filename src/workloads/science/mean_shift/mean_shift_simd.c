@@ -4,7 +4,10 @@
 
 #include <math.h>
 
-static void bin_row(const uint8_t *restrict from, uint16_t *restrict to, int count, int channels, uint16_t bins) {
+enum { CHUNK = SIMD_BYTES < 32 ? 16 : 32, ROWS_AHEAD = 16 };
+
+static inline void bin_pixels(const uint8_t *restrict from, uint16_t *restrict to, int count, int channels,
+                              uint16_t bins) {
   if (channels == 1) {
     for (int i = 0; i < count; i++) to[i] = (uint16_t)shift_bin(from[i], bins);
     return;
@@ -13,13 +16,31 @@ static void bin_row(const uint8_t *restrict from, uint16_t *restrict to, int cou
     to[i] = (uint16_t)((shift_bin(from[0], bins) * bins + shift_bin(from[1], bins)) * bins + shift_bin(from[2], bins));
 }
 
+// In whole chunks, of which the last overlaps the one before, so that no pixels are left for scalar code.
+static void bin_row(const uint8_t *from, uint16_t *to, int count, int channels, uint16_t bins) {
+  if (count < CHUNK) {
+    bin_pixels(from, to, count, channels, bins);
+    return;
+  }
+  for (int i = 0; i < count; i += CHUNK) {
+    int first = i < count - CHUNK ? i : count - CHUNK;
+    bin_pixels(from + first * channels, to + first, CHUNK, channels, bins);
+  }
+}
+
 static void bin_patch(const shift_problem *problem, const uint8_t *frame, shift_box box, shift_scratch *scratch) {
   shift_patch patch = scratch->patch = shift_patch_about(box, problem->width, problem->height);
   size_t pitch = (size_t)problem->width * problem->channels;
   const uint8_t *from = frame + patch.top * pitch + (size_t)patch.left * problem->channels;
-  for (int row = 0; row < patch.rows; row++)
-    bin_row(from + row * pitch, scratch->binned + row * patch.columns, patch.columns, problem->channels,
-            (uint16_t)problem->bins);
+  int row_bytes = patch.columns * problem->channels;
+  // The rows are short and far apart, which the processor does not foresee.
+  for (int row = -ROWS_AHEAD; row < patch.rows; row++) {
+    for (int byte = 0; row + ROWS_AHEAD < patch.rows && byte < row_bytes + 63; byte += 64)
+      __builtin_prefetch(from + (row + ROWS_AHEAD) * pitch + (byte < row_bytes ? byte : row_bytes - 1));
+    if (row >= 0)
+      bin_row(from + row * pitch, scratch->binned + row * patch.columns, patch.columns, problem->channels,
+              (uint16_t)problem->bins);
+  }
 }
 
 static const uint16_t *window_corner(shift_box box, const shift_scratch *scratch) {

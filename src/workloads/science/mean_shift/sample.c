@@ -8,8 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-// Each object wanders in a square yard of its own.
-enum { YARD = 64, LEAST_SIDE = 36, MOST_SIDE = 48, FRAMES = 32, USUAL_OBJECTS = 100, MOST_JUDGED = 4096 };
+// Each object wanders in a square yard of its own. Once the frame is full, further boxes are other guesses at the same
+// objects, so that the work grows and the video does not.
+enum { YARD = 64, MOST_ACROSS = 8, LEAST_SIDE = 36, MOST_SIDE = 48, FRAMES = 32, USUAL_BOXES = 192 };
+enum { MOST_JUDGED = 8192 }; // Boxes in all frames.
 
 static void paint_object(uint8_t *yard, size_t pitch, const double box[4], const uint8_t colours[4][3]) {
   for (int y = (int)box[1]; y < box[1] + box[3]; y++)
@@ -41,24 +43,31 @@ static void add_object(const levada_shape *shape, uint8_t *yard, levada_random *
 }
 
 levada_status mean_shift_sample(double scale, uint64_t seed, science_sample *out_sample, levada_error *error) {
-  size_t across = (size_t)ceil(sqrt(USUAL_OBJECTS * scale));
-  size_t down = (size_t)fmax(1, round(USUAL_OBJECTS * scale / (double)across));
-  levada_shape shape = {LEVADA_U8, 4, {FRAMES, down * YARD, across * YARD, 3}};
+  size_t count = (size_t)ceil(USUAL_BOXES * scale), across = size_min((size_t)sqrt((double)count), MOST_ACROSS);
+  size_t objects = across * across, side = across * YARD;
+  levada_shape shape = {LEVADA_U8, 4, {FRAMES, side, side, 3}};
   out_sample->tables[0].key = "boxes";
   TRY(science_make_array(&shape, &out_sample->in, error));
-  TRY(science_make_array(&(levada_shape){LEVADA_F64, 2, {across * down, 4}}, &out_sample->tables[0].value, error));
+  TRY(science_make_array(&(levada_shape){LEVADA_F64, 2, {count, 4}}, &out_sample->tables[0].value, error));
   uint8_t *video = out_sample->in.data;
   levada_random random = levada_random_start(seed, 0), noise = levada_random_start(seed, 1);
-  for (size_t i = 0; i < FRAMES * down * across * YARD * YARD * 3; i += sizeof(uint64_t)) {
+  for (size_t i = 0; i < FRAMES * side * side * 3; i += sizeof(uint64_t)) {
     uint64_t bytes = random_bits(noise.key, i) & 0x7f7f7f7f7f7f7f7f;
     memcpy(video + i, &bytes, sizeof bytes);
   }
   double *box = out_sample->tables[0].value.data;
-  for (size_t top = 0; top < down * YARD; top += YARD)
-    for (size_t left = 0; left < across * YARD; left += YARD, box += 4) {
-      add_object(&shape, video + (top * across * YARD + left) * 3, &random, box);
+  for (size_t top = 0; top < side; top += YARD)
+    for (size_t left = 0; left < side; left += YARD, box += 4) {
+      add_object(&shape, video + (top * side + left) * 3, &random, box);
       box[0] += (double)left;
       box[1] += (double)top;
+    }
+  for (size_t i = objects; i < count; i++, box += 4)
+    for (int axis = 0; axis < 2; axis++) {
+      const double *whole = (const double *)out_sample->tables[0].value.data + i % objects * 4;
+      double before = levada_random_uniform(&random, 0, 2), after = levada_random_uniform(&random, 0, 2);
+      box[axis] = whole[axis] + before;
+      box[2 + axis] = whole[2 + axis] - before - after;
     }
   return LEVADA_OK;
 }
