@@ -1,4 +1,4 @@
-"""`periodic-green` against the direct sum where there is loss, and against Ewald's sums by SciPy where there is none."""
+"""`periodic-green` against the direct sum, which needs loss, and against Ewald's sums by SciPy."""
 
 import os
 import subprocess

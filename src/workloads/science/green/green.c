@@ -105,8 +105,8 @@ static levada_status bind(science_task *task, levada_error *error) {
   TRY(bind_settings(task, task->problem, error));
   green_plan plan;
   levada_status status = green_plan_init(&plan, task->problem, false, error);
-  // About half of the listed sources are within a point's reach.
-  size_t terms = divide_up(plan.source_count, 2) + plan.order_count;
+  // About two thirds of the listed sources are within a point's reach.
+  size_t terms = divide_up(2 * plan.source_count, 3) + plan.order_count;
   green_plan_deinit(&plan);
   TRY(status);
 

@@ -15,17 +15,25 @@ void green(LEVADA_BUFFER(const stored, points), LEVADA_BUFFER(stored, values), i
   LEVADA_OPEN(const green_source, sources);
   LEVADA_OPEN(const green_order, orders);
   LEVADA_OPEN(levada_u32, faults);
-  int i = LEVADA_BLOCK * THREADS + LEVADA_THREAD;
-  if (i >= count) return;
-  green_place place =
-      green_reduce(*cell, wide_load(points[3 * i]), wide_load(points[3 * i + 1]), wide_load(points[3 * i + 2]));
-  complex_real value = {0, 0};
-  if (place.clear > 0) {
-    value = green_sum(&green_series, *space, sources, source_count, orders, order_count, place);
-  } else if (!faults[1 + i]) {
-    faults[0] = 1;
-    faults[1 + i] = token;
+  // Tokens may lie across the bus, so they are read and written in whole lines.
+  LEVADA_SHARED stored taken[3 * THREADS];
+  LEVADA_SHARED stored given[2 * THREADS];
+  int first = LEVADA_BLOCK * THREADS, rows = min(count - first, THREADS), own = LEVADA_THREAD;
+  for (int i = own; i < 3 * rows; i += THREADS) taken[i] = points[3 * first + i];
+  LEVADA_BARRIER();
+  if (own < rows) {
+    green_place place =
+        green_reduce(*cell, wide_load(taken[3 * own]), wide_load(taken[3 * own + 1]), wide_load(taken[3 * own + 2]));
+    complex_real value = {0, 0};
+    if (place.clear > 0) {
+      value = green_sum(&green_series, *space, sources, source_count, orders, order_count, place);
+    } else if (!faults[1 + first + own]) {
+      faults[0] = 1;
+      faults[1 + first + own] = token;
+    }
+    given[2 * own] = wide_store(value.re * cell->split);
+    given[2 * own + 1] = wide_store(value.im * cell->split);
   }
-  values[2 * i] = wide_store(value.re * cell->split);
-  values[2 * i + 1] = wide_store(value.im * cell->split);
+  LEVADA_BARRIER();
+  for (int i = own; i < 2 * rows; i += THREADS) values[2 * first + i] = given[i];
 }

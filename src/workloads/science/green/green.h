@@ -8,6 +8,9 @@
 typedef double scalar, wide;
 #include "workloads/science/green/green_types.cl"
 
+// As C11's CMPLX, which glibc hides from Clang.
+static inline double _Complex complex_from(double re, double im) { return __builtin_complex(re, im); }
+
 typedef struct green_problem {
   double lattice[2][2]; // As given.
   double wavenumber[2], bloch[2];

@@ -37,7 +37,7 @@ static levada_status reduce_lattice(geometry *self, levada_error *error) {
                        creal(a), cimag(a), creal(b), cimag(b), fabs(cross(a, b)));
   for (;;) {
     double times = rint(dot(a, b) / dot(a, a));
-    b = CMPLX(fma(-times, creal(a), creal(b)), fma(-times, cimag(a), cimag(b)));
+    b = complex_from(fma(-times, creal(a), creal(b)), fma(-times, cimag(a), cimag(b)));
     if (dot(b, b) >= dot(a, a)) break;
     vector shorter = b;
     b = a;
@@ -124,7 +124,7 @@ static levada_status list_orders(green_plan *plan, const geometry *self, region 
       if (length > radius) continue;
       double complex square = (length - self->k) * (length + self->k);
       // The root with Re >= 0 and Im <= 0 decays or travels outward.
-      double complex gamma = conj(csqrt(CMPLX(creal(square), fabs(cimag(square)))));
+      double complex gamma = conj(csqrt(complex_from(creal(square), fabs(cimag(square)))));
       if (cabs(gamma) <= 1e-6 * cabs(self->k) + 1e-12 * (cabs(self->bloch) + 1 / sqrt(self->area)))
         return levada_fail(error, LEVADA_INVALID,
                            "a Wood anomaly: the order (%lld, %lld) grazes the lattice, since its wave vector there is "
@@ -145,7 +145,7 @@ static levada_status list_terms(green_plan *plan, const geometry *self, double a
   double side = sqrt(self->area),
          height = fmax(self->split * side, 1 / (self->split * side)) * side / cabs(self->basis[0]);
   double reach = sqrt(swell(self) + log(height / accuracy)), radius = 2 * self->split * reach;
-  plan->space = (green_space){wave_of(CMPLX(cimag(self->k), -creal(self->k)) / (2 * self->split)), reach};
+  plan->space = (green_space){wave_of(complex_from(cimag(self->k), -creal(self->k)) / (2 * self->split)), reach};
   region sources = region_about(self->dual, 0, reach / self->split, 0.5);
   region orders = region_about(self->basis, -self->bloch / (2 * M_PI), radius / (2 * M_PI), 0);
   double terms = sources.count + orders.count;
@@ -172,9 +172,9 @@ static levada_status list_terms(green_plan *plan, const geometry *self, double a
 
 levada_status green_plan_init(green_plan *plan, const green_problem *problem, bool single, levada_error *error) {
   *plan = (green_plan){0};
-  geometry self = {.bloch = CMPLX(problem->bloch[0], problem->bloch[1]),
-                   .k = CMPLX(problem->wavenumber[0], problem->wavenumber[1])};
-  for (int i = 0; i < 2; i++) self.given[i] = CMPLX(problem->lattice[i][0], problem->lattice[i][1]);
+  geometry self = {.bloch = complex_from(problem->bloch[0], problem->bloch[1]),
+                   .k = complex_from(problem->wavenumber[0], problem->wavenumber[1])};
+  for (int i = 0; i < 2; i++) self.given[i] = complex_from(problem->lattice[i][0], problem->lattice[i][1]);
   TRY(reduce_lattice(&self, error));
   double side = sqrt(self.area), phase = fmax(cabs(self.k), cabs(self.bloch)) * side;
   if (phase > MOST_PHASE)

@@ -29,7 +29,7 @@ static double complex direct_sum(const green_problem *problem, double area, cons
       double x = (m0 + i) * a[0] + (n0 + j) * b[0], y = (m0 + i) * a[1] + (n0 + j) * b[1];
       double distance = sqrt((point[0] - x) * (point[0] - x) + (point[1] - y) * (point[1] - y) + point[2] * point[2]);
       double phase = problem->bloch[0] * x + problem->bloch[1] * y + problem->wavenumber[0] * distance;
-      sum += cexp(CMPLX(-problem->wavenumber[1] * distance, phase)) / distance;
+      sum += cexp(complex_from(-problem->wavenumber[1] * distance, phase)) / distance;
     }
   return sum / (4 * M_PI);
 }
@@ -50,7 +50,7 @@ levada_status green_judge(const science_task *task, const void *in, const void *
   *out_error = 0;
   for (size_t i = 0; i < count; i += gap) {
     double complex truth = direct_sum(problem, area, most, (const double *)in + 3 * i);
-    double miss = cabs(CMPLX(values[2 * i], values[2 * i + 1]) - truth) / fmax(cabs(truth), least_size);
+    double miss = cabs(complex_from(values[2 * i], values[2 * i + 1]) - truth) / fmax(cabs(truth), least_size);
     *out_error = isnan(miss) ? INFINITY : fmax(*out_error, miss);
   }
   return LEVADA_OK;
