@@ -26,3 +26,5 @@ levada_status library_open(const char *what, const char *const *paths, const lib
   *out_handle = handle;
   return LEVADA_OK;
 }
+
+bool library_is_missing(const levada_error *cause) { return strstr(cause->message, "cannot load ") != NULL; }

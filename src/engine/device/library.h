@@ -14,6 +14,9 @@ typedef struct library_symbol {
 levada_status library_open(const char *what, const char *const *paths, const library_symbol *symbols, size_t count,
                            void *table, void **out_handle, levada_error *error);
 
+// Whether a failure is, or passes on, that of library_open.
+bool library_is_missing(const levada_error *cause);
+
 // Stores the function `name`, or null, in the function pointer at `slot`.
 bool library_find(void *handle, const char *name, void *slot);
 

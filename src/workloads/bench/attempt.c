@@ -10,6 +10,7 @@
 
 #define LEAST_SCALE (1.0 / 64)
 #define PILOT_SCALE 0.25
+#define QUICK_SCALE 8 // The most in a run of everything: making and judging a problem takes one core.
 
 enum { SEED = 1, LARGE_GPU_UNITS = 64 };
 
@@ -29,6 +30,7 @@ levada_status attempt_fit(const bench *self, attempt *what, double most_bytes, l
                 : info->address.backend == DEVICE_CPU ? fmin((double)self->threads, 64)
                 : info->units >= LARGE_GPU_UNITS      ? 64
                                                       : 8;
+  if (!self->named) what->scale = fmin(what->scale, QUICK_SCALE);
   // An input grows no faster than the work on it.
   science_sample pilot;
   double small = fmin(what->scale, PILOT_SCALE);
@@ -56,7 +58,7 @@ static levada_status make_options(const bench *self, const attempt *what, levada
 static size_t count_repeats(const bench *self, const attempt *what) {
   if (self->trial_repeats) return self->trial_repeats;
   if (strcmp(device_describe(what->device->open)->kind, "cpu") == 0) return 5;
-  return what->scale <= 1 ? 31 : 7;
+  return what->scale <= 1 && self->named ? 31 : 7;
 }
 
 static levada_status try_once(const bench *self, const attempt *what, trial_result *result, levada_error *error) {

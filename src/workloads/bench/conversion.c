@@ -2,6 +2,7 @@
 #include "engine/base/error.h"
 #include "engine/base/file.h"
 #include "engine/base/settings.h"
+#include "engine/device/library.h"
 #include "engine/plan/plan.h"
 #include "engine/run/planner/stopwatch.h"
 #include "workloads/bench/bench.h"
@@ -157,7 +158,10 @@ levada_status bench_conversion(bench *self, const convert_task *task, levada_err
   snprintf(name, sizeof name, "out%.*s", (int)strcspn(task->to_endings, "|"), task->to_endings);
   trial one = {self, task, file_join(self->folder, "in"), file_join(self->folder, name)};
   levada_status status = one.in && one.out ? prepare(&one, error) : fail_memory(error, "a benchmark");
-  if (status == LEVADA_OK) status = add_rows(&one, error);
+  if (status == LEVADA_OK)
+    status = add_rows(&one, error);
+  else if (!self->named && error && library_is_missing(error))
+    status = bench_note(self, error, "%s is absent: %s", task->from, error->message);
   if (one.in) unlink(one.in);
   reel_destroy(one.reel);
   levada_settings_destroy(one.options);

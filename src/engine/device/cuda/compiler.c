@@ -94,6 +94,8 @@ static levada_status load_or_compile(const char *whole, unsigned architecture, b
                                      size_t *out_size_bytes, levada_error *error) {
   char target[48];
   snprintf(target, sizeof target, "--gpu-architecture=sm_%u", architecture);
+  // NVRTC's own cache, from 12.9, was seen to answer a request for fast math with the precise code of the same text.
+  const char *uncached = cuda_compiler_is_before(12, 9) ? NULL : "--no-cache";
   const char *precise[] = {version,
                            whole,
                            target,
@@ -103,8 +105,9 @@ static levada_status load_or_compile(const char *whole, unsigned architecture, b
                            "--ftz=false",
                            "--fmad=true",
                            "--disable-warnings",
+                           uncached,
                            NULL};
-  const char *fast[] = {version, whole, target, "--std=c++17", "--use_fast_math", "--disable-warnings", NULL};
+  const char *fast[] = {version, whole, target, "--std=c++17", "--use_fast_math", "--disable-warnings", uncached, NULL};
   const char *const *inputs = fast_math ? fast : precise;
   const char *const *options = inputs + 2;
   cache_key key = cache_key_of("cuda", inputs);

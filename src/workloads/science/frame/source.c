@@ -53,6 +53,7 @@ static levada_status take_file(feeder *self, levada_error *error) {
   self->file = source->file;
   source->file = NULL;
   if (!self->file) TRY(array_reader_open(source->path, false, &self->file, error));
+  array_reader_watch(self->file, &source->flow->stop);
   if (shape_equal(&array_reader_form(self->file)->shape, &source->cast.from.shape)) return LEVADA_OK;
   return levada_fail(error, LEVADA_IO, "%s has changed since it was opened", source->path);
 }
