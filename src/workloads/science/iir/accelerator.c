@@ -7,17 +7,16 @@
 extern const char embedded_iir_cl[];
 
 enum {
-  RUN = 16,            // Rows that a thread holds: a power of two, up to 32.
+  RUN_BYTES = 64,      // Of the rows that a thread holds: a power of two, up to 128.
   WARPS = 8,           // In a block.
   WARPS_PER_UNIT = 32, // A token is cut into enough spans to give each multiprocessor so many.
-  TILE_ROWS = 32 * RUN,
   TERMS = 6 + 5 * 4,
   THREADS = 256,
 };
 
 typedef struct filter {
   science_kit *kit;
-  size_t element_bytes, span_rows, most_spans, most_levels;
+  size_t element_bytes, run, span_rows, most_spans, most_levels;
   size_t matrix_size; // The numbers from one level's transition to the next.
   levada_memory sections, matrices, kept, states[2], staged;
   uint8_t levels[IIR_MOST_SECTIONS / IIR_MOST_CHAINED]; // For each stage, those that are not forgotten.
@@ -49,7 +48,7 @@ static levada_status upload_sections(filter *self, const iir_problem *problem, l
     double *own = terms + k * TERMS;
     own[0] = s->p, own[1] = s->q, own[2] = s->d, own[3] = s->through, own[4] = s->from_u, own[5] = s->from_v;
     for (size_t level = 0; level < 5; level++)
-      iir_transition(problem, &(iir_stage){s, k, 1, 2}, (size_t)RUN << level, own + 6 + 4 * level);
+      iir_transition(problem, &(iir_stage){s, k, 1, 2}, self->run << level, own + 6 + 4 * level);
   }
   return upload(self, terms, problem->count * TERMS, &self->sections, error);
 }
@@ -79,8 +78,9 @@ static levada_status init(void *state, const science_task *task, const science_s
                        device->id, task->origin);
   self->kit = site->kit;
   self->element_bytes = problem->doubles ? sizeof(double) : sizeof(float);
-  size_t wanted = device->units * WARPS_PER_UNIT / problem->channels;
-  self->span_rows = TILE_ROWS * divide_up(task->step, TILE_ROWS * (wanted ? wanted : 1));
+  self->run = RUN_BYTES / self->element_bytes;
+  size_t tile_rows = 32 * self->run, wanted = device->units * WARPS_PER_UNIT / problem->channels;
+  self->span_rows = tile_rows * divide_up(task->step, tile_rows * (wanted ? wanted : 1));
   self->most_spans = divide_up(task->step, self->span_rows);
   while ((size_t)1 << self->most_levels < self->most_spans) self->most_levels++;
   iir_stage widest = iir_stage_at(problem, 0);
@@ -88,9 +88,9 @@ static levada_status init(void *state, const science_task *task, const science_s
 
   const char *real = problem->doubles ? "double" : "float";
   TRY(kit_build(self->kit, (const char *[]){embedded_iir_cl, NULL}, error,
-                "#define real %s\n#define SHUFFLE levada_shuffle_%s\n#define RUN %d\n#define WARPS %d\n"
+                "#define real %s\n#define SHUFFLE levada_shuffle_%s\n#define RUN %zu\n#define WARPS %d\n"
                 "#define TERMS %d\n#define BANK %d\n",
-                real, real, RUN, WARPS, TERMS, problem->bank));
+                real, real, self->run, WARPS, TERMS, problem->bank));
   TRY(upload_sections(self, problem, error));
   TRY(upload_matrices(self, problem, error));
   size_t section_bytes = 2 * problem->channels * self->element_bytes;

@@ -2,6 +2,7 @@
 
 typedef double real;
 typedef doubles reals;
+typedef longs indices;
 #define REALS(name) doubles_##name
 
 #include "workloads/science/iir/lanes_body.h"

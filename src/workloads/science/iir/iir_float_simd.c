@@ -2,6 +2,7 @@
 
 typedef float real;
 typedef floats reals;
+typedef ints indices;
 #define REALS(name) floats_##name
 
 #include "workloads/science/iir/lanes_body.h"

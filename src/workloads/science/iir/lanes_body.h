@@ -1,5 +1,7 @@
-// The functions of lanes.h, for a file that has defined the types `real` and `reals`, and REALS(name) as the name of a
-// function of `reals`.
+// The functions of lanes.h, for a file that has defined the types `real`, `reals` and `indices`, and REALS(name) as
+// the name of a function of `reals`.
+
+#define INLINE static inline __attribute__((always_inline))
 
 // Four vectors hide the latency of the recursion, and a tile of them stays in the first cache.
 enum { LANES = sizeof(reals) / sizeof(real), VECTORS = 4, BUNDLE = VECTORS * LANES, TILE_ROWS = 64 };
@@ -11,8 +13,7 @@ typedef union tile {
 
 typedef enum section_use { CHAIN, ADD, STATE_ONLY } section_use;
 
-static inline __attribute__((always_inline)) void run_section(const iir_section *s, real *state, const tile *from,
-                                                              tile *to, size_t rows, section_use use) {
+INLINE void run_section(const iir_section *s, real *state, const tile *from, tile *to, size_t rows, section_use use) {
   reals p = REALS(of)((real)s->p), q = REALS(of)((real)s->q), d = REALS(of)((real)s->d);
   reals through = REALS(of)((real)s->through), from_u = REALS(of)((real)s->from_u), from_v = REALS(of)((real)s->from_v);
   reals u[VECTORS], v[VECTORS];
@@ -60,18 +61,77 @@ static tile *run_stage(const iir_round *round, real *states, tile *x, tile *sum,
 }
 
 // Moves `width` neighbouring lanes between the signal and a tile.
-static inline __attribute__((always_inline)) void move_rows(real *signal, size_t channels, tile *held, size_t lane,
-                                                            size_t width, size_t rows, bool out) {
+INLINE void move_rows(real *signal, size_t channels, tile *held, size_t lane, size_t width, size_t rows, bool out) {
   for (size_t row = 0; row < rows; row++) {
     real *there = signal + row * channels, *here = &held->lanes[row][lane];
     memcpy(out ? there : here, out ? here : there, width * sizeof(real));
   }
 }
 
-static inline __attribute__((always_inline)) void move_tile(const iir_round *round, size_t bundle, size_t first_row,
-                                                            size_t rows, tile *held, bool out) {
+// Alternates groups of `width` lanes of two vectors, from the lane `first` of each.
+INLINE reals interleave(reals a, reals b, size_t width, size_t first) {
+  indices from;
+#pragma GCC unroll 16
+  for (size_t i = 0; i < LANES; i++) from[i] = first + i / (2 * width) * width + i % width + i / width % 2 * LANES;
+#ifdef __clang__
+  reals mixed;
+  for (size_t i = 0; i < LANES; i++) mixed[i] = from[i] < LANES ? a[from[i]] : b[from[i] - LANES];
+  return mixed;
+#else
+  return __builtin_shuffle(a, b, from);
+#endif
+}
+
+// Of a square whose elements are groups of `width` lanes.
+INLINE void transpose(reals *square, size_t width) {
+  size_t side = LANES / width;
+#pragma GCC unroll 4
+  for (int level = 0; level < __builtin_ctzl(side); level++) {
+    reals next[LANES];
+#pragma GCC unroll 16
+    for (size_t i = 0; i < side; i++)
+      next[i] = interleave(square[i / 2], square[i / 2 + side / 2], width, i % 2 * LANES / 2);
+#pragma GCC unroll 16
+    for (size_t i = 0; i < side; i++) square[i] = next[i];
+  }
+}
+
+// Moves a whole tile when a vector holds several rows of the signal, and so several spans of the tile.
+INLINE void move_narrow(real *signal, size_t channels, size_t span_rows, tile *held, bool out) {
+  size_t side = LANES / channels;
+  for (size_t vector = 0; side && vector < VECTORS; vector++)
+    for (size_t row = 0; row < TILE_ROWS; row += side) {
+      real *there = signal + (vector * side * span_rows + row) * channels;
+      reals square[LANES];
+#pragma GCC unroll 16
+      for (size_t i = 0; i < side; i++) {
+        square[i] = out ? held->vectors[row + i][vector] : REALS(load)(there + i * span_rows * channels);
+        __builtin_prefetch(there + (i * span_rows + TILE_ROWS) * channels, 0, 2);
+      }
+      transpose(square, channels);
+#pragma GCC unroll 16
+      for (size_t i = 0; i < side; i++) {
+        if (out)
+          REALS(store)(there + i * span_rows * channels, square[i]);
+        else
+          held->vectors[row + i][vector] = square[i];
+      }
+    }
+}
+
+INLINE void move_tile(const iir_round *round, size_t bundle, size_t first_row, size_t rows, tile *held, bool out) {
   size_t channels = round->problem->channels, span = bundle * BUNDLE / channels, channel = bundle * BUNDLE % channels;
   real *signal = out ? round->out : (real *)round->in;
+  if (channels <= 4 && LANES % channels == 0 && rows == TILE_ROWS && span + BUNDLE / channels <= round->spans) {
+    real *at = signal + (span * round->span_rows + first_row) * channels;
+    if (channels == 1)
+      move_narrow(at, 1, round->span_rows, held, out);
+    else if (channels == 2)
+      move_narrow(at, 2, round->span_rows, held, out);
+    else
+      move_narrow(at, 4, round->span_rows, held, out);
+    return;
+  }
   for (size_t lane = 0, width; lane < BUNDLE && span < round->spans; lane += width) {
     real *at = signal + (span * round->span_rows + first_row) * channels + channel;
     size_t most = channels - channel < BUNDLE - lane ? channels - channel : BUNDLE - lane;
@@ -112,8 +172,7 @@ static real *lane_state(const iir_round *round, size_t span, size_t channel) {
   return (real *)round->states + lane / BUNDLE * 2 * round->stage.count * BUNDLE + lane % BUNDLE;
 }
 
-static inline __attribute__((always_inline)) void carry_lane(real *state, double *kept, const double *matrix,
-                                                             size_t count, size_t width) {
+INLINE void carry_lane(real *state, double *kept, const double *matrix, size_t count, size_t width) {
   for (size_t group = 0; group < count; group += width) {
     double next[2 * IIR_MOST_CHAINED];
     for (size_t to = 0; to < width; to++) {
