@@ -213,6 +213,7 @@ def test_a_grid_larger_than_memory_is_refused(apply, side, output):
         ({"waveform": [1, 2], "frequency": 1e9}, "both"),
         ({"waveform": np.ones((3, 2))}, "one for each step"),
         ({"frequency": 1e15}, "half the rate"),
+        ({"waveform": [1, 1e40]}, "float32"),
         ({"steps": 0}, "steps"),
         ({"conductivity": -1}, "conductivity"),
     ],

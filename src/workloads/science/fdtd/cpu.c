@@ -1,30 +1,28 @@
-// `fdtd` on the CPU. The grid is cut into tiles of rows. A step first updates H in the last plane of each tile, which
-// is all that the next tile needs of it. Each tile then updates H and E together, in one pass through memory.
+// `fdtd` on the CPU: its memory, its input and output, and the sources and probes of each slice.
 #include "workloads/science/fdtd/rows.h"
-
-#include "engine/device/device.h"
+#include "workloads/science/fdtd/schedule.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
-enum {
-  MOST_TILES = 32,
-  TILE_CELLS = 8192,  // The fewest that are worth a core's while,
-  TILE_PLANES = 8,    // and the fewest planes, where there are enough.
-  STRIDE_CELLS = 2048 // H runs so far ahead of E.
-};
+enum { STRIDE_CELLS = 2048 }; // In a slice, H runs so far ahead of E.
+
+// Those of each slice are in a chain. A link is one more than an index, or 0.
+typedef struct taps {
+  fdtd_tap *all;
+  size_t count, *first, *next;
+} taps;
 
 typedef struct solver {
   fdtd_grid grid;
   const fdtd_rows *rows;
-  size_t row_count, tile_rows, tile_count;
-  bool whole_planes; // Otherwise the planes are too few to share out, and all of H is updated ahead.
-  levada_buffer *buffer;
+  fdtd_schedule schedule;
+  size_t row_count, first_step; // The latter is the round's.
   float *memory;
   size_t float_count, changing_count; // The arrays that a run changes come first.
   bool used;
-  fdtd_tap *sources, *probes;
-  size_t source_count, probe_count;
+  taps sources, probes;
   const science_call *call;
 } solver;
 
@@ -66,15 +64,48 @@ static void lay_out(solver *self) {
     }
 }
 
-static void cut_tiles(solver *self) {
-  const size_t *cells = self->grid.problem->cells;
-  size_t most = least(MOST_TILES, self->row_count * self->grid.pitch / TILE_CELLS);
-  self->whole_planes = cells[0] >= 2 * TILE_PLANES;
-  size_t unit = self->whole_planes ? cells[1] : 1, count = 1;
-  if (self->whole_planes) most = least(most, cells[0] / TILE_PLANES);
-  while (2 * count <= most) count *= 2;
-  self->tile_rows = round_up(round_up(self->row_count, count) / count, unit);
-  self->tile_count = round_up(self->row_count, self->tile_rows) / self->tile_rows;
+static bool chain_taps(const solver *self, bool driving, taps *out_taps) {
+  out_taps->all = fdtd_list_taps(self->grid.problem, driving, self->grid.pitch, &out_taps->count);
+  out_taps->first = calloc(self->schedule.slices + out_taps->count, sizeof *out_taps->first);
+  if (!out_taps->all || !out_taps->first) return false;
+  out_taps->next = out_taps->first + self->schedule.slices;
+  for (size_t i = out_taps->count; i--;) {
+    size_t *first = &out_taps->first[out_taps->all[i].cell / self->grid.pitch / self->schedule.slice_rows];
+    out_taps->next[i] = *first;
+    *first = i + 1;
+  }
+  return true;
+}
+
+static const float *field(const solver *self, size_t component) {
+  return component < 3 ? self->grid.e[component] : self->grid.h[component - 3];
+}
+
+static void use_taps(const solver *self, size_t slice, size_t step, bool h, bool e) {
+  size_t link = e ? self->sources.first[slice] : 0;
+  float value = link ? (float)fdtd_waveform(self->grid.problem, step) : 0;
+  for (; link && value != 0; link = self->sources.next[link - 1]) {
+    const fdtd_tap *tap = &self->sources.all[link - 1];
+    self->grid.e[tap->component][tap->cell] -= self->grid.coefficient[tap->cell] * tap->amplitude * value;
+  }
+  float *values = (float *)self->call->out + step * self->probes.count;
+  for (link = self->probes.first[slice]; link; link = self->probes.next[link - 1]) {
+    const fdtd_tap *tap = &self->probes.all[link - 1];
+    if (tap->component < 3 ? e : h) values[link - 1] = field(self, (size_t)tap->component)[tap->cell] * tap->amplitude;
+  }
+}
+
+// E in a row needs the new H of the row before, which for the first of a plane is its last. So that one goes first.
+static void visit(void *context, size_t slice, size_t step, bool h, bool e) {
+  const solver *self = context;
+  size_t first = slice * self->schedule.slice_rows, last = first + self->schedule.slice_rows - 1;
+  size_t stride = 1 + STRIDE_CELLS / self->grid.pitch;
+  if (h) self->rows->update_h(&self->grid, last, last + 1);
+  for (size_t row = first; row <= last; row += stride) {
+    if (h) self->rows->update_h(&self->grid, row, least(row + stride, last));
+    if (e) self->rows->update_e(&self->grid, row, least(row + stride, last + 1));
+  }
+  use_taps(self, slice, self->first_step + step, h, e);
 }
 
 static levada_status init(void *state, const science_task *task, const science_site *site, levada_error *error) {
@@ -85,55 +116,28 @@ static levada_status init(void *state, const science_task *task, const science_s
   self->grid = (fdtd_grid){problem, pitch, low, !thickness ? pitch : high < low ? low : high};
   self->rows = SIMD_PICK(fdtd_row_table, site->isa);
   self->row_count = problem->cells[0] * problem->cells[1];
-  cut_tiles(self);
+  self->schedule = fdtd_schedule_of(problem->cells, visit, self);
   lay_out(self);
-  levada_device *host;
-  TRY(device_open((device_address){DEVICE_CPU}, &host, error));
-  levada_status status = levada_buffer_create(host, self->float_count * sizeof(float), &self->buffer, error);
-  device_close(host);
-  self->sources = fdtd_list_taps(problem, true, pitch, &self->source_count);
-  self->probes = fdtd_list_taps(problem, false, pitch, &self->probe_count);
-  if (status != LEVADA_OK || !self->sources || !self->probes)
+  size_t size_bytes = self->float_count * sizeof(float);
+  void *pages = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  self->memory = pages == MAP_FAILED ? NULL : pages;
+  if (!self->memory || !chain_taps(self, true, &self->sources) || !chain_taps(self, false, &self->probes))
     return levada_fail(error, LEVADA_NO_MEMORY, "no room for %s", task->what);
-  self->memory = levada_buffer_data(self->buffer);
+#ifdef MADV_HUGEPAGE
+  madvise(pages, size_bytes, MADV_HUGEPAGE);
+#endif
   lay_out(self);
   return LEVADA_OK;
 }
 
-static size_t tile_end(const solver *self, size_t tile) { return least((tile + 1) * self->tile_rows, self->row_count); }
-
-// The first of the tile's rows whose H is updated ahead.
-static size_t tile_edge(const solver *self, size_t tile) {
-  return self->whole_planes ? tile_end(self, tile) - self->grid.problem->cells[1] : tile * self->tile_rows;
-}
-
-static void update_edge(void *context, size_t tile) {
-  const solver *self = context;
-  self->rows->update_h(&self->grid, tile_edge(self, tile), tile_end(self, tile));
-}
-
-// E in a row needs the new H of the row before, which for the first of a plane is its last. So that one goes first.
-static void update_tile(void *context, size_t tile) {
-  const solver *self = context;
-  size_t ny = self->grid.problem->cells[1], edge = tile_edge(self, tile);
-  size_t stride = round_up(STRIDE_CELLS, self->grid.pitch) / self->grid.pitch;
-  for (size_t plane = tile * self->tile_rows; plane < edge; plane += ny) {
-    size_t last = plane + ny - 1;
-    self->rows->update_h(&self->grid, last, last + 1);
-    for (size_t row = plane; row <= last; row += stride) {
-      self->rows->update_h(&self->grid, row, least(row + stride, last));
-      self->rows->update_e(&self->grid, row, least(row + stride, last + 1));
-    }
-  }
-  self->rows->update_e(&self->grid, edge, tile_end(self, tile));
-}
+static size_t first_row(const solver *self, size_t tile) { return self->row_count * tile / self->schedule.tiles; }
 
 static void stretch_tile(void *context, size_t tile) {
   const solver *self = context;
   const fdtd_problem *problem = self->grid.problem;
   size_t nz = problem->cells[2];
   float courant = (float)problem->courant, half_loss = (float)(problem->courant * problem->loss / 2);
-  for (size_t row = tile * self->tile_rows; row < tile_end(self, tile); row++) {
+  for (size_t row = first_row(self, tile); row < first_row(self, tile + 1); row++) {
     const float *from = (const float *)self->call->in + fdtd_stretch(problem, 0, row / problem->cells[1]) +
                         fdtd_stretch(problem, 1, row % problem->cells[1]);
     float *to = self->grid.coefficient + row * self->grid.pitch;
@@ -143,10 +147,6 @@ static void stretch_tile(void *context, size_t tile) {
       for (size_t k = 0; k < nz; k++) to[k] = from[fdtd_stretch(problem, 2, k)];
     for (size_t k = 0; k < nz; k++) to[k] = courant / (to[k] + half_loss);
   }
-}
-
-static const float *field(const solver *self, size_t component) {
-  return component < 3 ? self->grid.e[component] : self->grid.h[component - 3];
 }
 
 static void gather_tile(void *context, size_t tile) {
@@ -159,7 +159,7 @@ static void gather_tile(void *context, size_t tile) {
     size *= problem->cells[a];
   }
   for (size_t c = 0; c < 6; c++)
-    for (size_t row = tile * self->tile_rows; row < tile_end(self, tile); row++) {
+    for (size_t row = first_row(self, tile); row < first_row(self, tile + 1); row++) {
       const float *from = field(self, c) + row * self->grid.pitch;
       float *to = (float *)self->call->out + (c / 3 * 3 + (c + problem->turn) % 3) * size +
                   row / problem->cells[1] * strides[0] + row % problem->cells[1] * strides[1];
@@ -187,27 +187,25 @@ static levada_status fire(void *state, const science_task *task, const science_c
   if (self->used) memset(self->memory, 0, self->changing_count * sizeof(float));
   self->used = true;
   self->call = call;
-  levada_actor_parallel(call->actor, self->tile_count, stretch_tile, self);
-  float *series = call->out;
-  for (size_t step = 0; step < problem->steps; step++) {
+  levada_actor_parallel(call->actor, self->schedule.tiles, stretch_tile, self);
+  fdtd_schedule round = self->schedule;
+  for (self->first_step = 0; self->first_step < problem->steps; self->first_step += round.steps) {
     TRY(science_go_on(call, error));
-    levada_actor_parallel(call->actor, self->tile_count, update_edge, self);
-    levada_actor_parallel(call->actor, self->tile_count, update_tile, self);
-    float value = (float)fdtd_waveform(problem, step);
-    for (const fdtd_tap *tap = self->sources; value != 0 && tap < self->sources + self->source_count; tap++)
-      self->grid.e[tap->component][tap->cell] -= self->grid.coefficient[tap->cell] * tap->amplitude * value;
-    for (const fdtd_tap *tap = self->probes; tap < self->probes + self->probe_count; tap++)
-      *series++ = field(self, (size_t)tap->component)[tap->cell] * tap->amplitude;
+    round.steps = least(round.steps, problem->steps - self->first_step);
+    levada_actor_parallel(call->actor, round.tiles, fdtd_run_tile, &round);
+    levada_actor_parallel(call->actor, round.tiles, fdtd_run_seam, &round);
   }
-  if (!self->probe_count) levada_actor_parallel(call->actor, self->tile_count, gather_tile, self);
+  if (!self->probes.count) levada_actor_parallel(call->actor, self->schedule.tiles, gather_tile, self);
   return LEVADA_OK;
 }
 
 static void deinit(void *state) {
   solver *self = state;
-  levada_buffer_destroy(self->buffer);
-  free(self->sources);
-  free(self->probes);
+  if (self->memory) munmap(self->memory, self->float_count * sizeof(float));
+  free(self->sources.all);
+  free(self->sources.first);
+  free(self->probes.all);
+  free(self->probes.first);
 }
 
 const science_variant fdtd_on_cpu = {sizeof(solver), init, fire, NULL, deinit};

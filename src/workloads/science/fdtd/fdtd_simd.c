@@ -5,6 +5,8 @@
 // A store of these, unlike memcpy, is known to leave pointers and sizes alone, which can then stay in registers.
 #define AT(pointer) (*(floats *)(pointer))
 
+enum { AHEAD_CELLS = 256 };
+
 // What one axis does to a row. `psi` is null if the row is in none of its slabs.
 typedef struct slab_row {
   float *psi;
@@ -20,6 +22,8 @@ INLINE slab_row find_slab(const fdtd_grid *grid, const fdtd_layer *layer, size_t
 }
 
 INLINE void damp(float *psi, floats decay, floats gain, floats *first, floats *second) {
+  __builtin_prefetch(psi + AHEAD_CELLS, 0, 2);
+  __builtin_prefetch(psi + AHEAD_CELLS + FLOAT_LANES, 0, 2);
   *first += AT(psi) = floats_fma(decay, AT(psi), gain * *first);
   *second += AT(psi + FLOAT_LANES) = floats_fma(decay, AT(psi + FLOAT_LANES), gain * *second);
 }
@@ -44,6 +48,12 @@ INLINE void update_row(const fdtd_grid *grid, size_t i, size_t j, bool electric)
   ints walls_z = (ints){0} - (int)problem->walls[2];
   for (int lane = 0; lane < FLOAT_LANES; lane++) lanes[lane] = lane;
   for (size_t k = 0; k < nz; k += FLOAT_LANES) {
+    if (!electric) {
+      // H's turn is the first to touch the cell's seven values, which are too many streams for the hardware to foresee.
+      const float *const firsts[] = {x,           from[1] + row_x, from[2] + row_x,        to[0] + row,
+                                     to[1] + row, to[2] + row,     grid->coefficient + row};
+      for (size_t a = 0; a < 7; a++) __builtin_prefetch(firsts[a] + k + AHEAD_CELLS, 0, 2);
+    }
     ints wraps = lanes == (int)((electric ? 0 : nz - 1) - k);
     floats x_by_z = floats_select(wraps, x_round, floats_load(electric ? x + k - 1 : x + k + 1)) - AT(x + k);
     floats y_by_z = floats_select(wraps, y_round, floats_load(electric ? y + k - 1 : y + k + 1)) - AT(y + k);

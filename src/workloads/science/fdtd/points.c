@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#define MOST_AMPLITUDE 1e15
+
 static bool in_wall(const fdtd_problem *problem, int component, const int at[3]) {
   for (int a = 0; a < 3; a++)
     if (a != component && problem->walls[a] && (at[a] == 0 || problem->cells[a] == 1)) return true;
@@ -33,7 +35,7 @@ static levada_status read_point(const fdtd_problem *problem, bool source, size_t
     out_point->amplitude = (columns > 4 ? row[4] : 1) * FDTD_IMPEDANCE * problem->cell_size;
   else
     out_point->amplitude = component < 3 ? 1 : 1 / FDTD_IMPEDANCE;
-  if (fabs(out_point->amplitude) > 1e30)
+  if (fabs(out_point->amplitude) > MOST_AMPLITUDE)
     return levada_fail(error, LEVADA_INVALID, "source %zu has %g A/m^2, which is too much for float32", index, row[4]);
   return LEVADA_OK;
 }
@@ -71,6 +73,10 @@ static levada_status read_waveform(science_task *task, fdtd_problem *problem, le
     return levada_fail(error, LEVADA_INVALID, "waveform has several numbers in a row; expected one for each step");
   problem->waveform = table.data;
   problem->waveform_count = table.data && shape->rank ? shape->sizes[0] : 1;
+  for (size_t i = 0; table.data && i < problem->waveform_count; i++)
+    if (fabs(problem->waveform[i]) > MOST_AMPLITUDE)
+      return levada_fail(error, LEVADA_INVALID, "waveform has the value %g; expected at most %g, for float32's sake",
+                         problem->waveform[i], MOST_AMPLITUDE);
   double frequency = FDTD_LIGHT / (20 * problem->cell_size);
   if (levada_settings_get(task->settings, "frequency")) {
     if (table.data) return levada_fail(error, LEVADA_INVALID, "both frequency and waveform are set; expected one");

@@ -18,7 +18,7 @@ static levada_status add_table(science_sample *sample, size_t index, const char 
 
 // Sources and probes are near two opposite corners, where all the layers meet, and where few cells can affect them.
 levada_status fdtd_sample(double scale, uint64_t seed, science_sample *out_sample, levada_error *error) {
-  double side = fmax(LEAST_SIDE, 96 * pow(scale, 0.28)), granule = side > 112 ? 32 : 16;
+  double side = fmax(LEAST_SIDE, 96 * pow(scale, 0.3)), granule = side > 288 ? 128 : side > 112 ? 32 : 16;
   side = granule * round(side / granule);
   TRY(science_make_array(&(levada_shape){LEVADA_F32, 3, {BLOCKS, BLOCKS, BLOCKS}}, &out_sample->in, error));
   levada_random random = levada_random_start(seed, 0);
@@ -34,7 +34,7 @@ levada_status fdtd_sample(double scale, uint64_t seed, science_sample *out_sampl
   TRY(add_table(out_sample, 2, "probes", (const double *)probes, 6, 4, error));
   TRY(science_set(out_sample, "cell_size", 1e-3, error));
   TRY(science_set(out_sample, "frequency", FDTD_LIGHT / 8e-3, error));
-  return science_set(out_sample, "steps", round(48 * pow(scale, 0.16)), error);
+  return science_set(out_sample, "steps", round(48 * pow(scale, 0.13)), error);
 }
 
 typedef struct cell {
