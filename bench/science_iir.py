@@ -1,4 +1,4 @@
-"""`iir` beside SciPy and CuPy. The peers get each channel as a contiguous row, and coefficients of the signal's type."""
+"""`iir` beside SciPy and CuPy. The peers get channels as contiguous rows, and coefficients of the signal's type."""
 
 import importlib
 import os

@@ -21,22 +21,23 @@ static levada_status read_point(const fdtd_problem *problem, bool source, size_t
   int component = (int)row[0];
   out_point->component = component / 3 * 3 + (component + 3 - (int)problem->turn) % 3;
   for (size_t a = 0; a < 3; a++) {
-    size_t user = (a + problem->turn) % 3;
+    size_t user = (a + problem->turn) % 3, last = problem->cells[a] - 1;
     double at = row[1 + user];
-    if (at != floor(at) || at < (source ? FDTD_EVERYWHERE : 0) || at >= (double)problem->cells[a])
+    if (at != floor(at) || at < (source ? FDTD_EVERYWHERE : 0) || at > (double)last)
       return levada_fail(error, LEVADA_INVALID, "%s %zu is at %g along %c; expected a whole number from 0 to %zu%s",
-                         noun, index, at, "xyz"[user], problem -> cells[a] - 1, source ? ", or -1 for all" : "");
+                         noun, index, at, "xyz"[user], last, source ? ", or -1 for all" : "");
     out_point->at[a] = (int)at;
   }
+  double density = columns > 4 ? row[4] : 1;
   if (source && in_wall(problem, out_point->component, out_point->at))
     return levada_fail(error, LEVADA_INVALID,
                        "source %zu lies in the conducting wall at index 0, where it would drive nothing", index);
   if (source)
-    out_point->amplitude = (columns > 4 ? row[4] : 1) * FDTD_IMPEDANCE * problem->cell_size;
+    out_point->amplitude = density * FDTD_IMPEDANCE * problem->cell_size;
   else
     out_point->amplitude = component < 3 ? 1 : 1 / FDTD_IMPEDANCE;
   if (fabs(out_point->amplitude) > MOST_AMPLITUDE)
-    return levada_fail(error, LEVADA_INVALID, "source %zu has %g A/m^2, which is too much for float32", index, row[4]);
+    return levada_fail(error, LEVADA_INVALID, "source %zu has %g A/m^2, which is too much for float32", index, density);
   return LEVADA_OK;
 }
 

@@ -115,7 +115,7 @@ static void redouble(size_t width, square matrix) {
   for (size_t from = 0; from < width; from++)
     for (size_t to = 0; to < width; to++) {
       long double sum = 0;
-      for (size_t via = from & ~1U; via <= (to | 1); via++) sum += matrix[from][via] * matrix[via][to];
+      for (size_t via = from & ~1U; via < width && via / 2 <= to / 2; via++) sum += matrix[from][via] * matrix[via][to];
       product[from][to] = fabsl(sum) < 1e-1000L ? 0 : sum;
     }
   for (size_t from = 0; from < width; from++) memcpy(matrix[from], product[from], width * sizeof **matrix);
