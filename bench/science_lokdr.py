@@ -1,4 +1,4 @@
-"""`lokdr` beside NumPy and CuPy. No package has this search, so both are written here, for whole batches of features."""
+"""`lokdr` beside NumPy and CuPy. No package has this search, so it is written here, for batches of features."""
 
 import importlib
 from collections.abc import Callable

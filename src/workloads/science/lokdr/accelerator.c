@@ -30,12 +30,12 @@ static levada_status total(const search *self, bool screened, levada_error *erro
 static levada_status queue_round(void *context, levada_error *error) {
   const search *self = context;
   const lokdr_problem *problem = &self->problem;
-  size_t quads = divide_up(problem->samples, 4);
+  size_t bands = divide_up(problem->samples, 4);
   levada_argument progress = {self->progress}, set = {self->set}, scale = KIT_VALUE(double, problem->scale);
   levada_argument samples = KIT_VALUE(int, problem->samples), features = KIT_VALUE(int, problem->features);
-  TRY(KIT_LAUNCH(self->kit, "lokdr_base", size_min(divide_up(4 * quads * problem->samples, THREADS), MOST_BASE_BLOCKS),
+  TRY(KIT_LAUNCH(self->kit, "lokdr_base", size_min(divide_up(4 * bands * problem->samples, THREADS), MOST_BASE_BLOCKS),
                  THREADS, error, progress, set, {self->columns}, {self->base}, samples, scale));
-  TRY(KIT_LAUNCH(self->kit, "lokdr_screen", divide_up(quads * problem->features, THREADS), THREADS, error, progress,
+  TRY(KIT_LAUNCH(self->kit, "lokdr_screen", divide_up(bands * problem->features, THREADS), THREADS, error, progress,
                  {self->rough}, {self->base}, {self->logs}, samples, features, KIT_VALUE(float, problem->neighbours)));
   TRY(total(self, true, error));
   TRY(KIT_LAUNCH(self->kit, "lokdr_shortlist", 1, THREADS, error, progress, set, {self->scores}, {self->ceilings},

@@ -63,7 +63,7 @@ LEVADA_FUNCTION double set_exponent(LEVADA_GLOBAL const double *columns, LEVADA_
   return exponent;
 }
 
-// `base` is [quads][samples][4]: the exponents from four rows to each sample.
+// `base` is [bands][samples][4]: the exponents from a band of four rows to each sample.
 LEVADA_KERNEL void lokdr_base(LEVADA_BUFFER(const lokdr_progress, progress), LEVADA_BUFFER(const int, set),
                               LEVADA_BUFFER(const double, columns), LEVADA_BUFFER(float, base), int samples,
                               double scale) {
@@ -97,12 +97,12 @@ LEVADA_KERNEL void lokdr_screen(LEVADA_BUFFER(const lokdr_progress, progress), L
   LEVADA_OPEN(const float4, base);
   LEVADA_OPEN(double, logs);
   levada_i64 at = (levada_i64)LEVADA_BLOCK * LEVADA_THREADS + LEVADA_THREAD, step = features;
-  levada_i64 feature = at % features, quad = at / features;
-  if (progress->removing || quad * 4 >= samples) return;
+  levada_i64 feature = at % features, band = at / features;
+  if (progress->removing || band * 4 >= samples) return;
   rough += feature;
-  base += quad * samples;
+  base += band * samples;
   float own[4], exponents[4], least[4], width[4], threshold[4], last[4], sum[4];
-  EACH_ROW own[r] = rough[min((int)quad * 4 + r, samples - 1) * step], least[r] = ROUGH_ABSENT, width[r] = 0;
+  EACH_ROW own[r] = rough[min((int)band * 4 + r, samples - 1) * step], least[r] = ROUGH_ABSENT, width[r] = 0;
 #pragma unroll 4
   for (int j = 0; j < samples; j++) {
     rough_exponents(base[j], rough[j * step], own, exponents);
@@ -134,7 +134,7 @@ LEVADA_KERNEL void lokdr_screen(LEVADA_BUFFER(const lokdr_progress, progress), L
     EACH_ROW sum[r] += fmaxf(expf(fmaxf(least[r] - exponents[r], -80.0f)) - last[r], 0.0f);
   }
   EACH_ROW {
-    if (quad * 4 + r < samples) logs[feature * samples + quad * 4 + r] = (double)logf(sum[r]) - (double)least[r];
+    if (band * 4 + r < samples) logs[feature * samples + band * 4 + r] = (double)logf(sum[r]) - (double)least[r];
   }
 }
 
@@ -180,6 +180,7 @@ void lokdr_total(LEVADA_BUFFER(const lokdr_progress, progress), LEVADA_BUFFER(co
 
 LEVADA_FUNCTION double best_score(LEVADA_GLOBAL const double *scores, int count, LEVADA_LOCAL double *scratch) {
   double best = -ABSENT;
+#pragma unroll 8
   for (int i = LEVADA_THREAD; i < count; i += THREADS) best = fmax(best, scores[i]);
   return block_most(best, scratch);
 }
@@ -199,6 +200,7 @@ void lokdr_shortlist(LEVADA_BUFFER(lokdr_progress, progress), LEVADA_BUFFER(cons
   int removing = progress->removing, count = removing ? progress->size : features;
   double assured = best_score(scores, count, scratch);
   levada_u32 own = 0, total = 0;
+#pragma unroll 8
   for (int i = LEVADA_THREAD; i < count; i += THREADS) own += removing || ceilings[i] >= assured;
   levada_u32 at = levada_block_scan(own, &total, counts);
   for (int i = LEVADA_THREAD; own && i < count; i += THREADS)

@@ -9,7 +9,7 @@
 #include <string.h>
 
 // The shape of a table of gene expressions.
-enum { SAMPLES = 90, FEATURES = 3000, NEIGHBOURS = 30, SELECT = 8, TELLING = 12, RIVALS = 96 };
+enum { SAMPLES = 90, FEATURES = 1500, NEIGHBOURS = 30, SELECT = 8, TELLING = 12, RIVALS = 96 };
 
 // The features in which outliers spread more widely.
 static size_t telling_feature(size_t index, size_t features) { return (2 * index + 1) * features / (2 * TELLING); }

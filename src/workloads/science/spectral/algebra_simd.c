@@ -4,6 +4,7 @@
 
 enum {
   PARTS = SPECTRAL_LANES / DOUBLE_LANES,
+  AHEAD = 256, // The rows by which `x` is fetched early. The hardware sees no pattern in the columns.
   LEFT = SIMD_BYTES == 64 ? 8 : 4, // The rows of a projection that registers hold.
   BAND = 64,                       // The rows of the basis that stay in the first cache meanwhile.
   ROWS = 4,                        // Those that are combined at once.
@@ -20,6 +21,7 @@ static void multiply(char *workspace, const spectral_product *product, size_t wi
   for (size_t row = begin; row < end; row++)
     for (size_t first = 0; first < width; first += SPECTRAL_LANES) {
       doubles sums[PARTS] = {0};
+      if (own.x_factor != 0) __builtin_prefetch(x + size_min(row + AHEAD, matrix->rows - 1) * width + first);
       for (int32_t at = starts[row]; at < starts[row + 1]; at++) {
         const double *other = x + (size_t)columns[at] * width + first;
         for (size_t p = 0; p < PARTS; p++)

@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-enum { DISCS = 4, POINTS = 20000, LEAST_POINTS = 400, THREAD_POINTS = 24 };
+enum { DISCS = 4, POINTS = 15000, LEAST_POINTS = 400, THREAD_POINTS = 24 };
 
 static const double PITCH = 3, GOLDEN_ANGLE = 2.399963229728653;
 

@@ -12,7 +12,7 @@
 enum { MOST_CLUSTERS = 256, MOST_NEIGHBOURS = 1024, MOST_AXES = 1 << 20, MOST_EDGES = 1 << 29, SPARE_VECTORS = 2 };
 
 // What a usual problem takes, for the estimate of work.
-enum { USUAL_ITERATIONS = 25, PRODUCTS_PER_ITERATION = 6, BLOCKS_PER_ITERATION = 30 };
+enum { USUAL_ITERATIONS = 12, PRODUCTS_PER_ITERATION = 6, BLOCKS_PER_ITERATION = 30 };
 
 static const levada_setting settings[] = {
     {"clusters", "2", "how many clusters to find"},
