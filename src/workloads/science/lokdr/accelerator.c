@@ -61,9 +61,10 @@ static levada_status init(void *state, const science_task *task, const science_s
   self->checked = calloc(samples + features, sizeof(double));
   if (!self->zeros || !self->checked) return fail_memory(error, task->what);
 
-  TRY(kit_build(kit, (const char *[]){embedded_lokdr_search_cl, embedded_lokdr_cl, NULL}, error,
-                "#ifndef LEVADA_DOUBLES\n#error lokdr needs a device with double precision\n#endif\n"
-                "#define THREADS %d\n",
+  const device_info *info = device_describe(kit->device);
+  if (!info->doubles)
+    return levada_fail(error, LEVADA_INVALID, "%s has no double precision, which lokdr needs", info->name);
+  TRY(kit_build(kit, (const char *[]){embedded_lokdr_search_cl, embedded_lokdr_cl, NULL}, error, "#define THREADS %d\n",
                 THREADS));
   const struct {
     levada_memory *memory;

@@ -134,10 +134,12 @@ static levada_status init(void *state, const science_task *task, const science_s
   self->host_points = calloc(problem->points * problem->axes, sizeof(double));
   self->host_labels = calloc(problem->points, sizeof(int32_t));
   if (!self->host_points || !self->host_labels) return fail_memory(error, task->what);
+  const device_info *info = device_describe(self->kit->device);
+  if (!info->doubles)
+    return levada_fail(error, LEVADA_INVALID, "%s has no double precision, which spectral-cluster needs", info->name);
   TRY(kit_build(self->kit, (const char *[]){embedded_spectral_cl, NULL}, error,
-                "#ifndef LEVADA_DOUBLES\n#error spectral-cluster needs a device with double precision\n#endif\n"
-                "#define THREADS %d\n#define LEAF %d\n#define STARTS %d\n#define LAPS %d\n#define STILL %g\n",
-                THREADS, SPECTRAL_LEAF, SPECTRAL_STARTS, SPECTRAL_LAPS, SPECTRAL_STILL));
+                "#define THREADS %d\n#define LEAF %d\n#define STARTS %d\n#define LAPS %d\n#define STILL %g\n", THREADS,
+                SPECTRAL_LEAF, SPECTRAL_STARTS, SPECTRAL_LAPS, SPECTRAL_STILL));
   const struct {
     levada_memory *memory;
     size_t size_bytes;

@@ -85,7 +85,7 @@ static void combine(char *workspace, const spectral_problem *problem, const spec
     for (size_t r = 0; r < ROWS; r++) starts[r] = size_min(row + r, end - 1) * width;
     for (size_t column = 0; column < width; column += DOUBLE_LANES) {
       doubles sums[3][ROWS] = {0};
-      for (size_t i = 0; i < width; i++)
+      for (size_t i = 0; i < width; i++) {
 #pragma GCC unroll 3
         for (size_t b = 0; b < 3; b++) {
           doubles factors = doubles_load(coefficients + (b * width + i) * width + column);
@@ -93,6 +93,7 @@ static void combine(char *workspace, const spectral_problem *problem, const spec
           for (size_t r = 0; r < ROWS; r++)
             sums[b][r] = doubles_fma(doubles_of(vectors[b * block + starts[r] + i]), factors, sums[b][r]);
         }
+      }
 #pragma GCC unroll 4
       for (size_t r = 0; r < ROWS; r++) {
         doubles step = sums[1][r] + sums[2][r];
