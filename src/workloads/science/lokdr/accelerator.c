@@ -63,7 +63,7 @@ static levada_status init(void *state, const science_task *task, const science_s
 
   const device_info *info = device_describe(kit->device);
   if (!info->doubles)
-    return levada_fail(error, LEVADA_INVALID, "%s has no double precision, which lokdr needs", info->name);
+    return levada_fail(error, LEVADA_DEVICE, "%s has no double precision, which lokdr needs", info->name);
   TRY(kit_build(kit, (const char *[]){embedded_lokdr_search_cl, embedded_lokdr_cl, NULL}, error, "#define THREADS %d\n",
                 THREADS));
   const struct {

@@ -136,7 +136,7 @@ static levada_status init(void *state, const science_task *task, const science_s
   if (!self->host_points || !self->host_labels) return fail_memory(error, task->what);
   const device_info *info = device_describe(self->kit->device);
   if (!info->doubles)
-    return levada_fail(error, LEVADA_INVALID, "%s has no double precision, which spectral-cluster needs", info->name);
+    return levada_fail(error, LEVADA_DEVICE, "%s has no double precision, which spectral-cluster needs", info->name);
   TRY(kit_build(self->kit, (const char *[]){embedded_spectral_cl, NULL}, error,
                 "#define THREADS %d\n#define LEAF %d\n#define STARTS %d\n#define LAPS %d\n#define STILL %g\n", THREADS,
                 SPECTRAL_LEAF, SPECTRAL_STARTS, SPECTRAL_LAPS, SPECTRAL_STILL));
