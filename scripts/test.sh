@@ -43,9 +43,12 @@ LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest --numprocesses 2 te
 LEVADA_BUILD=build-thread "${fixed[@]}" "$python" -m pytest tests/workloads/cal/test_offload.py -k "random and cpu"
 # Python is not sanitized, so the run-time is loaded first, with the C++ library whose exceptions it intercepts. The
 # options are those of tests/sanitizer_defaults.c, but Python leaks. Capturing descriptors would swallow a report.
-LD_PRELOAD="$("${CC:-cc}" -print-file-name=libasan.so) $("${CC:-cc}" -print-file-name=libstdc++.so)" \
-  ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:protect_shadow_gap=0:intercept_tls_get_addr=0 \
-  UBSAN_OPTIONS=print_stacktrace=1 LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest --capture=sys \
-  --numprocesses 2 tests/python/test_model.py tests/python/test_bad_input.py tests/workloads/science -m "not slow" \
-  -k "not opencl and not cuda"
+test_package_sanitized() {
+  LD_PRELOAD="$("${CC:-cc}" -print-file-name=libasan.so) $("${CC:-cc}" -print-file-name=libstdc++.so)" \
+    ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:protect_shadow_gap=0:intercept_tls_get_addr=0 \
+    UBSAN_OPTIONS=print_stacktrace=1 LEVADA_BUILD=build-address "${fixed[@]}" "$python" -m pytest --capture=sys \
+    --numprocesses 2 -m "not slow" "$@"
+}
+test_package_sanitized tests/python/test_model.py tests/python/test_bad_input.py
+test_package_sanitized tests/workloads/science -k "not opencl and not cuda"
 LEVADA_BUILD=build "$python" -m pytest --numprocesses 2 --dist loadfile
