@@ -20,7 +20,7 @@ def rested(call: Callable[[], Any], _turn: int) -> float:
 
 def compare(case: Case, repeats: int, scale: float) -> None:
     problem = make(case, scale)
-    ours = partial(apply, case, problem, "cpu")
+    ours: Callable[[], Any] = partial(apply, case, problem, "cpu")
     result, calls = ours(), [peer.prepare(problem) for peer in case.peers]
     for peer, call in zip(case.peers, calls, strict=True):
         require(peer.agrees(result, call()), f"{case.actor}, {case.title}: the result differs from {peer.name}'s")

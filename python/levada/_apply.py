@@ -110,7 +110,7 @@ def apply(
     tables = {
         name: value
         for name, value in settings.items()
-        if isinstance(value, (list, tuple, complex, np.complexfloating)) or getattr(value, "ndim", 0)
+        if isinstance(value, (list, tuple, complex, np.complexfloating)) or getattr(value, "ndim", 0) > 0
     }
     call = _Call(actor, data, tables)
     options: dict[str, object] = {"device": device, "threads": threads, "transfer": transfer}
