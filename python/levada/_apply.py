@@ -19,6 +19,8 @@ __all__ = ["apply"]
 Array = npt.NDArray[Any]
 Source = npt.ArrayLike | os.PathLike[str]
 
+SHORT_WORK = 2e8  # Some tens of milliseconds, which Ctrl-C can wait.
+
 DTYPES = {
     np.dtype(f"{kind}{bits // 8}"): getattr(lib, f"LEVADA_{kind.upper()}{bits}")
     for kind, sizes in [("f", (32, 64)), ("i", (8, 16, 32, 64)), ("u", (8, 16, 32, 64))]
@@ -63,6 +65,7 @@ class _Call:
             lent.key = key = ffi.new("char[]", encode("a name", name))
             self.held += [key, _describe(lent, name, value)]
         self.result: Array = np.empty(0)
+        self.work = 0.0
 
     def prepare(self, settings: Any, flow: Any, error: Any) -> int:
         form, place = ffi.new("levada_lent *"), ffi.new("void ***")
@@ -71,6 +74,7 @@ class _Call:
         )
         if status != lib.LEVADA_OK:
             return status
+        self.work = form.work
         dtype = next(dtype for dtype, code in DTYPES.items() if code == form.shape.dtype)
         shape = list(form.shape.sizes)[: form.shape.rank]
         if form.complex_pairs:
@@ -116,7 +120,9 @@ def apply(
     options: dict[str, object] = {"device": device, "threads": threads, "transfer": transfer}
     options |= {f"feature.{name}": wanted for name, wanted in (features or {}).items()}
     words = {name: value for name, value in settings.items() if name not in tables}
-    summary = run_flow("levada.apply", call.prepare, words, options)
+    plain = device in ("auto", "cpu") and not any(_is_path(value) for value in [data, *words.values()])
+    is_short = (lambda: call.work < SHORT_WORK) if plain else None
+    summary = run_flow("levada.apply", call.prepare, words, options, is_short)
     for warning in summary.get("warnings", []):
         warnings.warn(warning, stacklevel=2)
     return (call.result, summary | {"seconds": time.perf_counter() - start}) if report else call.result

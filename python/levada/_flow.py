@@ -58,6 +58,8 @@ class _Job:
     def __init__(self, prepare: Prepare, settings: Mapping[str, object], options: Mapping[str, object]) -> None:
         self.prepare, self.settings, self.options = prepare, settings, options
         self.lock, self.done = threading.Lock(), threading.Event()
+        self.stack = ExitStack()
+        self.prepared: Any = None
         self.flow: Any = None  # While it can be stopped.
         self.stopped = False
         self.report: dict[str, Any] = {}
@@ -65,26 +67,33 @@ class _Job:
 
     def work(self) -> None:
         try:
-            with ExitStack() as stack:
-                self.run(stack)
+            if not self.prepared:
+                self.open()
+            with self.stack:
+                self.run()
         except Exception as failure:
             self.failure = failure
         finally:
             self.done.set()
 
-    def run(self, stack: ExitStack) -> None:
-        settings, options = _settings(stack, self.settings), _settings(stack, self.options)
-        flow, text, error = ffi.new("levada_flow **"), ffi.new("char **"), new_error()
-        _check(self.prepare(settings, flow, error), error)
-        stack.callback(lib.levada_flow_destroy, flow[0])
+    def open(self) -> None:
+        with ExitStack() as stack:
+            settings, options = _settings(stack, self.settings), _settings(stack, self.options)
+            flow, error = ffi.new("levada_flow **"), new_error()
+            _check(self.prepare(settings, flow, error), error)
+            stack.callback(lib.levada_flow_destroy, flow[0])
+            self.prepared, self.stack = (flow[0], options), stack.pop_all()
+
+    def run(self) -> None:
+        (flow, options), text, error = self.prepared, ffi.new("char **"), new_error()
         with self.lock:
             if self.stopped:
                 return
-            self.flow = flow[0]
-        status = lib.levada_flow_run(flow[0], options, text, error)
+            self.flow = flow
+        status = lib.levada_flow_run(flow, options, text, error)
         with self.lock:
             self.flow = None
-        stack.callback(lib.free, text[0])
+        self.stack.callback(lib.free, text[0])
         _check(status, error)
         self.report = json.loads(ffi.string(text[0]))
 
@@ -98,11 +107,7 @@ class _Job:
             self.done.wait()
 
 
-def run_flow(
-    name: str, prepare: Prepare, settings: Mapping[str, object], options: Mapping[str, object]
-) -> dict[str, Any]:
-    """Gives the report. A setting or option that is None keeps its default."""
-    job = _Job(prepare, settings, options)
+def _wait_beside(job: _Job, name: str) -> None:
     try:
         threading.Thread(target=job.work, name=name, daemon=True).start()
         while not job.done.wait(0.1):  # A signal that another thread receives does not end a wait.
@@ -110,6 +115,26 @@ def run_flow(
     except BaseException:
         job.stop()
         raise
+
+
+def run_flow(
+    name: str,
+    prepare: Prepare,
+    settings: Mapping[str, object],
+    options: Mapping[str, object],
+    is_short: Callable[[], bool] | None = None,
+) -> dict[str, Any]:
+    """Gives the report. A setting or option that is None keeps its default.
+
+    With `is_short`, `prepare` must not wait for a pipe. If the flow then proves short, it is spared a thread's start.
+    """
+    job = _Job(prepare, settings, options)
+    if is_short:
+        job.open()
+    if is_short and is_short():
+        job.work()
+    else:
+        _wait_beside(job, name)
     if job.failure:
         raise job.failure
     return job.report

@@ -34,6 +34,7 @@ levada_status levada_lent_flow(const char *actor, const char *path, const levada
     return status;
   }
   *out_result = (levada_lent){NULL, made.stream.form.shape, made.stream.form.complex_pairs};
+  out_result->work = made.task->work.bytes + made.task->work.operations;
   *out_place = &sink->data;
   *out_flow = flow;
   return LEVADA_OK;

@@ -10,6 +10,7 @@ typedef struct levada_lent {
   levada_shape shape;
   bool complex_pairs; // The last axis holds a real and an imaginary part.
   void *data;         // Dense, aligned to its elements, and outliving the flow.
+  double work;        // Of a result: roughly the bytes moved and the operations made for it.
 } levada_lent;
 
 // Takes the file at `path`, or `in` if that is null. Gives the form of the result, and the address of a pointer in
