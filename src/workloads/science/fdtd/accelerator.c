@@ -15,7 +15,7 @@ enum {
   BLOCKS_PER_UNIT = 8, // A small grid has shorter marches, to give each multiprocessor so many blocks.
   ROW_FLOATS = 32,     // Long rows start at a multiple of so many.
   STRETCH_BLOCKS = 2048,
-  QUEUED_STEPS = 128, // The host stays between one and two times so many steps ahead.
+  QUEUED_STEPS = 16, // The host stays between one and two times so many steps ahead.
 };
 
 typedef struct slabs {
