@@ -114,6 +114,13 @@ def test_long_and_wide_signals(apply):
         assert miss(apply("iir", x, sos=LOW[:2]), cascade(LOW[:2], x)) < 2e-5
 
 
+@pytest.mark.parametrize("radius", [0.3, 0.9, 0.97])
+def test_only_what_is_forgotten_is_left_out(package, radius):
+    x = noise(70000, 64)
+    sos = [[1, 0, 0, 1, -2 * radius, radius**2], [1, -1, 0, 1, radius, 0]]
+    assert miss(package.apply("iir", x, sos=sos, device="cpu"), cascade(sos, x)) < 1e-12
+
+
 def test_features_and_cores_change_nothing(apply):
     x = noise(90000, 2, dtype=np.float32)
     usual = apply("iir", x, sos=RUMBLE)

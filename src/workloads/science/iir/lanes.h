@@ -12,7 +12,8 @@ typedef struct iir_round {
   const void *in;
   void *out; // May be `in`. If null, the lanes start from rest and only their last states are wanted.
   size_t spans, span_rows;
-  void *states; // [bundles][2 stage.count][bundle_lanes]
+  size_t skipped_rows; // At the start of each span.
+  void *states;        // [bundles][2 stage.count][bundle_lanes]
 } iir_round;
 
 typedef struct iir_lanes {

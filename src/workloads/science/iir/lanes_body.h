@@ -157,7 +157,7 @@ static void run(void *context, size_t bundle) {
   bool partial = (bundle + 1) * BUNDLE > round->spans * round->problem->channels;
   if (!round->out) memset(states, 0, state_count * sizeof *states);
   tile x, sum;
-  for (size_t row = 0; row < round->span_rows; row += TILE_ROWS) {
+  for (size_t row = round->skipped_rows; row < round->span_rows; row += TILE_ROWS) {
     size_t rows = round->span_rows - row < TILE_ROWS ? round->span_rows - row : TILE_ROWS;
     if (partial) memset(&x, 0, rows * sizeof x.lanes[0]);
     move_tile(round, bundle, row, rows, &x, false);

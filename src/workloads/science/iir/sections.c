@@ -121,6 +121,7 @@ static void redouble(size_t width, square matrix) {
   for (size_t from = 0; from < width; from++) memcpy(matrix[from], product[from], width * sizeof **matrix);
 }
 
+// What matters is 20 digits below the type's precision, since states differ in scale.
 bool iir_transition(const iir_problem *problem, const iir_stage *stage, size_t rows, double *out_matrix) {
   size_t width = stage->width;
   bool lasting = false;
@@ -134,7 +135,7 @@ bool iir_transition(const iir_problem *problem, const iir_stage *stage, size_t r
     }
     for (size_t from = 0; from < width; from++)
       for (size_t to = 0; to < width; to++) {
-        bool matters = fabsl(matrix[from][to]) > (problem->doubles ? 1e-150 : 1e-37);
+        bool matters = fabsl(matrix[from][to]) > (problem->doubles ? 1e-36 : 1e-27);
         *out_matrix++ = matters ? (double)matrix[from][to] : 0;
         lasting |= matters;
       }
