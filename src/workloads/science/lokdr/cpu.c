@@ -1,11 +1,16 @@
 // LoKDR on a team of cores.
 #include "engine/base/error.h"
 #include "engine/base/sizes.h"
+#include "engine/run/job.h"
 #include "workloads/science/lokdr/density.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
-enum { MOST_TILES = 64 }; // Each has a scratch area of its own.
+enum {
+  MOST_TILES = 64,      // Each has a scratch area of its own.
+  BAND_PAIRS = 1 << 23, // A run can stop only between jobs.
+};
 
 typedef struct search search;
 typedef void search_job(search *self, size_t index, void *scratch);
@@ -20,9 +25,11 @@ struct search {
   int *trials;
   char *scratch;
 
-  const double *in;
+  const science_call *call;
+  levada_error *error;
   search_job *job;
   size_t jobs, tiles;
+  atomic_bool cut_short;
 };
 
 static void *allocate(size_t count, size_t size_bytes) {
@@ -36,7 +43,7 @@ static levada_status init(void *state, const science_task *task, const science_s
   size_t samples = data->problem.samples, features = data->problem.features;
   self->kernels = SIMD_PICK(lokdr_kernels, site->isa);
   self->groups = divide_up(features, LOKDR_GROUP);
-  self->bands = size_min(samples, divide_up(2 * MOST_TILES, self->groups));
+  self->bands = size_min(samples, size_max(divide_up(2 * MOST_TILES, self->groups), samples * samples / BAND_PAIRS));
   data->stride = round_up(samples, SIMD_MOST_BYTES / sizeof(double));
   bool whole =
       (data->columns = allocate((features + 1) * data->stride, sizeof(double))) &&
@@ -62,22 +69,31 @@ static void deinit(void *state) {
 static void run_tile(void *context, size_t tile) {
   search *self = context;
   void *scratch = self->scratch + tile * self->data.problem.samples * SIMD_MOST_BYTES;
-  for (size_t i = self->jobs * tile / self->tiles; i < self->jobs * (tile + 1) / self->tiles; i++)
+  for (size_t i = self->jobs * tile / self->tiles; i < self->jobs * (tile + 1) / self->tiles; i++) {
+    if (job_actor_halting(self->call->actor)) {
+      atomic_store(&self->cut_short, true);
+      return;
+    }
     self->job(self, i, scratch);
+  }
 }
 
-static void spread(search *self, const science_call *call, size_t jobs, search_job *job) {
+// Fails if the run is to stop, which may leave jobs undone.
+static levada_status spread(search *self, size_t jobs, search_job *job) {
   self->job = job;
   self->jobs = jobs;
   self->tiles = size_min(jobs, MOST_TILES);
-  levada_actor_parallel(call->actor, self->tiles, run_tile, self);
+  levada_actor_parallel(self->call->actor, self->tiles, run_tile, self);
+  if (!atomic_exchange(&self->cut_short, false)) return LEVADA_OK;
+  return levada_fail(self->error, LEVADA_INTERRUPTED, "the run was interrupted");
 }
 
 static void take_column(search *self, size_t feature) {
   const lokdr_data *data = &self->data;
+  const double *in = self->call->in;
   double *column = data->columns + feature * data->stride;
   for (size_t j = 0; j < data->stride; j++)
-    column[j] = j < data->problem.samples ? self->in[j * (data->problem.features + 1) + feature] : 0;
+    column[j] = j < data->problem.samples ? in[j * (data->problem.features + 1) + feature] : 0;
 }
 
 static void prepare_group(search *self, size_t group, void *scratch) {
@@ -134,20 +150,21 @@ static double largest(const double *values, size_t count) {
   return most;
 }
 
-static size_t list_trials(search *self, const science_call *call) {
-  const lokdr_data *data = &self->data;
+static levada_status list_trials(search *self) {
+  lokdr_data *data = &self->data;
   if (data->progress.removing) {
     memcpy(self->trials, data->set, (size_t)data->progress.size * sizeof(int));
-    return (size_t)data->progress.size;
+    data->progress.trials = data->progress.size;
+    return LEVADA_OK;
   }
-  spread(self, call, data->problem.samples, fill_base);
-  spread(self, call, self->groups * self->bands, screen_band);
-  spread(self, call, data->problem.features, bound_score);
+  TRY(spread(self, data->problem.samples, fill_base));
+  TRY(spread(self, self->groups * self->bands, screen_band));
+  TRY(spread(self, data->problem.features, bound_score));
   double assured = largest(self->scores, data->problem.features);
-  size_t count = 0;
+  data->progress.trials = 0;
   for (size_t f = 0; f < data->problem.features; f++)
-    if (self->ceilings[f] >= assured) self->trials[count++] = (int)f;
-  return count;
+    if (self->ceilings[f] >= assured) self->trials[data->progress.trials++] = (int)f;
+  return LEVADA_OK;
 }
 
 static void find_density(search *self, size_t index, void *scratch) {
@@ -172,18 +189,18 @@ static levada_status fire(void *state, const science_task *task, const science_c
   search *self = state;
   lokdr_data *data = &self->data;
   const lokdr_problem *problem = &data->problem;
-  self->in = call->in;
+  self->call = call;
+  self->error = error;
   take_column(self, problem->features);
-  spread(self, call, self->groups, prepare_group);
+  TRY(spread(self, self->groups, prepare_group));
   TRY(lokdr_check(task, data->columns + problem->features * data->stride, self->radii, error));
 
   memset(call->out, 0, problem->select * (LOKDR_MEMBERS + problem->select) * sizeof(double));
   for (data->progress = (lokdr_progress){.again = 1}; data->progress.again;) {
-    TRY(science_go_on(call, error));
-    size_t trials = list_trials(self, call), chosen = 0;
-    data->progress.trials = (int)trials;
-    spread(self, call, trials * problem->samples, find_density);
-    spread(self, call, trials, score_trial);
+    TRY(list_trials(self));
+    size_t trials = (size_t)data->progress.trials, chosen = 0;
+    TRY(spread(self, trials * problem->samples, find_density));
+    TRY(spread(self, trials, score_trial));
     double best = largest(self->scores, trials);
     while (self->scores[chosen] < best - lokdr_tie(best)) chosen++;
     lokdr_advance(&data->progress, data->set, call->out, (int)problem->select, problem->floating, self->trials[chosen],
