@@ -140,6 +140,16 @@ def test_warns_of_points_that_single_precision_merges(apply):
         cluster(apply, points)
 
 
+def test_warns_when_a_fill_value_leaves_no_room_for_the_distances_of_the_rest(apply):
+    with pytest.warns(UserWarning, match="cannot tell 60 points"):
+        apply("spectral-cluster", np.vstack([blobs(60, [[0, 0]], 1), [[9.97e36, 0]]]))
+
+
+def test_the_least_doubles_are_units_like_any_other(apply):
+    points = blobs(90, [[0, 0], [30, 0]], 1)
+    assert np.array_equal(apply("spectral-cluster", points * 1e-300), apply("spectral-cluster", points))
+
+
 def test_devices_agree_where_the_cuts_are_not_clear(package, accelerator):
     points = np.random.default_rng(0).uniform(size=(3000, 2))
     expected = package.apply("spectral-cluster", points, clusters=5, device="cpu")

@@ -2,6 +2,7 @@
 #include "engine/base/error.h"
 #include "workloads/science/spectral/steps.h"
 
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,20 +50,24 @@ static levada_status check_distinct(spectral_run *run, const double *points) {
                      problem->clusters, run->task->origin, count);
 }
 
-// Finds the points that rounding has made one with even their farthest neighbour.
+// Finds the points that rounding, or the underflow of a square, has made one with even their farthest neighbour.
 static void check_resolution(const spectral_run *run, const double *points, const spectral_tree *tree,
                              const int32_t *nearest) {
   const spectral_problem *problem = &run->problem;
   size_t blurred = 0, axes = problem->axes;
   for (size_t i = 0; i < problem->points; i++) {
-    size_t j = (size_t)nearest[spectral_entry(i, problem->others - 1, problem->others)], axis = 0;
-    while (axis < axes && tree->points[spectral_entry(i, axis, axes)] == tree->points[spectral_entry(j, axis, axes)])
-      axis++;
-    blurred += axis == axes && !coincide(points, axes, (size_t)tree->order[i], (size_t)tree->order[j]);
+    size_t j = (size_t)nearest[spectral_entry(i, problem->others - 1, problem->others)];
+    double square = 0;
+    for (size_t axis = 0; axis < axes && square < FLT_MIN; axis++) {
+      double gap = tree->points[spectral_entry(i, axis, axes)] - tree->points[spectral_entry(j, axis, axes)];
+      square += gap * gap;
+    }
+    blurred += square < FLT_MIN && !coincide(points, axes, (size_t)tree->order[i], (size_t)tree->order[j]);
   }
   if (blurred)
     science_warn(run->task,
-                 "single precision cannot tell %zu points of %s from their neighbours, which are therefore arbitrary",
+                 "single precision cannot tell %zu points of %s from their neighbours, which are therefore arbitrary; "
+                 "look for values that lie far from the rest",
                  blurred, run->task->origin);
 }
 

@@ -37,7 +37,7 @@ static void find_frame(planter *self) {
     qsort(values, samples, sizeof *values, compare);
     self->centre[axis] = values[samples / 2] / 2;
   }
-  double radius = 0x1p-900;
+  double radius = 0x1p-990;
   for (size_t i = 0; i < count; i++)
     for (size_t axis = 0; axis < axes; axis++) {
       double distance = fabs(self->points[i * axes + axis] / 2 - self->centre[axis]);
