@@ -1,5 +1,7 @@
 """`label` against scipy.ndimage.label, which it must equal exactly."""
 
+import warnings
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -91,7 +93,7 @@ def test_whatever_is_not_zero_is_foreground(apply, dtype):
     check(apply, np.random.default_rng(4).choice(values, (40, 96)).astype(dtype))
 
 
-@pytest.mark.parametrize("shape", [(0, 0), (0, 5), (5, 0), (0, 4, 4), (3, 0, 4)])
+@pytest.mark.parametrize("shape", [(0, 0), (0, 5), (5, 0), (0, 4, 4), (3, 0, 4), (2**40, 0, 4)])
 def test_an_empty_image(apply, shape):
     labels, report = apply("label", np.zeros(shape, np.uint8), report=True)
     assert (labels.shape, labels.dtype) == (shape, np.int32)
@@ -118,3 +120,15 @@ def test_a_colour_picture_is_foreground_where_any_colour_is(levada, tmp_path):
     Image.fromarray(picture).save(tmp_path / "in.png")
     levada.run("run", "label", "in.png", "out.png")
     np.testing.assert_array_equal(Image.open(tmp_path / "out.png"), ndimage.label(picture.any(axis=2))[0])
+
+
+def test_a_stack_with_the_shape_of_a_colour_picture_gets_a_warning(apply, tmp_path):
+    picture = (np.random.default_rng(6).random((20, 30, 4)) < 0.5).astype(np.uint8)
+    for width in (3, 4):
+        with pytest.warns(UserWarning, match=f"as a stack of 20 frames of 30 x {width} pixels"):
+            check(apply, picture[..., :width])
+    Image.fromarray(picture[:, :3, :3]).save(tmp_path / "narrow.png")
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        for data in (picture[0], picture[:, :4], picture[..., :2], tmp_path / "narrow.png"):
+            apply("label", data)

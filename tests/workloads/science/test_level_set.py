@@ -169,7 +169,9 @@ def test_an_empty_image(apply):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"ranges": [(1, 0, 9), (1, 9, 3)]}, "row 2 of ranges runs from 9 to 3: expected low <= high"),
+        ({"ranges": [(1, 0, 9), (1, 9, 3)]}, "row 1 of ranges runs from 9 to 3: expected low <= high"),
+        ({"ranges": [9j]}, "ranges holds complex numbers"),
+        ({"seeds": None, "points": [1 + 1j]}, "points holds complex numbers"),
         ({"ranges": [(2, 0, 9)]}, "seed label 2, which no seed has"),
         ({"ranges": [(257, 0, 9)]}, "seed label 257, which no seed has"),
         ({"ranges": [(0, 0, 9)]}, "seed label 0: expected an integer from 1"),
@@ -204,3 +206,16 @@ def test_from_pictures_to_a_picture(levada, tmp_path):
     Image.fromarray(seeds).save(tmp_path / "seeds.png")
     levada.run("run", "level-set", "in.png", "out.png", "--set", "seeds=seeds.png", "--set", "ranges=2,100,255")
     np.testing.assert_array_equal(Image.open(tmp_path / "out.png"), closed_form(image >= 100, seeds == 2) * 255)
+
+
+@pytest.mark.parametrize(
+    ("seeds", "message"), [([[1, 0], [-1, 0]], r"seeds has -1 at \[1, 0\]"), ([1, 1j], "seeds holds complex")]
+)
+def test_seeds_that_are_no_labels(package, seeds, message):
+    with pytest.raises(ValueError, match=message):
+        package.apply("level-set", np.ones((2, 2)), seeds=seeds, ranges=(0, 1))
+
+
+def test_a_result_larger_than_memory_is_refused_before_any_search_for_seeds(package):
+    with pytest.raises(MemoryError, match="with 1000000 ranges needs"):
+        package.apply("level-set", np.zeros((4000, 4000), np.uint8), points=(3999, 3999), ranges=np.zeros((10**6, 2)))

@@ -234,3 +234,8 @@ def test_refusals(package, change, message):
     settings = {"frames": np.zeros((2, 8, 10, 3), np.uint8), "boxes": [0, 0, 4, 4]} | change
     with pytest.raises(ValueError, match=message):
         package.apply("mean-shift", settings.pop("frames"), device="cpu", **settings)
+
+
+def test_complex_numbers_are_not_taken_for_an_axis(package):
+    with pytest.raises(ValueError, match="is complex"):
+        package.apply("mean-shift", np.ones((8, 8), complex), boxes=(0, 0, 2, 2))

@@ -13,11 +13,11 @@
 enum { TOKEN_TERMS = 1 << 27, LEAST_TOKEN_POINTS = 256, MOST_TOKEN_POINTS = 1 << 18 };
 
 static const levada_setting settings[] = {
-    {"lattice", NULL, "the two vectors of the lattice in the plane z = 0, as rows of x and y"},
-    {"wavenumber", NULL, "k, as 6.28, or as 6.28+0.1j in a medium with loss"},
-    {"bloch", "0,0", "the wave vector that phases the sources, as x and y"},
+    {"lattice", NULL, "The two vectors of the lattice in the plane z = 0, as rows of x and y"},
+    {"wavenumber", NULL, "The wavenumber k, as 6.28, or as 6.28+0.1j in a medium with loss"},
+    {"bloch", "0,0", "The wave vector that phases the sources, as x and y"},
     {"split", "auto", "Ewald's parameter, an inverse length; the result does not depend on it"},
-    {"accuracy", "1e-10", "the relative error at which the sums stop, from 1e-14 to 0.01"},
+    {"accuracy", "1e-10", "The relative error at which the sums stop, from 1e-14 to 0.01"},
     {0},
 };
 
@@ -40,7 +40,7 @@ static size_t count_numbers(const levada_shape *shape) {
   return numbers;
 }
 
-// As text it may be written as Python does. Otherwise it is a table of its one or two parts.
+// As text it may be written as Python does. Otherwise it is a table of one number, which may be complex.
 static levada_status read_wavenumber(science_task *task, double k[2], levada_error *error) {
   const char *source = levada_settings_get(task->settings, "wavenumber");
   if (!source) return levada_fail(error, LEVADA_INVALID, "periodic-green needs the setting wavenumber, as 6.28+0.1j");
@@ -50,8 +50,10 @@ static levada_status read_wavenumber(science_task *task, double k[2], levada_err
     return levada_fail(error, LEVADA_INVALID, "wavenumber must be a finite number, as 6.28 or 6.28+0.1j: %s",
                        error ? error->message : "");
   size_t parts = count_numbers(&table.form.shape);
-  if (parts < 1 || parts > 2)
-    return levada_fail(error, LEVADA_INVALID, "wavenumber has %zu numbers; expected one, as 6.28 or 6.28+0.1j", parts);
+  size_t numbers = table.form.complex_pairs ? parts / 2 : parts;
+  if (numbers != 1)
+    return levada_fail(error, LEVADA_INVALID, "wavenumber has %zu numbers; expected one, as 6.28 or 6.28+0.1j",
+                       numbers);
   memcpy(k, table.data, parts * sizeof *k);
   return LEVADA_OK;
 }
@@ -132,7 +134,7 @@ levada_status green_fail_on_source(const science_task *task, uint64_t row, levad
 }
 
 const science_app green_app = {
-    .type = SCIENCE_TYPE("periodic-green", "gives the field of a plane lattice of phased point sources", settings),
+    .type = SCIENCE_TYPE("periodic-green", "Gives the field of a plane lattice of phased point sources", settings),
     .tables = {"lattice", "wavenumber", "bloch"},
     .unit = "points",
     .problem_bytes = sizeof(green_problem),

@@ -14,6 +14,7 @@ static const levada_setting settings[] = {
 static size_t frames_in_token(size_t frames, size_t pixels) {
   size_t most = pixels > TOKEN_PIXELS / TOKEN_MOST_FRAMES ? TOKEN_PIXELS / pixels : TOKEN_MOST_FRAMES;
   if (!most || !frames) return 1;
+  if (!pixels) return frames;
   size_t tokens = (frames + most - 1) / most;
   return (frames + tokens - 1) / tokens;
 }
@@ -26,6 +27,7 @@ static levada_status bind(science_task *task, levada_error *error) {
   if (task->in.complex_pairs)
     return levada_fail(error, LEVADA_INVALID, "%s holds complex numbers: expected real ones", task->origin);
   if (task->in.colour) shape->rank--;
+  bool plain = !task->in.colour;
   task->in.colour = false;
   if (shape->rank != 2 && shape->rank != 3)
     return levada_fail(error, LEVADA_INVALID,
@@ -35,6 +37,7 @@ static levada_status bind(science_task *task, levada_error *error) {
   size_t height = shape->sizes[shape->rank - 2], width = shape->sizes[shape->rank - 1];
   TRY(forest_check(task->origin, height, width, error));
   *problem = (label_problem){frames_in_token(frames, height * width), height, width, choice == 1};
+  problem->like_colour = plain && shape->rank == 3 && (width == 3 || width == 4) && height > 4;
 
   shape->dtype = LEVADA_U8;
   task->truth = true;
@@ -48,8 +51,18 @@ static levada_status bind(science_task *task, levada_error *error) {
   return LEVADA_OK;
 }
 
+void label_report(const science_task *task, uint64_t components) {
+  const label_problem *problem = task->problem;
+  science_count(task, "components", components);
+  if (problem->like_colour)
+    science_warn(task,
+                 "%s was labelled as a stack of %zu frames of %zu x %zu pixels; if its last axis is a picture's "
+                 "colours, give a mask [height, width], such as image[..., :3].any(axis=2)",
+                 task->origin, task->in.shape.sizes[0], problem->height, problem->width);
+}
+
 const science_app label_app = {
-    .type = SCIENCE_TYPE("label", "numbers the connected components of an image", settings),
+    .type = SCIENCE_TYPE("label", "Numbers the connected components of an image", settings),
     .unit = "pixels",
     .problem_bytes = sizeof(label_problem),
     .bind = bind,

@@ -8,11 +8,15 @@ typedef struct label_problem {
   size_t frames; // In a token.
   size_t height, width;
   bool diagonal;
+  bool like_colour; // The stack has the shape of an RGB or RGBA picture.
 } label_problem;
 
 static inline size_t label_frames(const science_task *task, const science_call *call) {
   return task->step ? call->rows : 1;
 }
+
+// For a variant's `finish`.
+void label_report(const science_task *task, uint64_t components);
 
 extern const science_variant label_on_cpu, label_on_accelerator;
 

@@ -58,7 +58,7 @@ static levada_status fire(void *state, const science_task *task, const science_c
 
 static levada_status finish(void *state, const science_task *task, levada_error *error) {
   (void)error;
-  science_count(task, "components", ((labeller *)state)->components);
+  label_report(task, ((labeller *)state)->components);
   return LEVADA_OK;
 }
 

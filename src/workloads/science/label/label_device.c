@@ -40,7 +40,7 @@ static levada_status finish(void *state, const science_task *task, levada_error 
   labeller *self = state;
   uint64_t components = 0;
   TRY(levada_memory_read(&components, self->components, sizeof components, error));
-  science_count(task, "components", components);
+  label_report(task, components);
   return LEVADA_OK;
 }
 

@@ -8,10 +8,10 @@
 #include <stdio.h>
 
 static const levada_setting settings[] = {
-    {"ranges", NULL, "rows of (seed label, low, high), or of (low, high) to start from every seed"},
-    {"seeds", NULL, "an image of the same size, whose values label the seeds; 0 is no seed"},
-    {"points", NULL, "in place of seeds: rows of (row, column), which get label 1, or of (row, column, label)"},
-    {"rounds", NULL, "move the front for at most so many rounds; without it, find where it comes to rest"},
+    {"ranges", NULL, "Rows of (seed label, low, high), or of (low, high) to start from every seed"},
+    {"seeds", NULL, "An image of the same size, whose values label the seeds; 0 is no seed"},
+    {"points", NULL, "In place of seeds: rows of (row, column), which get label 1, or of (row, column, label)"},
+    {"rounds", NULL, "Move the front for at most so many rounds; without it, find where it comes to rest"},
     {"output", "mask", "mask for 255 inside and 0 outside, or states for -3, -1, 1 and 3"},
     {0}};
 
@@ -24,6 +24,8 @@ static levada_status read_rows(science_task *task, const char *key, const char *
                                levada_error *error) {
   TRY(science_table(task, key, LEVADA_F64, out_table, error));
   if (!out_table->data) return levada_fail(error, LEVADA_INVALID, "%s is not set: expected rows of %s", key, expected);
+  if (out_table->form.complex_pairs)
+    return levada_fail(error, LEVADA_INVALID, "%s holds complex numbers: expected rows of %s", key, expected);
   levada_shape *shape = &out_table->form.shape;
   if (shape->rank == 1) *shape = (levada_shape){LEVADA_F64, 2, {1, shape->sizes[0]}};
   if (shape->rank != 2)
@@ -69,6 +71,16 @@ static levada_status plant_points(science_task *task, level_problem *problem, le
   return LEVADA_OK;
 }
 
+static levada_status check_labels(const level_problem *problem, levada_error *error) {
+  if (problem->seeds.form.shape.dtype == LEVADA_U8) return LEVADA_OK;
+  const int32_t *labels = problem->seeds.data;
+  for (size_t i = 0; i < problem->height * problem->width; i++)
+    if (labels[i] < 0)
+      return levada_fail(error, LEVADA_INVALID, "seeds has %d at [%zu, %zu]: expected a label from 1, or 0 for no seed",
+                         labels[i], i / problem->width, i % problem->width);
+  return LEVADA_OK;
+}
+
 static levada_status read_seeds(science_task *task, level_problem *problem, levada_error *error) {
   bool image = levada_settings_get(task->settings, "seeds"), points = levada_settings_get(task->settings, "points");
   if (image == points)
@@ -79,6 +91,8 @@ static levada_status read_seeds(science_task *task, level_problem *problem, leva
   if (science_table(task, "seeds", LEVADA_U8, &problem->seeds, NULL) != LEVADA_OK)
     TRY(science_table(task, "seeds", LEVADA_I32, &problem->seeds, error));
   levada_shape *shape = &problem->seeds.form.shape;
+  if (problem->seeds.form.complex_pairs)
+    return levada_fail(error, LEVADA_INVALID, "seeds holds complex numbers: expected whole ones");
   if (problem->seeds.form.colour)
     return levada_fail(error, LEVADA_INVALID, "seeds is a colour picture: expected a grey one, or one with a palette");
   if (shape->rank == 1 && problem->height == 1) *shape = (levada_shape){shape->dtype, 2, {1, shape->sizes[0]}};
@@ -86,7 +100,7 @@ static levada_status read_seeds(science_task *task, level_problem *problem, leva
   if (shape->rank != 2)
     return levada_fail(error, LEVADA_INVALID, "seeds has %zu ax%cs: expected an image of %zu x %zu pixels", shape->rank,
                        shape->rank == 1 ? 'i' : 'e', problem->height, problem->width);
-  if (shape->sizes[0] == problem->height && shape->sizes[1] == problem->width) return LEVADA_OK;
+  if (shape->sizes[0] == problem->height && shape->sizes[1] == problem->width) return check_labels(problem, error);
   return levada_fail(error, LEVADA_INVALID, "seeds has %zu x %zu pixels: expected %zu x %zu, as %s has",
                      shape->sizes[0], shape->sizes[1], problem->height, problem->width, task->origin);
 }
@@ -111,21 +125,23 @@ static levada_status read_ranges(science_task *task, level_problem *problem, lev
   problem->ranges = science_allocate(task, problem->count * sizeof *problem->ranges);
   if (!problem->ranges) return fail_memory(error, "the ranges");
   levada_dtype labels = problem->seeds.form.shape.dtype;
+  // Each search may read all the seeds. They would hold up the frame's refusal of a result that is too large.
+  bool too_large = (double)problem->count * (double)(problem->height * problem->width) > (double)cpu_memory_bytes();
   const double *row = problem->table.data;
   for (size_t i = 0; i < problem->count; i++, row += columns) {
     double low = row[columns - 2], high = row[columns - 1];
     if (low > high)
-      return levada_fail(error, LEVADA_INVALID, "row %zu of ranges runs from %.10g to %.10g: expected low <= high",
-                         i + 1, low, high);
+      return levada_fail(error, LEVADA_INVALID, "row %zu of ranges runs from %.10g to %.10g: expected low <= high", i,
+                         low, high);
     if (columns == 3 && !is_whole(row[0], 1, INT32_MAX))
       return levada_fail(error, LEVADA_INVALID,
-                         "row %zu of ranges has the seed label %.10g: expected an integer from 1 to %d", i + 1, row[0],
+                         "row %zu of ranges has the seed label %.10g: expected an integer from 1 to %d", i, row[0],
                          INT32_MAX);
     band seeds = columns == 3 ? band_between(labels, row[0], row[0]) : band_not_zero(labels);
     problem->ranges[i] = (level_range){band_between(task->in.shape.dtype, low, high), seeds};
-    if (has_seed(problem, &seeds, SIMD_PICK(band_code, ISA_SCALAR))) continue;
+    if (too_large || has_seed(problem, &seeds, SIMD_PICK(band_code, ISA_SCALAR))) continue;
     if (columns == 2) return levada_fail(error, LEVADA_INVALID, "seeds is 0 everywhere: expected at least one seed");
-    return levada_fail(error, LEVADA_INVALID, "row %zu of ranges has the seed label %.0f, which no seed has", i + 1,
+    return levada_fail(error, LEVADA_INVALID, "row %zu of ranges has the seed label %.0f, which no seed has", i,
                        row[0]);
   }
   return LEVADA_OK;
@@ -157,8 +173,9 @@ static levada_status bind(science_task *task, levada_error *error) {
   if (task->in.colour) shape->rank--;
   task->in.colour = false;
   if (shape->rank != 2)
-    return levada_fail(error, LEVADA_INVALID, "%s has %zu ax%cs: expected an image [height, width]", task->origin,
-                       shape->rank, shape->rank == 1 ? 'i' : 'e');
+    return levada_fail(error, LEVADA_INVALID, "%s has %zu ax%cs: expected an image [height, width]%s", task->origin,
+                       shape->rank, shape->rank == 1 ? 'i' : 'e',
+                       shape->rank == 3 ? "; take one frame of a stack, or make a colour array grey" : "");
   size_t height = problem->height = shape->sizes[0], width = problem->width = shape->sizes[1];
   TRY(forest_check(task->origin, height, width, error));
   TRY(read_seeds(task, problem, error));
@@ -178,7 +195,7 @@ static levada_status bind(science_task *task, levada_error *error) {
 }
 
 const science_app level_set_app = {
-    .type = SCIENCE_TYPE("level-set", "grows and shrinks seeded regions of an image to fit ranges of values", settings),
+    .type = SCIENCE_TYPE("level-set", "Grows and shrinks seeded regions of an image to fit ranges of values", settings),
     .tables = {"ranges", "seeds", "points"},
     .unit = "pixels",
     .problem_bytes = sizeof(level_problem),

@@ -16,10 +16,10 @@ enum { OPERATIONS_PER_PAIR = 12 * 2 + 24 };
 static const double MOST_RADIUS = 1e12;
 
 static const levada_setting settings[] = {
-    {"select", "10", "how many features to choose"},
-    {"neighbours", "20", "how many of the nearest other samples make up a sample's density"},
-    {"sigma", "3", "the width of the Gaussian kernel, in the features' units"},
-    {"floating", "false", "whether the search also removes features"},
+    {"select", "10", "How many features to choose"},
+    {"neighbours", "20", "How many of the nearest other samples make up a sample's density"},
+    {"sigma", "3", "The width of the Gaussian kernel, in the features' units"},
+    {"floating", "false", "Whether the search also removes features"},
     {0},
 };
 

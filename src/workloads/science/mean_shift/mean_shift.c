@@ -15,23 +15,25 @@ enum {
 };
 
 static const levada_setting settings[] = {
-    {"boxes", NULL, "the objects in the first frame, as rows of x, y, width and height in pixels"},
-    {"bins", "16", "the histogram's bins for each colour: at most 16, or 256 for grey frames"},
-    {"iterations", "20", "the most moves of a box in one frame"},
+    {"boxes", NULL, "The objects in the first frame, as rows of x, y, width and height in pixels"},
+    {"bins", "16", "The histogram's bins for each colour: at most 16, or 256 for grey frames"},
+    {"iterations", "20", "The most moves of a box in one frame"},
     {0},
 };
 
 // Leaves the input as [frames, height, width] or [frames, height, width, channels].
 static levada_status bind_frames(science_task *task, shift_problem *problem, levada_error *error) {
   levada_shape *shape = &task->in.shape;
+  if (task->in.complex_pairs)
+    return levada_fail(error, LEVADA_INVALID, "%s is complex; expected whole numbers from 0 to 255", task->origin);
   if (shape->dtype == LEVADA_U16 || shape->dtype == LEVADA_I16)
     return levada_fail(error, LEVADA_INVALID,
                        "%s has 16-bit values, and mean-shift takes 8-bit frames: scale the range in use to 0 to 255",
                        task->origin);
   if (shape->rank < 2 || shape->rank > 4)
     return levada_fail(error, LEVADA_INVALID,
-                       "%s has %zu axes; expected frames as [count, height, width] or [count, height, width, 3]",
-                       task->origin, shape->rank);
+                       "%s has %zu ax%cs; expected frames as [count, height, width] or [count, height, width, 3]",
+                       task->origin, shape->rank, shape->rank == 1 ? 'i' : 'e');
   if (shape->rank == 2 || (shape->rank == 3 && shape->sizes[2] == 3)) {
     for (size_t axis = shape->rank++; axis; axis--) shape->sizes[axis] = shape->sizes[axis - 1];
     shape->sizes[0] = 1;
@@ -113,7 +115,7 @@ static levada_status bind(science_task *task, levada_error *error) {
 }
 
 const science_app mean_shift_app = {
-    .type = SCIENCE_TYPE("mean-shift", "follows boxes through a video by their colours", settings),
+    .type = SCIENCE_TYPE("mean-shift", "Follows boxes through a video by their colours", settings),
     .tables = {"boxes"},
     .unit = "boxes",
     .problem_bytes = sizeof(shift_problem),

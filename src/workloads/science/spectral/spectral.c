@@ -15,9 +15,9 @@ enum { MOST_CLUSTERS = 256, MOST_NEIGHBOURS = 1024, MOST_AXES = 1 << 20, MOST_ED
 enum { USUAL_ITERATIONS = 12, PRODUCTS_PER_ITERATION = 6, BLOCKS_PER_ITERATION = 30 };
 
 static const levada_setting settings[] = {
-    {"clusters", "2", "how many clusters to find"},
-    {"neighbours", "10", "how many of the nearest points, itself included, each point is linked to"},
-    {"seed", "0", "for the eigensolver's start and those of k-means"},
+    {"clusters", "2", "How many clusters to find"},
+    {"neighbours", "10", "How many of the nearest points, itself included, each point is linked to"},
+    {"seed", "0", "For the eigensolver's start and those of k-means"},
     {0},
 };
 
