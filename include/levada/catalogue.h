@@ -10,7 +10,8 @@ typedef struct levada_catalogue levada_catalogue;
 LEVADA_API levada_status levada_catalogue_create(levada_catalogue **out_catalogue, levada_error *error);
 LEVADA_API void levada_catalogue_destroy(levada_catalogue *catalogue);
 
-// `type` must outlive the catalogue. A name that is taken is refused.
+// `type` must outlive the catalogue. A name that is taken is refused, but for those of docs/science.md: `type` then
+// takes the place of the built-in actor.
 LEVADA_API levada_status levada_catalogue_add_actor(levada_catalogue *catalogue, const levada_actor_type *type,
                                                     levada_error *error);
 

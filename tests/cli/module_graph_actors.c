@@ -94,6 +94,7 @@ static const levada_actor_type types[] = {
     {sizeof *types, "upper", "", chunk_ports, with_room, 0, CPU(raise_any), .describe = take_room},
     {sizeof *types, "upper-100", "", chunk_ports, NULL, 0, CPU(raise_100)},
     {sizeof *types, "pairs", "", WIDENING(2), NULL, 0, CPU(add_pairs)},
+    {sizeof *types, "iir", "", WIDENING(2), NULL, 0, CPU(add_pairs)}, // A science actor has this name too.
     {sizeof *types, "window", "", WIDENING(1, 1, 2), NULL, 0, CPU(add_window)},
     {sizeof *types, "positive", "", WIDENING(1), NULL, LEVADA_DYNAMIC, CPU(keep_positive)},
     {sizeof *types, "first", "", WIDENING(1), with_count, LEVADA_STATEFUL, CPU(keep_first, create_counter, free)},

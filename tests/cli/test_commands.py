@@ -62,6 +62,14 @@ def test_a_module_adds_its_entries_once(levada: Program) -> None:
     assert "is taken" in levada.run("actors", "--load", "mine.so", *levada.load, status=2).stderr
 
 
+def test_a_modules_actor_takes_the_place_of_a_science_actor(levada: Program, build: Path) -> None:
+    load = ["--load", str(build / "tests/module_graph_actors.so")]
+    assert [actor["devices"] for actor in levada.json("actors", *load)["actors"] if actor["name"] == "iir"] == [["cpu"]]
+    (levada.folder / "in.raw").write_bytes(bytes([1, 0, 2, 0]))
+    levada.run("run", "iir", "in.raw", "out.raw", *load)
+    assert (levada.folder / "out.raw").read_bytes() == bytes([3, 0, 0, 0])
+
+
 def test_a_library_that_is_not_a_module_is_refused(levada: Program, build: Path) -> None:
     assert "levada_module_register" in levada.run("actors", "--load", str(build / "liblevada.so"), status=2).stderr
 

@@ -11,6 +11,7 @@
 typedef struct entry {
   const char *kind, *name;
   const void *item;
+  bool yields; // A later entry may take its name, and then hides it.
 } entry;
 
 struct levada_catalogue {
@@ -35,18 +36,23 @@ void levada_catalogue_destroy(levada_catalogue *catalogue) {
   free(catalogue);
 }
 
-static const void *lookup(const levada_catalogue *catalogue, const char *kind, const char *name) {
-  for (size_t i = 0; i < catalogue->count; i++) {
+static const entry *lookup(const levada_catalogue *catalogue, const char *kind, const char *name) {
+  for (size_t i = catalogue->count; i-- > 0;) {
     const entry *at = &catalogue->entries[i];
-    if (strcmp(at->kind, kind) == 0 && strcmp(at->name, name) == 0) return at->item;
+    if (strcmp(at->kind, kind) == 0 && strcmp(at->name, name) == 0) return at;
   }
   return NULL;
+}
+
+static bool is_listed(const levada_catalogue *catalogue, const entry *at, const char *kind) {
+  return strcmp(at->kind, kind) == 0 && (!at->yields || lookup(catalogue, kind, at->name) == at);
 }
 
 levada_status catalogue_add(levada_catalogue *catalogue, const char *kind, const char *name, const void *item,
                             levada_error *error) {
   if (!name || !*name) return levada_fail(error, LEVADA_INVALID, "every %s in the catalogue needs a name", kind);
-  if (lookup(catalogue, kind, name))
+  const entry *taken = lookup(catalogue, kind, name);
+  if (taken && !taken->yields)
     return levada_fail(error, LEVADA_INVALID, "the %s name '%.200s' is taken: choose another", kind, name);
   entry *entries = realloc(catalogue->entries, (catalogue->count + 1) * sizeof *entries);
   if (!entries) return fail_memory(error, "the catalogue");
@@ -57,18 +63,19 @@ levada_status catalogue_add(levada_catalogue *catalogue, const char *kind, const
 
 const void *catalogue_at(const levada_catalogue *catalogue, const char *kind, size_t index) {
   for (size_t i = 0; i < catalogue->count; i++)
-    if (strcmp(catalogue->entries[i].kind, kind) == 0 && index-- == 0) return catalogue->entries[i].item;
+    if (is_listed(catalogue, &catalogue->entries[i], kind) && index-- == 0) return catalogue->entries[i].item;
   return NULL;
 }
 
 levada_status catalogue_find(const levada_catalogue *catalogue, const char *kind, const char *name,
                              const void **out_item, levada_error *error) {
-  *out_item = lookup(catalogue, kind, name);
-  if (*out_item) return LEVADA_OK;
+  const entry *found = lookup(catalogue, kind, name);
+  *out_item = found ? found->item : NULL;
+  if (found) return LEVADA_OK;
   text_match match = {.word = name};
   text known = {0};
   for (size_t i = 0; i < catalogue->count; i++) {
-    if (strcmp(catalogue->entries[i].kind, kind) != 0) continue;
+    if (!is_listed(catalogue, &catalogue->entries[i], kind)) continue;
     text_match_offer(&match, catalogue->entries[i].name);
     text_append(&known, "%s%s", known.length ? ", " : "", catalogue->entries[i].name);
   }
@@ -91,6 +98,12 @@ levada_status levada_catalogue_add_actor(levada_catalogue *catalogue, const leva
     return levada_fail(error, LEVADA_INVALID, "the actor type '%.200s' needs a table of ports and at least one variant",
                        type->name ? type->name : "");
   return catalogue_add(catalogue, actor_kind, type->name, type, error);
+}
+
+levada_status catalogue_offer_actor(levada_catalogue *catalogue, const levada_actor_type *type, levada_error *error) {
+  TRY(levada_catalogue_add_actor(catalogue, type, error));
+  catalogue->entries[catalogue->count - 1].yields = true;
+  return LEVADA_OK;
 }
 
 const levada_actor_type *levada_catalogue_actor(const levada_catalogue *catalogue, size_t index) {

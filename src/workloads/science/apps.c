@@ -2,6 +2,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
+#include "engine/graph/catalogue.h"
 #include "workloads/science/frame/ends.h"
 
 #include <string.h>
@@ -25,8 +26,7 @@ levada_status science_app_find(const char *name, const science_app **out_app, le
 }
 
 levada_status science_add_actors(levada_catalogue *catalogue, levada_error *error) {
-  for (size_t i = 0; science_app_at(i); i++)
-    TRY(levada_catalogue_add_actor(catalogue, &science_app_at(i)->type, error));
-  TRY(levada_catalogue_add_actor(catalogue, &array_source_type, error));
-  return levada_catalogue_add_actor(catalogue, &array_sink_type, error);
+  for (size_t i = 0; science_app_at(i); i++) TRY(catalogue_offer_actor(catalogue, &science_app_at(i)->type, error));
+  TRY(catalogue_offer_actor(catalogue, &array_source_type, error));
+  return catalogue_offer_actor(catalogue, &array_sink_type, error);
 }
