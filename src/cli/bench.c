@@ -89,7 +89,8 @@ static char *join_names(const cli *app) {
 static levada_status run_all(const cli *app, watcher *self, levada_error *error) {
   char *names = join_names(app);
   if (app->name_count && !names) return levada_fail(error, LEVADA_NO_MEMORY, "out of memory for the names");
-  levada_status status = levada_bench(names, app->settings, app->options, self ? take_row : NULL, self, error);
+  const char *wanted = names ? names : levada_settings_get(app->settings, "size") ? "convert" : "all";
+  levada_status status = levada_bench(wanted, app->settings, app->options, self ? take_row : NULL, self, error);
   free(names);
   if (status == LEVADA_OK && self && !json_array_size(self->rows))
     return levada_fail(error, LEVADA_FAILED, "nothing was timed: these conversions run only on the CPU");

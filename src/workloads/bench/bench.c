@@ -77,7 +77,7 @@ static levada_status take_settings(bench *self, const levada_settings *given, co
   TRY(levada_settings_integer(all, "size", 1000, INT64_C(100000000000), &size, error));
   TRY(levada_settings_integer(all, "repeats", 1, BENCH_MOST_REPEATS, &repeats, error));
   if (levada_settings_get(all, "scale")) TRY(levada_settings_number(all, "scale", 1.0 / 64, 256, &self->scale, error));
-  self->size_bytes = self->named ? (uint64_t)size : BRIEF_SIZE_BYTES;
+  self->size_bytes = self->named || levada_settings_get(given, "size") ? (uint64_t)size : BRIEF_SIZE_BYTES;
   self->repeats = (size_t)repeats;
   self->trial_repeats = levada_settings_get(given, "repeats") ? self->repeats : 0;
   return LEVADA_OK;
@@ -189,7 +189,10 @@ static levada_status run_in_folder(bench *self, const char *names, levada_error 
 
 levada_status levada_bench(const char *name, const levada_settings *settings, const levada_settings *options,
                            levada_bench_visitor *visit, void *context, levada_error *error) {
-  if (!name && levada_settings_get(settings, "size")) name = "convert"; // Nothing else has that setting.
+  if (!name)
+    name = "convert";
+  else if (strcasecmp(name, "all") == 0)
+    name = NULL;
   bench self = {.named = name != NULL, .begin_ns = clock_ns(), .options = options, .visit = visit, .context = context};
   TRY(for_each_name(&self, name, check_name, error));
   TRY(take_arguments(&self, settings, error));
