@@ -108,7 +108,7 @@ def test_sound_files_pass_and_nothing_is_written(levada, build, tmp_path):
     files = [*map(str, sorted(EXAMPLES.glob("*.yaml"))), str(VERSION_1 / "mix.yaml")]
     load = ["--load", str(build / "examples/echo.so")]
     assert levada.run("check", *files, *load).stdout.splitlines() == [f"{file}: ok" for file in files]
-    assert [error is None for error in check_all(levada, *files)] == [False, True, True, True, True, True]
+    assert [error is None for error in check_all(levada, *files)] == ["echo.yaml" not in file for file in files]
     assert "delay is '0'" in check_all(levada, files[0], *load, *sets("delay=0", "out=out"))[0]
     assert not list(tmp_path.iterdir())
     assert "expected FILE..." in levada.run("check", status=2).stderr

@@ -260,6 +260,7 @@ static levada_status build(const builder *in) {
   for (size_t a = 0; a < file->count; a++) TRY(try_lifting(in, &file->actors[a]));
   for (size_t a = 0; a < file->count; a++) TRY(add_actor(in, &file->actors[a]));
   for (size_t a = 0; a < file->count; a++) TRY(check_read(in, &file->actors[a]));
+  if (file->dry && !in->flow->graph->actor_count) return LEVADA_OK; // It has only arrays.
   return outline_locate(file, (spot){0}, flow_check(in->flow, in->error), in->error);
 }
 

@@ -153,6 +153,7 @@ def test_a_graph_joins_actors_whose_tokens_differ(levada, tmp_path, device, seed
     np.testing.assert_array_equal(np.load(folder / "same.npy"), x)
     assert rate == 8000
     if seed:
+        assert "no adapter" in levada.run("plan", "run", "job/graph.yaml", status=2).stderr
         assert report["counts"] == {"number.components": 1}
         np.testing.assert_array_equal(np.load(folder / "labels.npy"), np.ones(x.shape))
 
@@ -173,6 +174,22 @@ def test_a_faulty_graph_is_refused(levada, tmp_path, actors, message):
     before = levada.everything()
     assert message in levada.run("run", "graph.yaml", status=2).stderr
     assert levada.everything() == before
+
+
+@pytest.mark.parametrize(
+    ("more", "channels", "message"),
+    [
+        ({"spare": actor("label")}, ["read -> spare"], "nothing reads 'spare'"),
+        ({"spare": actor("write-array", path="x.npy")}, [], "nothing feeds 'spare.in'"),
+        ({"spare": actor("write-array")}, ["read -> spare"], "path is not set"),
+        ({"spare": actor("write-npy", path="x.npy")}, ["read -> spare"], "pass it to write-array"),
+        ({"a": actor("label"), "b": actor("label")}, ["a -> b -> a"], "closes a loop"),
+    ],
+)
+def test_a_check_goes_on_past_the_reader(levada, tmp_path, more, channels, message):
+    ends = {"read": actor("read-array", path="absent.npy"), "write": actor("write-array", path="out.npy")}
+    write_graph(tmp_path, ends | more, "read -> write", *channels)
+    assert message in levada.run("check", "graph.yaml", status=1).stderr
 
 
 def test_the_writer_takes_its_rate_from_the_command(levada, tmp_path):

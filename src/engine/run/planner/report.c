@@ -4,6 +4,7 @@
 #include "engine/base/settings.h"
 #include "engine/device/cpu/cpu.h"
 #include "engine/plan/cluster/spread_picture.h"
+#include "engine/plan/model.h"
 #include "engine/plan/picture.h"
 #include "engine/run/cluster/campaign.h"
 #include "engine/run/cluster/expedition.h"
@@ -39,6 +40,9 @@ static levada_status decide(report *self, levada_error *error) {
     return levada_fail(error, LEVADA_INVALID, "%s lists only nodes, and this plan needs a device with 'id: cpu'", path);
   TRY(plan_init(&self->fallback, brief->graph, request.options, path ? self->platform.cores : cpu_cores(), error));
 
+  if (model_declarers(brief->graph) && model_declarers(brief->graph) < brief->graph->actor_count)
+    return levada_fail(error, LEVADA_INVALID,
+                       "science actors can be planned only in a graph that has no other actors, and no adapter");
   if (!decision_possible(brief))
     return levada_fail(error, LEVADA_INVALID,
                        "only a job of known length, with up to %d static actors that have CPU variants, can be planned",
