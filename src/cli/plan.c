@@ -149,8 +149,7 @@ static void print_report(const json_t *report, const char *unit, double scale) {
   }
   if (json_is_true(json_object_get(report, "modelled")))
     puts("* Modelled in part: from a smaller firing or declared work, for absent hardware, or without an environment "
-         "that was never "
-         "timed");
+         "that was never timed");
 }
 
 // For a job of unknown length.

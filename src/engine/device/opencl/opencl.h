@@ -53,8 +53,8 @@ levada_status opencl_count(unsigned *out_count, levada_error *error);
 // Unit `index`, which is below the count. The second form also makes sure of its context.
 opencl_unit *opencl_unit_at(unsigned index);
 levada_status opencl_unit_open(unsigned index, opencl_unit **out_unit, levada_error *error);
-// Cut to fit, and empty when the driver does not answer.
 bool opencl_has_extension(cl_device_id id, const char *name);
+// Cut to fit, and empty when the driver does not answer.
 void opencl_device_text(cl_device_id id, cl_device_info what, char *out_text, size_t capacity);
 
 levada_status opencl_failure(cl_int code, const char *call, levada_error *error);

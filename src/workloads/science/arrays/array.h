@@ -19,6 +19,9 @@ typedef struct array {
   void *data;
 } array;
 
+// Elements from `first` on. Only 64-bit integers may be rounded.
+void array_widen(levada_dtype dtype, const void *data, size_t first, size_t count, double *to);
+
 typedef struct array_reader array_reader;
 
 // Tells the format by the file's first bytes. "-" is standard input, and a folder is a stack of its pictures. With

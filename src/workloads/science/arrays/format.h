@@ -4,9 +4,9 @@
 
 #include "engine/base/error.h"
 #include "engine/base/sizes.h"
+#include "engine/base/tensors.h"
 #include "workloads/flow/input.h"
 #include "workloads/flow/output.h"
-#include "workloads/infer/stream.h"
 #include "workloads/science/arrays/array.h"
 
 #include <inttypes.h>
@@ -70,9 +70,6 @@ extern const array_encoder npy_encoder, png_encoder, tiff_encoder, wav_encoder, 
 
 // Appends bytes as they are, and does not copy many.
 levada_status array_put_bytes(array_writer *writer, const void *data, size_t size_bytes, levada_error *error);
-
-// Elements from `first` on. Only 64-bit integers may be rounded.
-void array_widen(levada_dtype dtype, const void *data, size_t first, size_t count, double *to);
 
 // Refuses a shape that memory cannot hold, before anything is allocated for it.
 levada_status array_check_room(const char *name, const levada_shape *shape, levada_error *error);

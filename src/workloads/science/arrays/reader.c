@@ -1,13 +1,13 @@
+#include "engine/device/cpu/cpu.h"
 #include "workloads/science/arrays/format.h"
 
 #include <strings.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 static const array_decoder *const decoders[] = {&npy_decoder, &png_decoder, &jpeg_decoder, &tiff_decoder, &wav_decoder};
 
 levada_status array_check_room(const char *name, const levada_shape *shape, levada_error *error) {
-  size_t bytes = 0, memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+  size_t bytes = 0, memory = (size_t)cpu_memory_bytes();
   if (shape_bytes(shape, &bytes) && bytes <= memory) return LEVADA_OK;
   return levada_fail(error, LEVADA_INVALID, "%s claims the shape %s, which is more than the %.1f GiB of memory", name,
                      shape_describe(shape).text, (double)memory / (1 << 30));

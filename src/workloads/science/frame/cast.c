@@ -28,14 +28,6 @@ static const struct range { double least, beyond; } ranges[] = {DTYPES(RANGE)};
 
 static bool is_float(levada_dtype dtype) { return dtype == LEVADA_F32 || dtype == LEVADA_F64; }
 
-static void widen(levada_dtype dtype, const void *from, double *to, size_t count) {
-#define WIDEN(name, type, least, beyond)                                                                               \
-  case name:                                                                                                           \
-    for (size_t i = 0; i < count; i++) to[i] = (double)((const type *)from)[i];                                        \
-    break;
-  switch (dtype) { DTYPES(WIDEN) }
-}
-
 static void narrow(const double *from, levada_dtype dtype, void *to, size_t count) {
 #define NARROW(name, type, least, beyond)                                                                              \
   case name:                                                                                                           \
@@ -76,7 +68,7 @@ static bool convert_block(const array_cast *self, const char *from, void *to, si
   double values[3 * BLOCK];
   size_t given = count * cast_group(self);
   if (!all_finite(self->from.shape.dtype, from, given)) return false;
-  widen(self->from.shape.dtype, from, values, given);
+  array_widen(self->from.shape.dtype, from, 0, given, values);
   if (!always_fits(self))
     for (size_t i = 0; i < given; i++)
       if (!fits(self, values[i])) return false;
@@ -138,7 +130,7 @@ levada_status cast_run(const array_cast *self, levada_actor *actor, const void *
   for (size_t tile = 0; !actor && tile * TILE < count; tile++) cast_tile(&whole, tile);
   for (size_t i = 0; atomic_load(&whole.failed) && i < count * cast_group(self); i++) {
     double value = 0;
-    widen(self->from.shape.dtype, whole.from + i * array_element_bytes(&self->from), &value, 1);
+    array_widen(self->from.shape.dtype, from, i, 1, &value);
     if (!fits(self, value)) return refuse(self, value, first * cast_group(self) + i, error);
   }
   return LEVADA_OK;
