@@ -181,3 +181,17 @@ def test_a_bad_filter_is_refused(package, settings, message):
 def test_a_bad_signal_is_refused(apply, x, message):
     with pytest.raises(ValueError, match=message):
         apply("iir", x, sos=LOW)
+
+
+def test_a_narrow_band_of_high_order_stays_in_float32_between_its_sections(apply):
+    sos, x = signal.butter(32, (40, 100), "bandpass", fs=48000, output="sos"), 1e4 * noise(30000, dtype=np.float32)
+    assert miss(apply("iir", x, sos=sos), cascade(sos, x)) < 1e-3
+
+
+def test_a_signal_that_looks_transposed_gets_a_warning(apply):
+    with pytest.warns(UserWarning, match="as 5000 channels of length 2; .* transpose"):
+        apply("iir", noise(2, 5000), sos=signal.butter(2, 0.1, output="sos"))
+
+
+def test_any_length_of_no_channels(package):
+    assert package.apply("iir", np.zeros((2**58, 0)), sos=[1, 0, 0, 1, 0, 0]).shape == (2**58, 0)

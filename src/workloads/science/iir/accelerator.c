@@ -154,4 +154,4 @@ static levada_status fire(void *state, const science_task *task, const science_c
   return LEVADA_OK;
 }
 
-const science_variant iir_on_accelerator = {sizeof(filter), init, fire};
+const science_variant iir_on_accelerator = {sizeof(filter), init, fire, iir_finish};

@@ -107,4 +107,4 @@ static void deinit(void *state) {
   free(self->matrices);
 }
 
-const science_variant iir_on_cpu = {sizeof(filter), init, fire, NULL, deinit};
+const science_variant iir_on_cpu = {sizeof(filter), init, fire, iir_finish, deinit};

@@ -6,7 +6,7 @@
 #include <float.h>
 #include <stdio.h>
 
-enum { TOKEN_BYTES = 32 << 20, MOST_CHANNELS = 1 << 24, MOST_CHUNK = 1 << 30 };
+enum { TOKEN_BYTES = 32 << 20, MOST_CHANNELS = 1 << 24, MOST_CHUNK = 1 << 30, MANY_CHANNELS = 256 };
 
 static const levada_setting settings[] = {
     {"sos", NULL, "Sections in cascade, as SciPy has them: rows of b0, b1, b2, a0, a1, a2"},
@@ -66,7 +66,7 @@ static levada_status bind(science_task *task, levada_error *error) {
   int64_t chunk = (int64_t)((TOKEN_BYTES + row_bytes - 1) / row_bytes);
   if (levada_settings_get(task->settings, "chunk"))
     TRY(levada_settings_integer(task->settings, "chunk", 1, MOST_CHUNK, &chunk, error));
-  task->step = (size_t)chunk < rows ? (size_t)chunk : rows;
+  task->step = problem->channels && (size_t)chunk < rows ? (size_t)chunk : rows;
   task->out = task->in;
   task->items = (double)rows * (double)problem->channels;
   // The operations are those of a direct form, run once.
@@ -75,6 +75,16 @@ static levada_status bind(science_task *task, levada_error *error) {
   task->memory_bytes = 6 * (double)problem->count * (double)row_bytes;
   snprintf(task->what, sizeof task->what, "a filter of %zu sections on %zu channels", problem->count,
            problem->channels);
+  return LEVADA_OK;
+}
+
+// SciPy filters along the last axis, so its users may hold their signals the other way round.
+levada_status iir_finish(void *state, const science_task *task, levada_error *error) {
+  (void)state, (void)error;
+  size_t rows = task->in.shape.sizes[0], channels = ((const iir_problem *)task->problem)->channels;
+  if (channels > MANY_CHANNELS && channels / 8 > rows)
+    science_warn(task, "%s was filtered as %zu channels of length %zu; if time runs along its rows, transpose it",
+                 task->origin, channels, rows);
   return LEVADA_OK;
 }
 

@@ -41,6 +41,8 @@ iir_stage iir_stage_at(const iir_problem *problem, size_t index);
 // group. Returns false if nothing is left that could affect a result.
 bool iir_transition(const iir_problem *problem, const iir_stage *stage, size_t rows, double *out_matrix);
 
+levada_status iir_finish(void *state, const science_task *task, levada_error *error);
+
 extern const science_variant iir_on_cpu, iir_on_accelerator;
 
 levada_status iir_sample(double scale, uint64_t seed, science_sample *out_sample, levada_error *error);

@@ -1,6 +1,7 @@
 // From a table's coefficients to sections in state-space form, and the powers of their matrices.
 #include "workloads/science/iir/iir.h"
 
+#include <complex.h>
 #include <math.h>
 #include <string.h>
 
@@ -32,20 +33,51 @@ static iir_section narrowed(iir_section s) {
   return (iir_section){(float)s.p, (float)s.q, (float)s.d, (float)s.through, (float)s.from_u, (float)s.from_v};
 }
 
-static int gain_exponent(const iir_section *s) {
-  double largest = fmax(fabs(s->through), fmax(fabs(s->from_u), fabs(s->from_v)));
-  return largest > 0 && isfinite(largest) ? ilogb(largest) : 0;
+enum { EVEN_PROBES = 9, MOST_POLE_PROBES = 64, MOST_SECTION_BITS = 1100 };
+
+// A point of the unit circle, and the gain there of the sections so far.
+typedef struct probe {
+  double complex z;
+  double bits;
+} probe;
+
+// A cascade's peaks lie near its poles, or else are broad.
+static size_t place_probes(const iir_section *sections, size_t count, probe *probes) {
+  size_t placed = 0, picks = count < MOST_POLE_PROBES ? count : MOST_POLE_PROBES;
+  for (; placed < EVEN_PROBES; placed++) probes[placed] = (probe){cexp(I * M_PI * (double)placed / (EVEN_PROBES - 1))};
+  for (size_t i = 0; i < picks; i++) {
+    const iir_section *s = &sections[i * count / picks];
+    double half = (s->p - s->q) / 2, spread = half * half + s->d;
+    if (spread < 0) probes[placed++] = (probe){cexp(I * atan2(sqrt(-spread), (s->p + s->q) / 2))};
+  }
+  return placed;
 }
 
-// Designs put a cascade's whole gain in its first section, where it may be too small for float32. Powers of two move it
-// and change no digit.
+// Adds a section's gain to each probe, and gives the largest.
+static double pass_probes(const iir_section *s, probe *probes, size_t count) {
+  double peak = -INFINITY;
+  for (probe *at = probes; at < probes + count; at++) {
+    double complex v = at->z - s->p, gain = s->through + (s->from_u + s->from_v * v) / (v * (at->z - s->q) - s->d);
+    at->bits += fmax(fmin(log2(cabs(gain)), MOST_SECTION_BITS), -MOST_SECTION_BITS);
+    peak = fmax(peak, at->bits);
+  }
+  return peak;
+}
+
+// Designs put a cascade's whole gain in its first section, so the signal between sections may leave float32's range.
+// This makes its peak gain go evenly from 1 to that of the whole. Powers of two change no digit.
 static void spread_gain(iir_section *sections, size_t count) {
-  int left = 0;
-  for (size_t k = 0; k < count; k++) left += gain_exponent(&sections[k]);
+  probe probes[EVEN_PROBES + MOST_POLE_PROBES];
+  size_t probe_count = place_probes(sections, count, probes);
+  double whole = 0;
+  for (size_t k = 0; k < count; k++) whole = pass_probes(&sections[k], probes, probe_count);
+  for (size_t i = 0; i < probe_count; i++) probes[i].bits = 0;
+  int moved = 0;
   for (size_t k = 0; k < count; k++) {
     iir_section *s = &sections[k];
-    int share = left / (int)(count - k), shift = share - gain_exponent(s);
-    left -= share;
+    double wanted = whole * (double)(k + 1) / (double)count - pass_probes(s, probes, probe_count);
+    int shift = (k + 1 < count ? (int)lrint(wanted) : 0) - moved;
+    moved += shift;
     s->through = ldexp(s->through, shift);
     s->from_u = ldexp(s->from_u, shift);
     s->from_v = ldexp(s->from_v, shift);
