@@ -221,3 +221,13 @@ def test_a_grid_larger_than_memory_is_refused(apply, side, output):
 def test_bad_settings_are_refused(package, settings, message):
     with pytest.raises(ValueError, match=message):
         package.apply("fdtd", np.ones((2, 2, 2)), **{"cells": (30, 30, 30)} | settings)
+
+
+def test_a_complex_waveform_is_not_taken_for_two_steps(package):
+    with pytest.raises(ValueError, match="waveform is complex"):
+        package.apply("fdtd", np.ones((30, 30)), waveform=1j)
+
+
+def test_a_series_larger_than_memory_is_named_as_the_cause(package):
+    with pytest.raises(MemoryError, match="with 10000 probes for 1000000000 steps needs"):
+        package.apply("fdtd", 1, steps=10**9, probes=np.zeros((10000, 4)))

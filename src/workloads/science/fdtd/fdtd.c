@@ -170,6 +170,11 @@ static levada_status bind(science_task *task, levada_error *error) {
   // A step reads and writes six fields and each slab's four psi, and reads a coefficient.
   task->work =
       (actor_work){sizeof(float) * (13 * cells + 8 * slab_cells) * steps, (30 * cells + 16 * slab_cells) * steps};
+  if (steps * (double)problem->probe_count > 7 * cells) {
+    size_t used = strlen(task->what);
+    snprintf(task->what + used, sizeof task->what - used, " with %zu probes for %zu steps", problem->probe_count,
+             problem->steps);
+  }
   double padded = rows * 16 * ceil((double)problem->cells[2] / 16);
   task->memory_bytes = sizeof(float) * (7 * padded + 4 * slab_cells) + sizeof(fdtd_tap) * problem->driven_cells;
   return LEVADA_OK;

@@ -70,6 +70,8 @@ static levada_status read_waveform(science_task *task, fdtd_problem *problem, le
   array table;
   TRY(science_table(task, "waveform", LEVADA_F64, &table, error));
   const levada_shape *shape = &table.form.shape;
+  if (table.data && table.form.complex_pairs)
+    return levada_fail(error, LEVADA_INVALID, "waveform is complex; expected a real number for each step");
   if (table.data && (shape->rank > 2 || (shape->rank == 2 && shape->sizes[1] != 1)))
     return levada_fail(error, LEVADA_INVALID, "waveform has several numbers in a row; expected one for each step");
   problem->waveform = table.data;
