@@ -145,7 +145,7 @@ static levada_status run_conversions(bench *self, const char *name, levada_error
   TRY(bench_note_left_out(self, "convert", "", error));
   if (self->named) return LEVADA_OK;
   return bench_note(self, error,
-                    "conversions had a small input and one transfer scheme; 'levada bench convert' goes deeper");
+                    "conversions had a small input; 'levada bench convert' goes deeper");
 }
 
 static levada_status run_named(bench *self, const char *name, levada_error *error) {

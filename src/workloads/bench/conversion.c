@@ -140,15 +140,15 @@ static levada_status add_rows(trial *self, levada_error *error) {
   const char *name = levada_settings_get(all->options, "transfer");
   transfer only = TRANSFER_AUTO;
   if (name) TRY(transfer_parse(name, &only, error));
-  if (only == TRANSFER_AUTO && !all->named) only = TRANSFER_PINNED;
   for (const bench_device *device = all->devices; device < all->devices + all->device_count; device++) {
     bool on_host = device_describe(device->open)->address.backend == DEVICE_CPU;
     if (on_host) TRY(add_row(self, device, TRANSFER_AUTO, error));
     if (on_host || !self->task->transform->sources) continue;
     bool late = bench_is_late(all, BENCH_CONVERSIONS_SECONDS);
     if (late) bench_leave_out(all, device, self->task->from);
+    transfer wanted = only == TRANSFER_AUTO && !all->named && bench_is_emulated(device) ? TRANSFER_PINNED : only;
     for (transfer scheme = TRANSFER_COPY; !late && scheme < TRANSFER_COUNT; scheme++)
-      if (only == TRANSFER_AUTO || only == scheme) TRY(add_row(self, device, scheme, error));
+      if (wanted == TRANSFER_AUTO || wanted == scheme) TRY(add_row(self, device, scheme, error));
   }
   return all->narrowed ? LEVADA_OK : add_row(self, NULL, TRANSFER_AUTO, error);
 }
