@@ -32,6 +32,13 @@ def _is_path(value: object) -> bool:
     return isinstance(value, (str, bytes, os.PathLike))
 
 
+def _join_words(value: object) -> object:
+    """A list of words is one setting, as in boundary=["periodic", "periodic", "absorbing"]."""
+    if isinstance(value, (list, tuple)) and value and all(isinstance(word, str) for word in value):
+        return ",".join(value)
+    return value
+
+
 def _describe(lent: Any, name: str, value: object) -> Array:
     """Fills in `lent`, and gives the array that it points to. That is `value` itself where it can be."""
     if np.ma.is_masked(value):
@@ -111,6 +118,7 @@ def apply(
     with the report that `levada run --json` prints.
     """
     start = time.perf_counter()
+    settings = {name: _join_words(value) for name, value in settings.items()}
     tables = {
         name: value
         for name, value in settings.items()

@@ -92,7 +92,7 @@ def test_a_table_may_be_text_a_list_or_a_file(package, tmp_path):
         ({"sos": [[1, np.inf, 0, 1, 0, 0]]}, ValueError, r"sos has inf at \[0, 1\]"),
         ({"sos": "[]"}, ValueError, "sos has no numbers"),
         ({"sos": "absent.csv"}, FileNotFoundError, "absent.csv"),
-        ({"sos": ["a"]}, TypeError, "expected numbers"),
+        ({"sos": [["a"]]}, TypeError, "expected numbers"),
         ({"sos": PASS, "direct": [1, 2]}, ValueError, "takes no array as 'direct'"),
         ({"soss": PASS}, ValueError, "no setting 'soss'.*'sos'"),
         ({"sos": PASS, "chunck": 5}, ValueError, "did you mean 'chunk'"),
@@ -102,6 +102,15 @@ def test_a_table_may_be_text_a_list_or_a_file(package, tmp_path):
 def test_bad_settings_are_refused(package, settings, kind, message):
     with pytest.raises(kind, match=message):
         package.apply("iir", np.ones(10), **settings)
+
+
+def test_a_list_of_words_is_one_setting(package):
+    def fields(boundary):
+        return package.apply("fdtd", np.ones((6, 6, 6)), steps=20, boundary=boundary, output="fields")
+
+    listed = fields(["periodic", "conducting", "periodic"])
+    np.testing.assert_array_equal(listed, fields("periodic,conducting,periodic"))
+    assert not np.array_equal(listed, fields("periodic"))
 
 
 def test_bad_arguments_are_refused(package):

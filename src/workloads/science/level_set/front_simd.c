@@ -33,7 +33,7 @@ static inline bytes bytes_of_bits(uint64_t bits) {
 #if SIMD_BYTES == 64
   return (bytes)_mm512_movm_epi8(bits);
 #else
-  longs copies;
+  longs copies = {0};
   for (size_t i = 0; i < DOUBLE_LANES; i++) copies[i] = (int64_t)((bits >> 8 * i & 255) * 0x0101010101010101U);
   return ((bytes)(copies & (int64_t)0x8040201008040201U) != 0);
 #endif
