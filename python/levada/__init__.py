@@ -25,7 +25,8 @@ if not TYPE_CHECKING:
                 "infer": "._infer",
                 "Outputs": "._infer",
             }
-            return getattr(import_module(homes.get(name, "._algorithms"), __name__), name)
+            globals()[name] = getattr(import_module(homes.get(name, "._algorithms"), __name__), name)
+            return globals()[name]
         if name == "__version__":
             library = import_module("._library", __name__)
             return library.ffi.string(library.lib.levada_version()).decode()

@@ -5,6 +5,7 @@
 #include "engine/device/cpu/cpu.h"
 #include "engine/run/spin.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -158,11 +159,25 @@ static void *help(void *context) {
   return NULL;
 }
 
+// Linux may queue a new thread behind its busy creator for milliseconds, while other cores idle. This moves it off, and
+// leaves it free to go anywhere.
+static void send_away(pthread_t thread) {
+  cpu_set_t allowed;
+  int here = sched_getcpu();
+  if (here < 0 || here >= CPU_SETSIZE || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(here, &others);
+  if (CPU_COUNT(&others) && pthread_setaffinity_np(thread, sizeof others, &others) == 0)
+    pthread_setaffinity_np(thread, sizeof allowed, &allowed);
+}
+
 static void call(helper *member) {
   if (atomic_load(&member->state) == AWAKE) return;
   unsigned before = atomic_exchange(&member->state, AWAKE);
   if (before == ASLEEP) futex_wake(&member->state);
-  if (before == UNSTARTED) member->started = thread_start(&member->thread, help, member) == 0;
+  if (before != UNSTARTED) return;
+  member->started = thread_start(&member->thread, help, member) == 0;
+  if (member->started) send_away(member->thread);
 }
 
 static void call_guests(team_pool *pool, size_t count) {
