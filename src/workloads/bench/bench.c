@@ -144,8 +144,7 @@ static levada_status run_conversions(bench *self, const char *name, levada_error
       TRY(bench_conversion(self, convert_task_at(i), error));
   TRY(bench_note_left_out(self, "convert", "", error));
   if (self->named) return LEVADA_OK;
-  return bench_note(self, error,
-                    "conversions had a small input; 'levada bench convert' goes deeper");
+  return bench_note(self, error, "conversions had a small input; 'levada bench convert' goes deeper");
 }
 
 static levada_status run_named(bench *self, const char *name, levada_error *error) {

@@ -30,14 +30,15 @@ levada_status wiring_open(levada_flow *flow, const char *name, const char *path,
   array_source *source = calloc(1, sizeof *source);
   TRY(flow_own(flow, source, close_source, error));
   source->flow = flow;
-  source->data = path ? NULL : lent->data;
+  array given = lent ? *lent : (array){0};
+  source->data = path ? NULL : given.data;
   if (path) {
     TRY(keep(flow, path, strlen(path) + 1, (void *)&source->path, error));
     TRY(flow_note_file(flow, name, path, true, error));
     TRY(array_reader_open(path, false, &source->file, error));
   }
   const char *origin = !path ? "the input" : strcmp(path, "-") == 0 ? "standard input" : source->path;
-  *out_outlet = (array_outlet){name, origin, {path ? *array_reader_form(source->file) : lent->form}, .source = source};
+  *out_outlet = (array_outlet){name, origin, {path ? *array_reader_form(source->file) : given.form}, .source = source};
   source->cast = (array_cast){out_outlet->stream.form, .origin = origin};
   return LEVADA_OK;
 }
