@@ -1,10 +1,7 @@
 """What all the science actors share: conversions, tables, graph files, planning and `levada.apply`."""
 
 import json
-import signal
-import subprocess
 import threading
-import time
 from pathlib import Path
 
 import numpy as np
@@ -227,17 +224,10 @@ def test_a_saved_plan_runs(levada, tmp_path):
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), np.diag([1, 2, 3, 4]))
 
 
-def test_ctrl_c_stops_a_long_firing_and_leaves_no_file(levada, tmp_path, device):
+def test_ctrl_c_stops_a_long_firing_and_leaves_no_file(levada, interrupt, tmp_path, device):
     np.save(tmp_path / "in.npy", np.ones((1, 1, 1)))
     words = ["run", "fdtd", "in.npy", "out.npy", "--device", device["id"], *sets("cells=64,64,64", "steps=10000000")]
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts with it ignored.
-    with subprocess.Popen([levada.path, *words], cwd=tmp_path, stderr=subprocess.PIPE) as child:
-        try:
-            time.sleep(1.5)
-            child.send_signal(signal.SIGINT)
-            assert child.wait(100) in (130, -signal.SIGINT)
-        finally:
-            child.kill()
+    interrupt(words, after=1.5, within=100)
     assert list(levada.everything()) == ["in.npy"]
 
 

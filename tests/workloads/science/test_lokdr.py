@@ -1,9 +1,7 @@
 """`lokdr` against a float64 NumPy model that sorts."""
 
-import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -204,17 +202,10 @@ def test_command_names_the_columns(build, tmp_path):
     assert list(result[1])[MEMBERS:] == model(table, 2, 20, 3)[0][1][0]
 
 
-def test_ctrl_c_stops_the_cpu_within_a_round(levada, tmp_path):
+def test_ctrl_c_stops_the_cpu_within_a_round(levada, interrupt, tmp_path):
     # All features tie, so the round scores each in double precision, which takes minutes.
     values = np.tile(np.random.default_rng(0).integers(0, 255, (5000, 1), np.uint8), 1500)
     values[:, -1] = np.arange(5000) % 2
     np.save(tmp_path / "in.npy", values)
     words = ["run", "lokdr", "in.npy", "out.csv", "--device", "cpu", "--threads", "1"]
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts with it ignored.
-    with subprocess.Popen([levada.path, *words], cwd=tmp_path, stderr=subprocess.PIPE) as child:
-        try:
-            time.sleep(1)
-            child.send_signal(signal.SIGINT)
-            assert child.wait(30) in (130, -signal.SIGINT)
-        finally:
-            child.kill()
+    interrupt(words, after=1, within=30)

@@ -1,4 +1,5 @@
 // `fdtd` on an accelerator. See fdtd.cl.
+#include "engine/base/sizes.h"
 #include "workloads/science/fdtd/fdtd.h"
 #include "workloads/science/kit.h"
 
@@ -34,7 +35,6 @@ typedef struct solver {
   bool used;
 } solver;
 
-static size_t divide_up(size_t count, size_t by) { return (count + by - 1) / by; }
 static size_t psi_quads(const slabs *slab) { return divide_up(2 * slab->count, 4); }
 
 static void shape_sweep(solver *self, size_t units) {

@@ -1,4 +1,5 @@
 // `fdtd` on the CPU: its memory, its input and output, and the sources and probes of each slice.
+#include "engine/base/sizes.h"
 #include "workloads/science/fdtd/rows.h"
 #include "workloads/science/fdtd/schedule.h"
 
@@ -25,9 +26,6 @@ typedef struct solver {
   taps sources, probes;
   const science_call *call;
 } solver;
-
-static size_t round_up(size_t count, size_t to) { return (count + to - 1) / to * to; }
-static size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
 // The gap keeps arrays of the same size out of the same sets of the cache.
 static float *take(solver *self, size_t count) {
@@ -102,8 +100,8 @@ static void visit(void *context, size_t slice, size_t step, bool h, bool e) {
   size_t stride = 1 + STRIDE_CELLS / self->grid.pitch;
   if (h) self->rows->update_h(&self->grid, last, last + 1);
   for (size_t row = first; row <= last; row += stride) {
-    if (h) self->rows->update_h(&self->grid, row, least(row + stride, last));
-    if (e) self->rows->update_e(&self->grid, row, least(row + stride, last + 1));
+    if (h) self->rows->update_h(&self->grid, row, size_min(row + stride, last));
+    if (e) self->rows->update_e(&self->grid, row, size_min(row + stride, last + 1));
   }
   use_taps(self, slice, self->first_step + step, h, e);
 }
@@ -191,7 +189,7 @@ static levada_status fire(void *state, const science_task *task, const science_c
   fdtd_schedule round = self->schedule;
   for (self->first_step = 0; self->first_step < problem->steps; self->first_step += round.steps) {
     TRY(science_go_on(call, error));
-    round.steps = least(round.steps, problem->steps - self->first_step);
+    round.steps = size_min(round.steps, problem->steps - self->first_step);
     levada_actor_parallel(call->actor, round.tiles, fdtd_run_tile, &round);
     levada_actor_parallel(call->actor, round.tiles, fdtd_run_seam, &round);
   }

@@ -1,5 +1,7 @@
 #include "workloads/science/fdtd/schedule.h"
 
+#include "engine/base/sizes.h"
+
 enum {
   MOST_TILES = 64,
   TILE_CELLS = 8192, // The fewest that are worth a core's while.
@@ -7,15 +9,13 @@ enum {
   CACHED_CELLS = 1 << 18, // What a core can expect to keep in the last cache.
 };
 
-static size_t least(size_t a, size_t b) { return a < b ? a : b; }
-
 fdtd_schedule fdtd_schedule_of(const size_t cells[3], fdtd_visit *visit, void *context) {
   size_t rows = cells[0] * cells[1], slice_rows = cells[0] > 1 ? cells[1] : 1, slices = rows / slice_rows;
-  size_t steps = least(MOST_STEPS, 2 + CACHED_CELLS / (slice_rows * cells[2]) / 2), tiles = 1;
+  size_t steps = size_min(MOST_STEPS, 2 + CACHED_CELLS / (slice_rows * cells[2]) / 2), tiles = 1;
   // A tile has two slices for each step. A short axis rather has four tiles than many steps.
-  size_t most = slices / (2 * steps) > 4 ? slices / (2 * steps) : least(4, slices / 2);
-  while (2 * tiles <= least(most, least(MOST_TILES, rows * cells[2] / TILE_CELLS))) tiles *= 2;
-  steps = slices > 1 ? least(steps, slices / tiles / 2) : 1;
+  size_t most = slices / (2 * steps) > 4 ? slices / (2 * steps) : size_min(4, slices / 2);
+  while (2 * tiles <= size_min(most, size_min(MOST_TILES, rows * cells[2] / TILE_CELLS))) tiles *= 2;
+  steps = slices > 1 ? size_min(steps, slices / tiles / 2) : 1;
   return (fdtd_schedule){slices, slice_rows, tiles, steps, visit, context};
 }
 
@@ -33,7 +33,7 @@ void fdtd_run_tile(void *context, size_t tile) {
 void fdtd_run_seam(void *context, size_t seam) {
   const fdtd_schedule *self = context;
   size_t last = tile_start(self, seam + 1) - 1;
-  for (size_t front = 0; front < least(2 * self->steps, self->slices); front++)
+  for (size_t front = 0; front < size_min(2 * self->steps, self->slices); front++)
     for (size_t step = front / 2; step < self->steps; step++)
       self->visit(self->context, (last + front - step) % self->slices, step, front <= 2 * step, true);
 }

@@ -1,4 +1,5 @@
 // `iir` on an accelerator. See iir.cl.
+#include "engine/base/sizes.h"
 #include "workloads/science/iir/iir.h"
 #include "workloads/science/kit.h"
 
@@ -21,8 +22,6 @@ typedef struct filter {
   levada_memory sections, matrices, kept, states[2], staged;
   uint8_t levels[IIR_MOST_SECTIONS / IIR_MOST_CHAINED]; // For each stage, those that are not forgotten.
 } filter;
-
-static size_t divide_up(size_t count, size_t by) { return (count + by - 1) / by; }
 
 static levada_memory after(const filter *self, levada_memory memory, size_t count) {
   return memory_after(memory, count * self->element_bytes);
