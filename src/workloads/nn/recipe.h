@@ -4,6 +4,7 @@
 
 #include "engine/base/random.h"
 #include "workloads/nn/network.h"
+#include "workloads/nn/precision.h"
 
 #include "workloads/nn/update.cl"
 
@@ -76,7 +77,7 @@ typedef struct nn_recipe {
   int result;       // A field of one float that the function of loss 0 writes and an update hands out, or NN_NO_RESULT.
   nn_sample sample; // Its `starts`, `numbers` and `share`.
   nn_schedule schedule;
-  bool tf32;
+  nn_precision precision;
 } nn_recipe;
 
 // Lays out `field_count` fields of the given widths, of which the first `batch_fields` come from the batch.

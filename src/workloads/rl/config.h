@@ -2,6 +2,8 @@
 #ifndef LEVADA_RL_CONFIG_H
 #define LEVADA_RL_CONFIG_H
 
+#include "workloads/nn/precision.h"
+
 #include <levada/env.h>
 
 #include <math.h>
@@ -51,7 +53,7 @@ typedef struct rl_config {
   bool tanh;           // Otherwise ReLU.
   bool cnn;            // CnnPolicy, whose layers follow
   size_t features_dim; // this many features.
-  bool tf32;
+  nn_precision precision;
   rl_normalizing normalize;
   uint64_t eval_episodes;
 

@@ -82,7 +82,7 @@ static levada_status configure(levada_error *error) {
       .features_dim = (size_t)number("features_dim"),
       .frame_stack = (size_t)number("frame_stack"),
       .tanh = number("tanh") != 0,
-      .tf32 = number("tf32") != 0,
+      .precision = (nn_precision)number("precision"),
       .target_update_interval = (uint64_t)number("target_update_interval"),
       .max_grad_norm = number("max_grad_norm"),
       .prioritized_replay = number("prioritized_replay") != 0,

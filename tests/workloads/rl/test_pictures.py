@@ -16,7 +16,7 @@ from safetensors.torch import load_file
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
 from test_extensions import EVERYTHING, Extended, Learner
-from test_updates import distance, make_token, run_probe, weights_of
+from test_updates import FP32, TF32, distance, make_token, run_probe, weights_of
 
 UPDATES = 6
 
@@ -107,7 +107,7 @@ def reference(case):
 
 
 def check_updates(build, folder, case, device, tolerance):
-    before, tokens, expected, loss, errors = reference(dataclasses.replace(case, tf32=False))
+    before, tokens, expected, loss, errors = reference(dataclasses.replace(case, precision=FP32))
     result, after = run_probe([build / "tests" / "probe_updates"], folder, case, before, tokens, device["id"])
     assert result.returncode == 0, result.stderr
     distances = distance(after, expected, before)
@@ -128,7 +128,7 @@ def test_updates_are_sb3s(build, tmp_path, device, name):
 
 @pytest.mark.parametrize("device", ["cuda"], indirect=True)
 def test_tf32_is_close(build, tmp_path, device):
-    check_updates(build, tmp_path, dataclasses.replace(CASES["atari"], tf32=True), device, 0.3)
+    check_updates(build, tmp_path, dataclasses.replace(CASES["atari"], precision=TF32), device, 0.3)
 
 
 def test_a_bad_loss_stops_every_later_write(build, tmp_path, device):

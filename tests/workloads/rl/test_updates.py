@@ -20,6 +20,7 @@ from stable_baselines3.common.type_aliases import ReplayBufferSamples
 
 ROOT = pathlib.Path(__file__).parents[3]
 UPDATES = 20
+FP32, TF32, BF16 = range(3)
 LOSSES = ["train/critic_loss", "train/actor_loss", "train/ent_coef", "train/ent_coef_loss"]
 MICRO_KERNELS = {"scalar": [4, 8], "avx2": [6, 16], "avx512": [8, 32], "neon": [5, 16]}
 
@@ -39,7 +40,7 @@ class Case:
     tau: float = 0.05
     target_update_interval: int = 7
     max_grad_norm: float = 10.0
-    tf32: bool = False
+    precision: int = 0  # FP32, TF32 or BF16.
     seed: int = 0
     n_critics: int = 1
     policy_delay: int = 0  # TD3 if set.
@@ -264,7 +265,7 @@ def distance(after, expected, before):
 
 
 def check(command, folder, case, device, isa="", tolerance=1e-3):
-    before, tokens, expected, losses = reference(dataclasses.replace(case, tf32=False))
+    before, tokens, expected, losses = reference(dataclasses.replace(case, precision=FP32))
     result, after = run_probe(command, folder, case, before, tokens, device, isa)
     assert result.returncode == 0, result.stderr
     report, errors = json.loads(result.stdout), distance(after, expected, before)
@@ -342,7 +343,8 @@ def test_tf32_is_close_but_not_the_default(probe, tmp_path, accelerator, name):
     if not accelerator["id"].startswith("cuda"):
         pytest.skip("TF32 is cuBLASLt's")
     exact = check(probe, tmp_path, CASES[name], accelerator["id"])
-    rounded = check(probe, tmp_path, dataclasses.replace(CASES[name], tf32=True), accelerator["id"], tolerance=0.05)
+    case = dataclasses.replace(CASES[name], precision=TF32)
+    rounded = check(probe, tmp_path, case, accelerator["id"], tolerance=0.05)
     assert rounded > exact
 
 

@@ -25,7 +25,8 @@ levada_status cnn_learner_init(cnn_learner *self, nn_learner *learner, levada_er
     self->places.first_home += nn_field_start(recipe, field) < recipe->batch_width;
   }
   self->places.homes = nn_learner_reserve(learner, (size_t)starts[self->places.fields] * recipe->batch_size);
-  nn_conv_options options = {levada_actor_device(learner->actor), learner->actor, recipe->tf32, .learns = true};
+  nn_conv_options options = {levada_actor_device(learner->actor), learner->actor, recipe->precision != NN_FP32,
+                             .learns = true};
   return nn_cnn_create(network, recipe->batch_size, options, &self->cnn, error);
 }
 

@@ -41,7 +41,7 @@ void gpu_end_kernel(gpu_script *script) { text_append(&script->kernels, "}\n\n")
 void gpu_add_product(gpu_script *script, device_product_shape shape, size_t a, size_t b, size_t bias, size_t c) {
   size_t offsets = (a | b | bias | c | 64) * sizeof(float);
   shape.alignment_bytes = offsets & -offsets;
-  shape.tf32 = script->recipe->tf32;
+  shape.tf32 = script->recipe->precision != NN_FP32;
   add_launch(script, (gpu_launch){.shape = shape, .a = a, .b = b, .bias = bias, .c = c});
 }
 

@@ -105,7 +105,7 @@ static levada_status create(levada_actor *actor, void **out_state, levada_error 
   if (self->agent->config.sde.used) TRY(rl_explorer_create(self->agent, device, &self->explorer, error));
   const nn_recipe *recipe = &self->agent->recipe;
   if (self->agent->config.cnn)
-    TRY(rl_viewer_create(&recipe->models[0].network, envs, device, recipe->tf32, &self->viewer, error));
+    TRY(rl_viewer_create(&recipe->models[0].network, envs, device, recipe->precision != NN_FP32, &self->viewer, error));
   TRY(levada_buffer_create(device, envs * sizeof(uint64_t), &self->steps, error));
   return levada_buffer_create(device, envs * self->agent->sizes.action * sizeof(float), &self->noise, error);
 }

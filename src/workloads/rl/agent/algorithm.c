@@ -180,7 +180,7 @@ void rl_recipe_init(nn_recipe *recipe, const rl_config *config, const rl_sizes *
       .sources = {embedded_transition_cl},
       .sample.numbers[RL_GAMMA] = (float)config->gamma,
       .schedule = {(float)config->learning_rate, config->learning_rate_falls ? rl_schedule_steps(config) : 0},
-      .tf32 = config->tf32,
+      .precision = config->precision,
   };
   if (config->algorithm == RL_DQN) {
     // SB3 counts calls to the vector environment, and rounds the interval down to those.

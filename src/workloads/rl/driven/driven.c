@@ -75,7 +75,7 @@ static levada_status rehearse(void *context, double firing_share, double token_s
 
 // What the costs depend on, beyond the sizes of the tokens.
 static void describe_costs(const rl_config *config, text *out) {
-  text_append(out, "%d %d %d %d %zu %zu %d %llu", config->algorithm, config->tanh, config->tf32, config->sde.used,
+  text_append(out, "%d %d %d %d %zu %zu %d %llu", config->algorithm, config->tanh, config->precision, config->sde.used,
               config->n_critics, config->features_dim, config->ent_coef_learned,
               (unsigned long long)config->policy_delay);
   for (size_t i = 0; i < config->policy_layers.count; i++) text_append(out, " p%zu", config->policy_layers.widths[i]);

@@ -274,14 +274,20 @@ static void write_activation(const rl_config *config, const key_row *row, text *
   text_append(out, config->tanh ? "tanh" : "relu");
 }
 
+static const char *const precision_names[] = {[NN_FP32] = "fp32", [NN_TF32] = "tf32", [NN_BF16] = "bf16"};
+
 static levada_status read_precision(rl_setup *setup, const key_row *row, const literal *value, levada_error *error) {
-  setup->config.tf32 = literal_is(value, "tf32");
-  return literal_is(value, "fp32|tf32") ? LEVADA_OK : rl_keys_refuse(row->name, value, "expected fp32 or tf32", error);
+  for (size_t i = 0; i < COUNT_OF(precision_names); i++) {
+    if (!literal_is(value, precision_names[i])) continue;
+    setup->config.precision = (nn_precision)i;
+    return LEVADA_OK;
+  }
+  return rl_keys_refuse(row->name, value, "expected fp32, tf32 or bf16", error);
 }
 
 static void write_precision(const rl_config *config, const key_row *row, text *out) {
   (void)row;
-  text_append(out, config->tf32 ? "tf32" : "fp32");
+  text_append(out, "%s", precision_names[config->precision]);
 }
 
 static const char *const noise_names[] = {
