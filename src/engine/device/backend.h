@@ -94,11 +94,15 @@ typedef struct device_launch {
 typedef struct product_extent {
   const char *name;
   size_t rows, columns, stride;
+  bool bf16;
 } product_extent;
+
+static inline size_t product_element_bytes(product_extent matrix) { return matrix.bf16 ? 2 : sizeof(float); }
 
 product_extent product_extent_a(const device_product_shape *s);
 product_extent product_extent_b(const device_product_shape *s);
 product_extent product_extent_c(const device_product_shape *s);
+product_extent product_extent_bias(const device_product_shape *s);
 
 typedef struct device_operands {
   levada_memory a, b, bias, c;

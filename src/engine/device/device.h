@@ -114,19 +114,22 @@ levada_status device_record_end(levada_device *device, device_recording **out_re
 levada_status device_replay(device_recording *recording, levada_error *error);
 void device_recording_destroy(device_recording *recording);
 
-// A large matrix product on an accelerator, in row-major float32: C[rows][columns] = op(A)[rows][depth] times
+// A large matrix product on an accelerator, with float32 sums: row-major C[rows][columns] = op(A)[rows][depth] times
 // op(B)[depth][columns], then the epilogue. It uses the vendor's library where there is one, and a plain tiled kernel
 // elsewhere. The same shape on the same device always gives the same bits.
 typedef enum device_epilogue { EPILOGUE_NONE, EPILOGUE_BIAS, EPILOGUE_BIAS_RELU } device_epilogue;
 
 typedef struct device_product_shape {
   size_t rows, columns, depth;
-  size_t a_stride, b_stride, c_stride; // Floats between rows, as stored.
+  size_t a_stride, b_stride, c_stride; // Elements between rows, as stored.
   bool transpose_a, transpose_b;       // A is stored [depth][rows]; B is stored [columns][depth].
   bool tf32;                           // The operands may be rounded to TF32.
   device_epilogue epilogue;            // The bias is [columns].
   size_t alignment_bytes;              // A power of two, at least 4, that divides the offset of every operand.
   size_t stack;                        // So many products, whose As, Bs and Cs each lie back to back; 0 means 1.
+  // Elements are float32, unless these make them bf16. A library is fastest when rows are multiples of 16 bytes apart.
+  bool bf16_factors; // A and B.
+  bool bf16_result;  // C, which is rounded to nearest even, and the bias. Needs `bf16_factors`.
 } device_product_shape;
 
 typedef struct device_product device_product;

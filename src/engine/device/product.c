@@ -6,21 +6,26 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-extern const char embedded_product_cl[];
+extern const char embedded_bf16_cl[], embedded_product_cl[];
 
 enum { TILE = 64, LONGEST_SIDE = 1 << 30 };
 
 product_extent product_extent_a(const device_product_shape *s) {
-  return (product_extent){"A", s->transpose_a ? s->depth : s->rows, s->transpose_a ? s->rows : s->depth, s->a_stride};
+  return (product_extent){"A", s->transpose_a ? s->depth : s->rows, s->transpose_a ? s->rows : s->depth, s->a_stride,
+                          s->bf16_factors};
 }
 
 product_extent product_extent_b(const device_product_shape *s) {
   return (product_extent){"B", s->transpose_b ? s->columns : s->depth, s->transpose_b ? s->depth : s->columns,
-                          s->b_stride};
+                          s->b_stride, s->bf16_factors};
 }
 
 product_extent product_extent_c(const device_product_shape *s) {
-  return (product_extent){"C", s->rows, s->columns, s->c_stride};
+  return (product_extent){"C", s->rows, s->columns, s->c_stride, s->bf16_result};
+}
+
+product_extent product_extent_bias(const device_product_shape *s) {
+  return (product_extent){"bias", 1, s->columns, s->columns, s->bf16_result};
 }
 
 static levada_status check_extent(product_extent matrix, levada_error *error) {
@@ -43,6 +48,8 @@ static levada_status check_shape(const device_product_shape *shape, levada_error
                        alignment);
   if (shape->epilogue > EPILOGUE_BIAS_RELU)
     return levada_fail(error, LEVADA_INVALID, "a product's epilogue is %u, which names none", shape->epilogue);
+  if (shape->bf16_result && !shape->bf16_factors)
+    return levada_fail(error, LEVADA_INVALID, "a product's C is bf16 and its A and B are float32: expected bf16 too");
   return LEVADA_OK;
 }
 
@@ -55,11 +62,12 @@ static levada_status create_tiled(device_product *product, levada_error *error) 
   snprintf(constants, sizeof constants,
            "#define TILE %d\n#define SIDE %zu\n#define ROWS %zu\n#define COLUMNS %zu\n#define DEPTH %zu\n"
            "#define A_ROW %zu\n#define A_DEPTH %zu\n#define B_DEPTH %zu\n#define B_COLUMN %zu\n#define C_ROW %zu\n"
-           "#define BIAS %d\n#define RELU %d\n",
+           "#define BIAS %d\n#define RELU %d\n#define BF16_FACTORS %d\n#define BF16_RESULT %d\n",
            TILE, block_side(product->device), s->rows, s->columns, s->depth, s->transpose_a ? 1 : s->a_stride,
            s->transpose_a ? s->a_stride : 1, s->transpose_b ? 1 : s->b_stride, s->transpose_b ? s->b_stride : 1,
-           s->c_stride, s->epilogue != EPILOGUE_NONE, s->epilogue == EPILOGUE_BIAS_RELU);
-  const char *sources[] = {constants, embedded_product_cl, NULL};
+           s->c_stride, s->epilogue != EPILOGUE_NONE, s->epilogue == EPILOGUE_BIAS_RELU, s->bf16_factors,
+           s->bf16_result);
+  const char *sources[] = {constants, embedded_bf16_cl, embedded_product_cl, NULL};
   TRY(levada_program_create(product->device, sources, &product->program, error));
   return levada_program_kernel(product->program, "product", &product->kernel, error);
 }
@@ -92,7 +100,7 @@ void device_product_destroy(device_product *product) {
 
 static levada_status check_operand(const device_product *product, levada_memory memory, product_extent matrix,
                                    size_t stack, levada_error *error) {
-  size_t size_bytes = ((stack * matrix.rows - 1) * matrix.stride + matrix.columns) * sizeof(float);
+  size_t size_bytes = ((stack * matrix.rows - 1) * matrix.stride + matrix.columns) * product_element_bytes(matrix);
   levada_status status = device_check_memory(product->device, memory, size_bytes, matrix.name, error);
   if (status != LEVADA_OK) return error ? levada_fail(error, status, "a product's %s", error->message) : status;
   if (memory.offset_bytes % product->shape.alignment_bytes == 0) return LEVADA_OK;
@@ -109,7 +117,7 @@ levada_status device_product_run(device_product *product, levada_memory a, levad
   if (shape->epilogue == EPILOGUE_NONE)
     bias = (levada_memory){0};
   else
-    TRY(check_operand(product, bias, (product_extent){"bias", 1, shape->columns, shape->columns}, 1, error));
+    TRY(check_operand(product, bias, product_extent_bias(shape), 1, error));
   if (product->native) return product->device->ops->products->run(product, &(device_operands){a, b, bias, c}, error);
 
   levada_argument arguments[] = {{.memory = a}, {.memory = b}, {.memory = bias}, {.memory = c}};
@@ -119,7 +127,7 @@ levada_status device_product_run(device_product *product, levada_memory a, levad
     TRY(levada_kernel_launch(product->kernel, divide_up(shape->rows, TILE) * divide_up(shape->columns, TILE),
                              side * side, arguments, COUNT_OF(arguments), error));
     for (size_t i = 0; i < COUNT_OF(extents); i++)
-      arguments[i].memory.offset_bytes += extents[i].rows * extents[i].stride * sizeof(float);
+      arguments[i].memory.offset_bytes += extents[i].rows * extents[i].stride * product_element_bytes(extents[i]);
   }
   return LEVADA_OK;
 }

@@ -1,27 +1,46 @@
 // C = op(A) op(B), then the epilogue, for devices with no vendor library. A block makes TILE by TILE outputs, and each
 // of its SIDE by SIDE threads makes EACH by EACH of them. Every sum runs over the depth in order.
-// The host defines TILE, SIDE, ROWS, COLUMNS, DEPTH, A_ROW, A_DEPTH, B_DEPTH, B_COLUMN, C_ROW (strides), BIAS and RELU.
+// The host defines TILE, SIDE, ROWS, COLUMNS, DEPTH, A_ROW, A_DEPTH, B_DEPTH, B_COLUMN, C_ROW (strides), BIAS, RELU,
+// BF16_FACTORS and BF16_RESULT.
 #define EACH (TILE / SIDE)
 #define STEP 16
 
+#if BF16_FACTORS
+typedef levada_u16 factor;
+#define FROM_FACTOR(element) bf16_first(element)
+#else
+typedef float factor;
+#define FROM_FACTOR(element) (element)
+#endif
+
+#if BF16_RESULT
+typedef levada_u16 result;
+#define FROM_RESULT(element) bf16_first(element)
+#define TO_RESULT(value) ((levada_u16)bf16_round(value))
+#else
+typedef float result;
+#define FROM_RESULT(element) (element)
+#define TO_RESULT(value) (value)
+#endif
+
 // Loads tile[k][i] = matrix[(first + i) * stride + (depth + k) * depth_stride], or zero outside the matrix.
-// Neighbouring threads read neighbouring floats.
-LEVADA_FUNCTION void load_tile(LEVADA_LOCAL float *tile, LEVADA_GLOBAL const float *matrix, int first, int count,
+// Neighbouring threads read neighbouring elements.
+LEVADA_FUNCTION void load_tile(LEVADA_LOCAL float *tile, LEVADA_GLOBAL const factor *matrix, int first, int count,
                                levada_u64 stride, int depth, levada_u64 depth_stride) {
   for (int at = LEVADA_THREAD; at < TILE * STEP; at += SIDE * SIDE) {
     int i = stride == 1 ? at % TILE : at / STEP, k = stride == 1 ? at / TILE : at % STEP;
     bool inside = first + i < count && depth + k < DEPTH;
-    tile[k * (TILE + 1) + i] = inside ? matrix[(first + i) * stride + (depth + k) * depth_stride] : 0.0f;
+    tile[k * (TILE + 1) + i] = inside ? FROM_FACTOR(matrix[(first + i) * stride + (depth + k) * depth_stride]) : 0.0f;
   }
 }
 
 LEVADA_KERNEL_OF(SIDE *SIDE)
-void product(LEVADA_BUFFER(const float, a), LEVADA_BUFFER(const float, b), LEVADA_BUFFER(const float, bias),
-             LEVADA_BUFFER(float, c)) {
-  LEVADA_OPEN(const float, a);
-  LEVADA_OPEN(const float, b);
-  LEVADA_OPEN(const float, bias);
-  LEVADA_OPEN(float, c);
+void product(LEVADA_BUFFER(const factor, a), LEVADA_BUFFER(const factor, b), LEVADA_BUFFER(const result, bias),
+             LEVADA_BUFFER(result, c)) {
+  LEVADA_OPEN(const factor, a);
+  LEVADA_OPEN(const factor, b);
+  LEVADA_OPEN(const result, bias);
+  LEVADA_OPEN(result, c);
   LEVADA_SHARED float a_tile[STEP * (TILE + 1)];
   LEVADA_SHARED float b_tile[STEP * (TILE + 1)];
   int across = (COLUMNS + TILE - 1) / TILE;
@@ -44,7 +63,7 @@ void product(LEVADA_BUFFER(const float, a), LEVADA_BUFFER(const float, b), LEVAD
     for (int j = 0; j < EACH; j++) {
       int row = first_row + i * SIDE + y, column = first_column + j * SIDE + x;
       if (row >= ROWS || column >= COLUMNS) continue;
-      float value = BIAS ? sums[i][j] + bias[column] : sums[i][j];
-      c[(levada_u64)row * C_ROW + column] = RELU && value < 0.0f ? 0.0f : value;
+      float value = BIAS ? sums[i][j] + FROM_RESULT(bias[column]) : sums[i][j];
+      c[(levada_u64)row * C_ROW + column] = TO_RESULT(RELU && value < 0.0f ? 0.0f : value);
     }
 }

@@ -7,9 +7,10 @@
 #include <math.h>
 
 // A matrix with NaN before it, after it and between its rows: a stray read spoils a result, and a stray write shows.
+// The host keeps floats, also for bf16.
 typedef struct operand {
   product_extent extent;
-  size_t margin, count; // In floats.
+  size_t margin, count; // In elements.
   float *all;
   levada_buffer *buffer;
 } operand;
@@ -18,11 +19,39 @@ static float *element(const operand *matrix, size_t row, size_t column) {
   return &matrix->all[matrix->margin + row * matrix->extent.stride + column];
 }
 
-static levada_memory memory_of(const operand *matrix) { return at(matrix->buffer, matrix->margin * sizeof(float)); }
+static levada_memory memory_of(const operand *matrix) {
+  return at(matrix->buffer, matrix->margin * product_element_bytes(matrix->extent));
+}
+
+// Cuts each float to its upper half, if the matrix is bf16.
+static void send(operand *matrix) {
+  size_t size_bytes = matrix->count * product_element_bytes(matrix->extent);
+  uint16_t *halves = new_array(matrix->count, sizeof *halves);
+  for (size_t i = 0; matrix->extent.bf16 && i < matrix->count; i++) {
+    uint32_t bits = 0;
+    memcpy(&bits, &matrix->all[i], sizeof bits);
+    halves[i] = (uint16_t)(bits >> 16);
+  }
+  ASSERT_OK(levada_memory_write(at(matrix->buffer, 0), matrix->extent.bf16 ? (void *)halves : matrix->all, size_bytes,
+                                &failure));
+  free(halves);
+}
+
+static void fetch(operand *matrix) {
+  size_t size_bytes = matrix->count * product_element_bytes(matrix->extent);
+  uint16_t *halves = new_array(matrix->count, sizeof *halves);
+  ASSERT_OK(levada_memory_read(matrix->extent.bf16 ? (void *)halves : matrix->all, at(matrix->buffer, 0), size_bytes,
+                               &failure));
+  for (size_t i = 0; matrix->extent.bf16 && i < matrix->count; i++) {
+    uint32_t bits = (uint32_t)halves[i] << 16;
+    memcpy(&matrix->all[i], &bits, sizeof bits);
+  }
+  free(halves);
+}
 
 // The matrix starts at the weakest alignment that the shape allows. With a seed of 0 it is NaN too.
 static operand new_operand(product_extent extent, size_t alignment_bytes, uint32_t seed) {
-  operand matrix = {extent, 3 * alignment_bytes / sizeof(float)};
+  operand matrix = {extent, 3 * alignment_bytes / product_element_bytes(extent)};
   matrix.count = 2 * matrix.margin + extent.rows * extent.stride;
   matrix.all = new_array(matrix.count, sizeof(float));
   for (size_t i = 0; i < matrix.count; i++) matrix.all[i] = NAN;
@@ -31,13 +60,10 @@ static operand new_operand(product_extent extent, size_t alignment_bytes, uint32
     random = random * 1664525 + 1013904223;
     *element(&matrix, i / extent.columns, i % extent.columns) = (float)(random >> 8) * 0x1p-23F - 1;
   }
-  matrix.buffer = new_buffer(matrix.count * sizeof(float), false);
-  ASSERT_OK(levada_memory_write(at(matrix.buffer, 0), matrix.all, matrix.count * sizeof(float), &failure));
+  matrix.buffer = new_buffer(matrix.count * product_element_bytes(extent), false);
+  send(&matrix);
+  if (extent.bf16) fetch(&matrix);
   return matrix;
-}
-
-static void fetch(operand *matrix) {
-  ASSERT_OK(levada_memory_read(matrix->all, at(matrix->buffer, 0), matrix->count * sizeof(float), &failure));
 }
 
 static void free_operand(operand *matrix) {
@@ -45,7 +71,8 @@ static void free_operand(operand *matrix) {
   levada_buffer_destroy(matrix->buffer);
 }
 
-// The error allowed is the worst case for a sum of rounded terms, plus the loss of each factor's low bits in TF32.
+// The error allowed is the worst case for a sum of rounded terms, plus the loss of each factor's low bits in TF32,
+// plus half a unit in the last place of a bf16 result. Factors that are bf16 lose nothing.
 static void check_element(const device_product_shape *s, const operand *inputs, float found, size_t row,
                           size_t column) {
   double sum = s->epilogue == EPILOGUE_NONE ? 0 : *element(&inputs[2], 0, column), magnitude = fabs(sum);
@@ -56,11 +83,14 @@ static void check_element(const device_product_shape *s, const operand *inputs, 
     magnitude += fabs(a * b);
   }
   if (s->epilogue == EPILOGUE_BIAS_RELU) sum = fmax(sum, 0);
-  double tolerance = magnitude * ((double)(s->depth + 2) * FLT_EPSILON / 2 + (s->tf32 ? 0x1p-9 : 0));
+  double tolerance =
+      magnitude * ((double)(s->depth + 2) * FLT_EPSILON / 2 + (s->tf32 && !s->bf16_factors ? 0x1p-9 : 0));
+  if (s->bf16_result) tolerance += (fabs(sum) + tolerance) * 0x1p-8;
   if (!(fabs(found - sum) <= tolerance))
-    GIVE_UP("%zux%zux%zu, transposes %d %d, epilogue %u, tf32 %d, alignment %zu: C[%zu][%zu] is %.9g, expected %.9g",
-            s->rows, s->columns, s->depth, s->transpose_a, s->transpose_b, s->epilogue, s->tf32, s->alignment_bytes,
-            row, column, found, sum);
+    GIVE_UP("%zux%zux%zu, transposes %d %d, epilogue %u, tf32 %d, bf16 %d %d, alignment %zu: C[%zu][%zu] is %.9g, "
+            "expected %.9g",
+            s->rows, s->columns, s->depth, s->transpose_a, s->transpose_b, s->epilogue, s->tf32, s->bf16_factors,
+            s->bf16_result, s->alignment_bytes, row, column, found, sum);
 }
 
 static void check_result(const device_product_shape *shape, const operand *inputs, const operand *c) {
@@ -88,7 +118,7 @@ static void check_product(device_product_shape shape) {
   size_t alignment = shape.alignment_bytes;
   operand inputs[] = {new_operand(product_extent_a(&shape), alignment, 1),
                       new_operand(product_extent_b(&shape), alignment, 2),
-                      new_operand((product_extent){"bias", 1, shape.columns, shape.columns}, alignment, 3)};
+                      new_operand(product_extent_bias(&shape), alignment, 3)};
   operand replayed = new_operand(product_extent_c(&shape), alignment, 0);
   operand direct = new_operand(product_extent_c(&shape), alignment, 0);
   device_product *first = new_product(&shape), *second = new_product(&shape);
@@ -112,16 +142,25 @@ static void check_product(device_product_shape shape) {
 }
 
 // The parts of a long sum, as a weight gradient takes them.
-static void a_stack_is_its_products_one_by_one(void **state) {
-  (void)state;
+static void check_stack(bool bf16) {
   enum { STACK = 3 };
-  device_product_shape shape = {
-      20, 35, is_simulated() ? 3 : 48, 24, 36, 36, .transpose_a = true, .alignment_bytes = 16, .stack = STACK};
+  device_product_shape shape = {20,
+                                35,
+                                is_simulated() ? 3 : 48,
+                                24,
+                                bf16 ? 40 : 36,
+                                36,
+                                .transpose_a = true,
+                                .alignment_bytes = 16,
+                                .stack = STACK,
+                                .bf16_factors = bf16};
   product_extent extents[] = {product_extent_a(&shape), product_extent_b(&shape), product_extent_c(&shape)};
   operand whole[3];
-  for (size_t i = 0; i < 3; i++)
-    whole[i] = new_operand((product_extent){"", STACK * extents[i].rows, extents[i].columns, extents[i].stride}, 16,
-                           (i + 1) % 3);
+  for (size_t i = 0; i < 3; i++) {
+    product_extent stacked = extents[i];
+    stacked.rows *= STACK;
+    whole[i] = new_operand(stacked, 16, (i + 1) % 3);
+  }
   device_product *product = new_product(&shape);
   ASSERT_OK(run(product, whole, &whole[2]));
   fetch(&whole[2]);
@@ -137,6 +176,40 @@ static void a_stack_is_its_products_one_by_one(void **state) {
   for (size_t i = 0; i < 3; i++) free_operand(&whole[i]);
 }
 
+static void a_stack_is_its_products_one_by_one(void **state) {
+  (void)state;
+  check_stack(false);
+  check_stack(true);
+}
+
+// Each result is 1 * x + 1 * y, which float32 holds exactly.
+static void a_bf16_result_is_the_nearest_even_and_keeps_a_nan(void **state) {
+  (void)state;
+  static const float cases[][3] = {
+      {1, 0x1p-8F, 1},         {0x1.02p0F, 0x1p-8F, 0x1.04p0F},   {1, 0x1.02p-8F, 0x1.02p0F}, {-1, -0x1.FEp-9F, -1},
+      {0x1.FEp0F, 0x1p-8F, 2}, {0x1.FEp127F, 0x1p119F, INFINITY}, {-INFINITY, 1, -INFINITY},  {NAN, 1, NAN}};
+  device_product_shape shape = {
+      1, COUNT_OF(cases), 2, 8, 8, 8, .alignment_bytes = 16, .bf16_factors = true, .bf16_result = true};
+  operand all[] = {new_operand(product_extent_a(&shape), 16, 0), new_operand(product_extent_b(&shape), 16, 0),
+                   new_operand(product_extent_c(&shape), 16, 0)};
+  for (size_t k = 0; k < 2; k++) {
+    *element(&all[0], 0, k) = 1;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) *element(&all[1], k, i) = cases[i][k];
+  }
+  send(&all[0]);
+  send(&all[1]);
+  device_product *product = new_product(&shape);
+  ASSERT_OK(run(product, all, &all[2]));
+  fetch(&all[2]);
+  for (size_t i = 0; i < COUNT_OF(cases); i++) {
+    float found = *element(&all[2], 0, i), expected = cases[i][2];
+    if (isnan(expected) ? !isnan(found) : found != expected)
+      GIVE_UP("%a + %a is %a, expected %a", cases[i][0], cases[i][1], found, expected);
+  }
+  device_product_destroy(product);
+  for (size_t i = 0; i < COUNT_OF(all); i++) free_operand(&all[i]);
+}
+
 typedef struct product_size {
   size_t rows, columns, depth, padding, alignment_bytes;
 } product_size;
@@ -144,13 +217,17 @@ typedef struct product_size {
 static const product_size sizes[] = {
     {67, 131, 19, 3, 4}, {1, 1, 1, 0, 4}, {128, 192, 64, 0, 256}, {3, 70, 33, 1, 16}, {32, 16, 4096, 4, 64}};
 
-// `form` counts through the two transposes, the three epilogues and the two precisions.
+// A form counts through the two transposes, the three epilogues, and then these.
+enum { FP32_FORMS = 0, TF32_FORMS = 12, BF16_FACTOR_FORMS = 24, BF16_RESULT_FORMS = 36, FORMS = 48 };
+
 static device_product_shape shape_of(product_size size, unsigned form) {
   device_product_shape s = {size.rows, size.columns, size.depth};
   s.transpose_a = form & 1;
   s.transpose_b = form & 2;
   s.epilogue = (device_epilogue)(form / 4 % 3);
-  s.tf32 = form >= 12;
+  s.tf32 = form >= TF32_FORMS;
+  s.bf16_factors = form >= BF16_FACTOR_FORMS;
+  s.bf16_result = form >= BF16_RESULT_FORMS;
   s.a_stride = (s.transpose_a ? s.rows : s.depth) + size.padding;
   s.b_stride = (s.transpose_b ? s.depth : s.columns) + size.padding;
   s.c_stride = s.columns + size.padding;
@@ -165,21 +242,24 @@ static void products_match_float64(void **state) {
   if (is_simulated()) {
     check_product(shape_of((product_size){3, 66, 1, 1, 4}, 3));
     check_product(shape_of((product_size){3, 5, 17, 1, 4}, 8));
+    check_product(shape_of((product_size){3, 5, 17, 1, 4}, BF16_RESULT_FORMS + 8));
     return;
   }
-  for (unsigned form = 0; form < (library ? 24 : 12); form++)
+  for (unsigned form = FP32_FORMS; form < FORMS; form++) {
+    if (!library && form >= TF32_FORMS && form < BF16_FACTOR_FORMS) continue;
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
       if (library || i == form % COUNT_OF(sizes)) check_product(shape_of(sizes[i], form));
+  }
 }
 
 // Or the tests above would pass on the tiled kernel, however wrong our use of the library.
 static void only_cuda_uses_a_library(void **state) {
   (void)state;
   bool library = address.backend == DEVICE_CUDA;
-  for (unsigned form = 0; form < (library ? 24 : 3); form++) {
+  for (unsigned form = 0; form < (library ? FORMS : 3); form++) {
     device_product_shape shape = shape_of(sizes[library ? 2 : form], form);
     device_product *product = new_product(&shape);
-    assert_int_equal(product->native != NULL, library);
+    if ((product->native != NULL) != library) GIVE_UP("form %u %s a library", form, library ? "lacks" : "uses");
     device_product_destroy(product);
   }
 }
@@ -196,6 +276,9 @@ static void bad_shapes_are_refused(void **state) {
   shape = good;
   shape.alignment_bytes = 12;
   ASSERT_FAILS(device_product_create(device, &shape, &product, &failure), LEVADA_INVALID, "power of two");
+  shape = good;
+  shape.bf16_result = true;
+  ASSERT_FAILS(device_product_create(device, &shape, &product, &failure), LEVADA_INVALID, "expected bf16 too");
   assert_null(product);
 }
 
@@ -215,8 +298,11 @@ static void bad_operands_are_refused(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {DEVICE_TEST(products_match_float64), DEVICE_TEST(only_cuda_uses_a_library),
+  const struct CMUnitTest tests[] = {DEVICE_TEST(products_match_float64),
+                                     DEVICE_TEST(only_cuda_uses_a_library),
                                      DEVICE_TEST(a_stack_is_its_products_one_by_one),
-                                     DEVICE_TEST(bad_shapes_are_refused), DEVICE_TEST(bad_operands_are_refused)};
+                                     DEVICE_TEST(a_bf16_result_is_the_nearest_even_and_keeps_a_nan),
+                                     DEVICE_TEST(bad_shapes_are_refused),
+                                     DEVICE_TEST(bad_operands_are_refused)};
   return run_conformance(tests, COUNT_OF(tests), true);
 }

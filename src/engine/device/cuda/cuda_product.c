@@ -1,5 +1,6 @@
 // Products through cuBLASLt. It is column-major, and so sees each of our matrices transposed: we ask it for
-// C' = op(B)' op(A)', with B as its first operand. Its bias, one value for each row of C', is then ours.
+// C' = op(B)' op(A)', with B as its first operand. Its bias, one value for each row of C', is then ours,
+// and by default has the type of C.
 #include "engine/base/sizes.h"
 #include "engine/device/cuda/cuda_backend.h"
 
@@ -47,8 +48,8 @@ void cuda_products_close(cuda_queue *queue) {
 
 static levada_status create_layout(cublasLtMatrixLayout_t *out_layout, product_extent matrix, size_t stack,
                                    levada_error *error) {
-  TRY(CUBLAS_CALL(error, MatrixLayoutCreate, out_layout, CUDA_R_32F, matrix.columns, matrix.rows,
-                  (int64_t)matrix.stride));
+  TRY(CUBLAS_CALL(error, MatrixLayoutCreate, out_layout, matrix.bf16 ? CUDA_R_16BF : CUDA_R_32F, matrix.columns,
+                  matrix.rows, (int64_t)matrix.stride));
   if (stack == 1) return LEVADA_OK;
   const int32_t count = (int32_t)stack;
   const int64_t offset = (int64_t)(matrix.rows * matrix.stride);
@@ -70,8 +71,9 @@ static levada_status describe_operation(cuda_product *own, const device_product_
   const uint32_t attributes[][2] = {{CUBLASLT_MATMUL_DESC_TRANSA, shape->transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N},
                                     {CUBLASLT_MATMUL_DESC_TRANSB, shape->transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N},
                                     {CUBLASLT_MATMUL_DESC_EPILOGUE, epilogues[shape->epilogue]}};
-  TRY(CUBLAS_CALL(error, MatmulDescCreate, &own->operation,
-                  shape->tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F));
+  bool tf32 = shape->tf32 && !shape->bf16_factors; // That mode is for float32 operands alone.
+  TRY(CUBLAS_CALL(error, MatmulDescCreate, &own->operation, tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
+                  CUDA_R_32F));
   for (size_t i = 0; i < COUNT_OF(attributes); i++)
     TRY(CUBLAS_CALL(error, MatmulDescSetAttribute, own->operation, attributes[i][0], &attributes[i][1],
                     sizeof(uint32_t)));
@@ -80,10 +82,11 @@ static levada_status describe_operation(cuda_product *own, const device_product_
   return create_layout(&own->c, product_extent_c(shape), shape->stack, error);
 }
 
-static levada_status describe_preference(cuda_product *own, uint32_t alignment_bytes, levada_error *error) {
-  // A split depth must be summed in a step of its own, whose order does not depend on timing.
-  const uint32_t attributes[][2] = {{CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
-                                     CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE | CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE},
+static levada_status describe_preference(cuda_product *own, bool bf16_result, uint32_t alignment_bytes,
+                                         levada_error *error) {
+  // A split depth must be summed from float32 parts, in a step of its own, whose order does not depend on timing.
+  uint32_t schemes = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE | (bf16_result ? 0 : CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE);
+  const uint32_t attributes[][2] = {{CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, schemes},
                                     {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_bytes},
                                     {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_bytes},
                                     {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_bytes},
@@ -120,7 +123,7 @@ static levada_status create(device_product *product, levada_error *error) {
   if (!own) return fail_memory(error, "a product");
   uint32_t alignment_bytes = (uint32_t)size_min(product->shape.alignment_bytes, ALLOCATION_ALIGNMENT);
   TRY(describe_operation(own, &product->shape, error));
-  TRY(describe_preference(own, alignment_bytes, error));
+  TRY(describe_preference(own, product->shape.bf16_result, alignment_bytes, error));
   // The heuristic learns the bias's alignment only from its address, so it is shown the worst that can come.
   if (product->shape.epilogue != EPILOGUE_NONE)
     TRY(set_bias(own, (const void *)(uintptr_t)(queue->workspace + alignment_bytes), error));
