@@ -6,13 +6,25 @@ import pytest
 
 
 @pytest.mark.parametrize("device", ["opencl"], indirect=True)
-@pytest.mark.parametrize(("algorithm", "width"), [("dqn", 20), ("ddpg", 20), ("ddpg", 2100), ("qrdqn", 20)])
-def test_kernels_compile(build, train, device, tmp_path, monkeypatch, algorithm, width):
+@pytest.mark.parametrize(
+    ("algorithm", "layers", "precision"),
+    [
+        ("dqn", [20], "fp32"),
+        ("ddpg", [20], "fp32"),
+        ("ddpg", [2100], "fp32"),
+        ("ddpg", [2100, 37], "bf16"),
+        ("qrdqn", [20], "fp32"),
+    ],
+)
+def test_kernels_compile(build, train, device, tmp_path, monkeypatch, algorithm, layers, precision):
     monkeypatch.setenv("LEVADA_DUMP_KERNELS", str(tmp_path / "kernels"))
     module = ["--load", build / "examples/qrdqn.so", "--set=n_quantiles=3"] if algorithm == "qrdqn" else []
-    train(algorithm, "Synthetic-v0", *module, "--steps", 1, "--device", device["id"], net_arch=[width], buffer_size=10)
+    settings = {"net_arch": layers, "precision": precision, "buffer_size": 10}
+    train(algorithm, "Synthetic-v0", *module, "--steps", 1, "--device", device["id"], **settings)
     files = sorted((tmp_path / "kernels").glob("*.cl"))
     assert any("learn_0" in file.read_text() for file in files)
+    assert any("layers_round(memory" in file.read_text() for file in files) == (precision == "bf16")
+    assert any("#define BF16_RESULT 1" in file.read_text() for file in files) == (precision == "bf16")
     for architecture in ["75", "90"]:  # Before and after the matrix units and the overlapped launches.
         command = [build / "tests" / "probe_nvrtc", architecture, *files]
         result = subprocess.run(command, capture_output=True, text=True, check=False)

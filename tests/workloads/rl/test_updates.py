@@ -15,6 +15,7 @@ import pytest
 import stable_baselines3 as sb3
 import torch
 from draws import same_noise
+from roundings import round_as_levada
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
 
@@ -100,6 +101,13 @@ WIDE = {
     "ddpg-wide-linear-critic": Case(5, 20, (2052,), action=2),
     "td3-wide": td3(6, 22, (2051,), action=3, critic_layers=(35, 40)),
     "sac-wide": sac(11, 27, (), action=5, critic_layers=(2054,), burst=4, target_update_interval=2),
+}
+# Under bf16, each pair of a thin and a thick layer takes a way of its own, and gSDE's actor keeps its floats.
+MIXED = {
+    "dqn-narrow-layers": Case(5, 19, (2049, 21, 34, 7), choices=10),
+    "sac-wide-actor": sac(34, 23, (2050, 33), action=5, critic_layers=(3, 40)),
+    "sac-wide-sde": sac(6, 18, (37,), action=2, critic_layers=(2050, 36), n_critics=1, use_sde=True),
+    "dqn-long-batch": Case(4, 5000, (130, 126), choices=2),
 }
 LARGE = {
     "dqn-large": Case(4, 2048, (1024, 1024), choices=2, learning_rate=1e-4),
@@ -210,10 +218,12 @@ def weights_of(model):
 
 
 @functools.cache
-def reference(case):
+def reference(case, rounds=False):
     """SB3's own `train` and `_on_step`, with three environment steps before each round of updates."""
     torch.set_num_threads(min(4, os.cpu_count()))
     model, random = make_model(case), np.random.default_rng(case.seed)
+    if rounds:
+        round_as_levada(model, case.action)
     before, tokens, losses = weights_of(model), [], np.zeros(len(LOSSES))
 
     def sample(*_, **__):
@@ -348,17 +358,55 @@ def test_tf32_is_close_but_not_the_default(probe, tmp_path, accelerator, name):
     assert rounded > exact
 
 
-@pytest.mark.parametrize("name", ["dqn-default", "ddpg-odd", "dqn-wide"])
-@pytest.mark.parametrize("value", [np.nan, np.inf])
-def test_a_bad_loss_stops_every_later_write(probe, tmp_path, device, name, value):
-    case = CASES[name]
-    before, tokens, _, _ = reference(case)
+@pytest.mark.parametrize("name", WIDE | MIXED | LARGE)
+def test_bf16_is_sb3_with_the_same_roundings(probe, tmp_path, accelerator, name):
+    """Adam makes full steps of tiny gradients, so the roundings alone move PyTorch's own result by 0.004 to 0.2 on WIDE
+    and LARGE, and by 0.9 on a layer of 7 units. With them, another order of the sums was seen to move it by 0.024, and
+    its losses by 0.003."""
+    if accelerator["kind"] != "gpu" and name in LARGE:
+        pytest.skip("takes too long without a GPU")
+    case = (CASES | MIXED)[name]
+    before, tokens, exact, _ = reference(case)
+    _, _, rounded, losses = reference(case, rounds=True)
+    result, after = run_probe(
+        probe, tmp_path, dataclasses.replace(case, precision=BF16), before, tokens, accelerator["id"]
+    )
+    assert result.returncode == 0, result.stderr
+    from_exact, from_rounded = (np.max([*distance(after, other, before).values()]) for other in (exact, rounded))
+    print(f"largest error {from_exact:.1e}, and {from_rounded:.1e} with the same roundings")
+    assert from_rounded < min(0.1, from_exact)
+    assert 1e-3 < from_exact < (1 if name in MIXED else 0.3)  # Float32 stays under the first.
+    np.testing.assert_allclose(json.loads(result.stdout)["losses"], losses, rtol=0.01, atol=0.01)
+
+
+def test_bf16_leaves_the_cpu_as_it_is(probe, tmp_path):
+    check(probe, tmp_path, dataclasses.replace(CASES["dqn-wide"], precision=BF16), "cpu")
+
+
+def check_stop(probe, tmp_path, device, case, column, value):
+    """Spoils one number of a batch's first sample."""
+    before, tokens, _, _ = reference(dataclasses.replace(case, precision=FP32))
     good = 8  # The ninth batch's clock passes no multiple of the target interval.
     _, expected = run_probe(probe, tmp_path, case, before, tokens[:good], device["id"])
     tokens = tokens.copy()
-    tokens[good, 16 + case.observation + case.action] = value  # The first sample's reward.
+    tokens[good, 16 + column] = value
     result, after = run_probe(probe, tmp_path, case, before, tokens, device["id"])
     assert result.returncode == 1
     assert "loss is not finite in update 9, at step 27" in result.stderr
     for tensor, values in expected.items():
         np.testing.assert_array_equal(after[tensor], values)
+
+
+@pytest.mark.parametrize(
+    ("name", "precision"), [("dqn-default", FP32), ("ddpg-odd", FP32), ("dqn-wide", FP32), ("dqn-wide", BF16)]
+)
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_bad_loss_stops_every_later_write(probe, tmp_path, device, name, precision, value):
+    case = dataclasses.replace(CASES[name], precision=precision)
+    check_stop(probe, tmp_path, device, case, case.observation + case.action, value)  # The reward.
+
+
+def test_bf16_keeps_a_nan_in_an_observation(probe, tmp_path, accelerator):
+    case = dataclasses.replace(CASES["dqn-wide-thick-ends"], precision=BF16)
+    nan = np.uint32(0x7FFFFFFF).view(np.float32)  # Rounding its bits as a number's would give zero.
+    check_stop(probe, tmp_path, accelerator, case, 0, nan)

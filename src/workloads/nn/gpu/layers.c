@@ -1,13 +1,35 @@
 // Generates the launches of layers.cl, and the library's products between them.
+//
+// Under NN_BF16, hidden layers and their gradients are stored as bf16, and a product beside one takes bf16 operands:
+// copies of the parameters, made when a phase starts, and of fields, made when they are needed. Sweeps read the float32
+// parameters.
 #include "engine/base/sizes.h"
 #include "workloads/nn/gpu/script.h"
 #include "workloads/nn/gpu/spread.h"
 
+#include <assert.h>
+
+extern const char embedded_bf16_cl[];
+
 enum { THREADS = 256, THIN_INPUTS = 32, THIN_OUTPUTS = 8 }; // As in layers.cl.
 
+// As layers_matrix.
 typedef struct matrix {
   size_t start, stride, width;
+  bool bf16;
 } matrix;
+
+// A bf16 copy of parameters, which is good for one phase.
+typedef struct copy {
+  size_t weights, biases; // 0 until reserved.
+  const nn_pass *phase;
+} copy;
+
+typedef struct model_copies {
+  copy weights[NN_MAX_LAYERS], targets[NN_MAX_LAYERS];
+  copy mirror;            // Of layer 0.
+  size_t inputs, outputs; // For the fields of thick inputs, and of the gradient of thick outputs.
+} model_copies;
 
 typedef struct writer {
   gpu_script *script;
@@ -15,10 +37,27 @@ typedef struct writer {
   size_t scratch; // A hidden layer's gradient, on its way to a sweep.
   text gathers;   // The body of the kernel that adds up this step's bands.
   size_t gather_blocks;
+  const nn_pass *phase; // The first pass of the one that is being written.
+  text roundings;       // The calls that make copies, for the next kernel.
+  size_t rounding_blocks;
+  model_copies copies[NN_MAX_MODELS];
 } writer;
 
 static void declare(const writer *w, const char *name, matrix m) {
-  text_append(&w->script->kernels, "  const layers_matrix %s = {%zuUL, %zu, %zu};\n", name, m.start, m.stride, m.width);
+  text_append(&w->script->kernels, "  const layers_matrix %s = {%zuUL, %zu, %zu, %d};\n", name, m.start, m.stride,
+              m.width, m.bf16);
+}
+
+// The matrix of bf16 or of floats whose rows are the least multiple of 16 bytes apart.
+static matrix packed_matrix(size_t start, size_t width, bool bf16) {
+  return (matrix){start, round_up(width, bf16 ? 8 : 4), width, bf16};
+}
+
+static size_t row_floats(matrix m) { return m.bf16 ? m.stride / 2 : m.stride; }
+
+// spreading.cl reads and writes a hidden layer as floats.
+static bool stores_bf16(const writer *w, const nn_network *network) {
+  return w->script->recipe->precision == NN_BF16 && network->layer_count > 1 && !network->spread;
 }
 
 // `width` floats of every sample, from `place` on.
@@ -34,7 +73,7 @@ static const nn_network *network_of(const writer *w, const nn_route *route) {
 static matrix outputs_of(const writer *w, const nn_route *route, size_t layer) {
   size_t width = network_of(w, route)->layers[layer].outputs;
   if (layer + 1 == network_of(w, route)->layer_count) return field_matrix(w, route->outputs, width);
-  return (matrix){w->script->kept[route->model].values[layer], round_up(width, 4), width};
+  return packed_matrix(w->script->kept[route->model].values[layer], width, stores_bf16(w, network_of(w, route)));
 }
 
 static matrix inputs_of(const writer *w, const nn_route *route, size_t layer) {
@@ -51,12 +90,119 @@ static size_t biases_of(const writer *w, const nn_route *route, size_t layer, nn
   return w->script->learner->blocks[route->model][block] + network_of(w, route)->layers[layer].biases;
 }
 
+// The transposed weights of `layer`.
+static matrix mirror_of(const writer *w, const nn_route *route, size_t layer) {
+  const gpu_kept *kept = &w->script->kept[route->model];
+  return packed_matrix(kept->mirror + kept->layer_mirrors[layer], network_of(w, route)->layers[layer].outputs, false);
+}
+
+static nn_block block_of(const nn_route *route) { return route->pass->kind == NN_TARGET ? NN_TARGETS : NN_WEIGHTS; }
+
+static bool goes_forward(const nn_pass *pass) { return pass->kind == NN_FORWARD || pass->kind == NN_TARGET; }
+
+// Whether the sweep over layer 0 takes that layer's weight gradient too.
+static bool has_thin_inputs(const writer *w, const nn_route *route) {
+  return nn_inputs(network_of(w, route)) <= THIN_INPUTS;
+}
+
+// Whether the sweep over the last hidden layer does all of the last layer's work.
+static bool has_thin_outputs(const writer *w, const nn_route *route) {
+  return network_of(w, route)->layer_count > 1 && nn_outputs(network_of(w, route)) <= THIN_OUTPUTS &&
+         !network_of(w, route)->spread;
+}
+
+// A layer goes forward by layers_contract, or else by layers_expand, or else by a product.
+static bool contracts(const nn_network *network, size_t l) {
+  return l > 0 && l + 1 == network->layer_count && nn_outputs(network) <= THIN_OUTPUTS;
+}
+
+static bool expands(const nn_network *network, size_t l) { return network->layers[l].inputs <= THIN_INPUTS; }
+
+// Adds to the next kernel the rounding of `rows` rows, and returns where they go. Reserves `*place` if it is 0.
+static matrix add_rounding(writer *w, matrix from, size_t rows, size_t *place) {
+  matrix to = packed_matrix(*place, from.width, true);
+  if (!to.start) to.start = *place = nn_learner_reserve(w->script->learner, rows * row_floats(to));
+  text_append(&w->roundings,
+              "  {\n    const layers_matrix from = {%zuUL, %zu, %zu, 0}, to = {%zuUL, %zu, %zu, 1};\n"
+              "    layers_round(memory, %zu, %zu, from, to);\n  }\n",
+              from.start, from.stride, from.width, to.start, to.stride, to.width, w->rounding_blocks, rows);
+  w->rounding_blocks += divide_up(rows * to.stride / 8, THREADS);
+  return to;
+}
+
+// Opens a kernel that starts with `calls`, and empties both arguments.
+static void begin_kernel_with(const writer *w, text *calls, size_t *blocks) {
+  gpu_begin_kernel(w->script, *blocks, THREADS);
+  w->script->failed |= calls->failed;
+  if (calls->data) text_append(&w->script->kernels, "%s", calls->data);
+  text_deinit(calls);
+  *blocks = 0;
+}
+
+static void emit_roundings(writer *w) {
+  if (w->rounding_blocks == 0) return;
+  begin_kernel_with(w, &w->roundings, &w->rounding_blocks);
+  gpu_end_kernel(w->script);
+}
+
+static matrix emit_rounded_field(writer *w, matrix field, size_t *place) {
+  matrix rounded = add_rounding(w, field, w->script->recipe->batch_size, place);
+  emit_roundings(w);
+  return rounded;
+}
+
+static copy *copy_of(writer *w, const nn_route *route, size_t layer) {
+  model_copies *copies = &w->copies[route->model];
+  return block_of(route) == NN_TARGETS ? &copies->targets[layer] : &copies->weights[layer];
+}
+
+static matrix copied(const writer *w, const copy *own, size_t width) {
+  assert(own->phase == w->phase);
+  (void)w;
+  return packed_matrix(own->weights, width, true);
+}
+
+// Copies the parameters that this route's products read, unless the phase has them.
+static void add_copies(writer *w, const nn_route *route) {
+  const nn_network *network = network_of(w, route);
+  if (!stores_bf16(w, network)) return;
+  for (size_t l = 0; l < network->layer_count; l++) {
+    copy *own = copy_of(w, route, l);
+    bool multiplies = !contracts(network, l) && (goes_forward(route->pass) ? !expands(network, l) : l > 0);
+    if (!multiplies || own->phase == w->phase) continue;
+    own->phase = w->phase;
+    size_t outputs = network->layers[l].outputs;
+    add_rounding(w, weights_of(w, route, l, block_of(route)), outputs, &own->weights);
+    if (l + 1 < network->layer_count)
+      add_rounding(w, packed_matrix(biases_of(w, route, l, block_of(route)), outputs, false), 1, &own->biases);
+  }
+  copy *mirror = &w->copies[route->model].mirror;
+  if (route->pass->kind != NN_BACKWARD || route->width <= THIN_OUTPUTS || mirror->phase == w->phase) return;
+  mirror->phase = w->phase;
+  add_rounding(w, mirror_of(w, route, 0), nn_inputs(network), &mirror->weights);
+}
+
+static void start_phase(writer *w, const nn_pass *first) {
+  w->phase = first;
+  for (const nn_pass *pass = first; pass <= nn_phase_end(first); pass++) {
+    if (pass->kind == NN_SAMPLE || pass->kind == NN_DRAW) continue;
+    for (size_t twin = 0; twin <= pass->twins; twin++) {
+      nn_route route = nn_route_of(w->script->recipe, pass, twin);
+      add_copies(w, &route);
+    }
+  }
+}
+
+static size_t flat_blocks(const writer *w, size_t items) {
+  return size_min(divide_up(items, THREADS), 16 * w->script->device->units);
+}
+
 static void begin_flat_kernel(const writer *w, size_t items) {
-  gpu_begin_kernel(w->script, size_min(divide_up(items, THREADS), 16 * w->script->device->units), THREADS);
+  gpu_begin_kernel(w->script, flat_blocks(w, items), THREADS);
 }
 
 static void begin_sweep(const writer *w, matrix m) {
-  gpu_begin_kernel(w->script, w->bands * divide_up(m.width, THREADS), THREADS);
+  gpu_begin_kernel(w->script, w->bands * divide_up(m.width, m.bf16 ? 2 * THREADS : THREADS), THREADS);
   text_append(&w->script->kernels, "  LEVADA_SHARED float shared[BAND_ROWS * (THIN_INPUTS + THIN_OUTPUTS)];\n");
 }
 
@@ -68,29 +214,40 @@ static void emit_contract(const writer *w, matrix x, matrix weights, size_t bias
   gpu_end_kernel(w->script);
 }
 
-static void emit_forward_layer(const writer *w, const nn_route *route, size_t l) {
+static void add_forward_product(writer *w, const nn_route *route, size_t l) {
+  const nn_network *network = network_of(w, route);
+  matrix x = inputs_of(w, route, l), weights = weights_of(w, route, l, block_of(route)), y = outputs_of(w, route, l);
+  size_t biases = biases_of(w, route, l, block_of(route));
+  if (stores_bf16(w, network)) {
+    if (l == 0) x = emit_rounded_field(w, x, &w->copies[route->model].inputs);
+    weights = copied(w, copy_of(w, route, l), weights.width);
+    if (y.bf16) biases = copy_of(w, route, l)->biases;
+  }
+  device_epilogue epilogue = nn_layer_activation(network, l) == NN_RELU ? EPILOGUE_BIAS_RELU : EPILOGUE_BIAS;
+  gpu_add_product(w->script,
+                  (device_product_shape){w->script->recipe->batch_size, y.width, x.width, x.stride, weights.stride,
+                                         y.stride, .transpose_b = true, .epilogue = epilogue, .bf16_factors = x.bf16,
+                                         .bf16_result = y.bf16},
+                  x.start, weights.start, biases, y.start);
+}
+
+static void emit_forward_layer(writer *w, const nn_route *route, size_t l) {
   gpu_script *script = w->script;
   const nn_network *network = network_of(w, route);
-  nn_block block = route->pass->kind == NN_TARGET ? NN_TARGETS : NN_WEIGHTS;
-  matrix x = inputs_of(w, route, l), weights = weights_of(w, route, l, block), y = outputs_of(w, route, l);
-  size_t biases = biases_of(w, route, l, block), samples = script->recipe->batch_size;
-  bool last = l + 1 == network->layer_count;
-  if (last && l > 0 && y.width <= THIN_OUTPUTS) {
+  matrix x = inputs_of(w, route, l), weights = weights_of(w, route, l, block_of(route)), y = outputs_of(w, route, l);
+  size_t biases = biases_of(w, route, l, block_of(route));
+  if (contracts(network, l)) {
     emit_contract(w, x, weights, biases, y);
-  } else if (x.width <= THIN_INPUTS) {
+  } else if (expands(network, l)) {
     begin_sweep(w, y);
     declare(w, "x", x), declare(w, "weights", weights), declare(w, "y", y);
     text_append(&script->kernels, "  layers_expand(memory, x, weights, %zuUL, %s, y, shared);\n", biases,
                 gpu_activation_name(network, l));
     gpu_end_kernel(script);
   } else {
-    gpu_add_product(script,
-                    (device_product_shape){samples, y.width, x.width, x.stride, weights.stride, y.stride,
-                                           .transpose_b = true,
-                                           .epilogue = last || network->tanh ? EPILOGUE_BIAS : EPILOGUE_BIAS_RELU},
-                    x.start, weights.start, biases, y.start);
-    if (last || !network->tanh) return;
-    begin_flat_kernel(w, samples * y.stride);
+    add_forward_product(w, route, l);
+    if (nn_layer_activation(network, l) != NN_TANH) return;
+    begin_flat_kernel(w, script->recipe->batch_size * row_floats(y));
     declare(w, "y", y);
     text_append(&script->kernels, "  layers_tanh(memory, y);\n");
     gpu_end_kernel(script);
@@ -107,23 +264,12 @@ static size_t band_sums(writer *w, size_t bands, size_t rows, size_t columns, si
   return sums;
 }
 
-// Whether the sweep over layer 0 takes that layer's weight gradient too.
-static bool has_thin_inputs(const writer *w, const nn_route *route) {
-  return nn_inputs(network_of(w, route)) <= THIN_INPUTS;
-}
-
-// Whether the sweep over the last hidden layer does all of the last layer's work.
-static bool has_thin_outputs(const writer *w, const nn_route *route) {
-  return network_of(w, route)->layer_count > 1 && nn_outputs(network_of(w, route)) <= THIN_OUTPUTS &&
-         !network_of(w, route)->spread;
-}
-
 // Turns layer `l`'s outputs into their gradient, and sums what the same sweep can.
 static void emit_sweep(writer *w, const nn_route *route, size_t l) {
   const nn_network *network = network_of(w, route);
   bool learns = route->pass->kind == NN_LEARN, last = l + 1 == network->layer_count;
   matrix values = outputs_of(w, route, l), none = {0}, next = none, next_weights = none, x = none;
-  matrix gradient = last ? values : (matrix){w->scratch, values.stride, values.width};
+  matrix gradient = last ? values : packed_matrix(w->scratch, values.width, values.bf16);
   size_t sums[4] = {0};
   if (learns) sums[0] = band_sums(w, w->bands, 1, values.width, biases_of(w, route, l, NN_GRADIENTS), 0, 1);
   if (learns && l == 0 && has_thin_inputs(w, route)) {
@@ -148,20 +294,23 @@ static void emit_sweep(writer *w, const nn_route *route, size_t l) {
   gpu_end_kernel(w->script);
 }
 
-// Rows of the transposed weights of `layer`, from input `first` on.
-static matrix mirror_of(const writer *w, const nn_route *route, size_t layer, size_t first) {
-  const gpu_kept *kept = &w->script->kept[route->model];
-  size_t width = network_of(w, route)->layers[layer].outputs, stride = round_up(width, 4);
-  return (matrix){kept->mirror + kept->layer_mirrors[layer] + first * stride, stride, width};
-}
-
-// Through the mirror, since the matrix units are fastest when both operands run along the depth.
-static void add_backward_product(const writer *w, matrix deltas, matrix mirror, matrix to) {
+// Multiplies by the transpose of `factor`, or by `factor` itself.
+static void add_backward_product(const writer *w, matrix deltas, matrix factor, bool transposed, matrix to) {
   size_t samples = w->script->recipe->batch_size;
   gpu_add_product(w->script,
-                  (device_product_shape){samples, to.width, deltas.width, deltas.stride, mirror.stride, to.stride,
-                                         .transpose_b = true},
-                  deltas.start, mirror.start, 0, to.start);
+                  (device_product_shape){samples, to.width, deltas.width, deltas.stride, factor.stride, to.stride,
+                                         .transpose_b = transposed, .bf16_factors = deltas.bf16,
+                                         .bf16_result = to.bf16},
+                  deltas.start, factor.start, 0, to.start);
+}
+
+// Floats go through the mirror, since the matrix units are fastest when both operands run along the depth. They can
+// transpose bf16 as they load it, so there the forward product's copy serves.
+static void add_hidden_gradient(writer *w, const nn_route *route, size_t l, matrix deltas) {
+  matrix to = inputs_of(w, route, l);
+  to.start = w->scratch;
+  matrix factor = to.bf16 ? copied(w, copy_of(w, route, l), to.width) : mirror_of(w, route, l);
+  add_backward_product(w, deltas, factor, !to.bf16, to);
 }
 
 // A weight gradient is a small matrix from a long sum, so the batch is cut into enough parts to fill the device.
@@ -173,28 +322,34 @@ static void add_gradient_product(writer *w, matrix deltas, matrix x, matrix to) 
   size_t c = parts == 1 ? to.start : band_sums(w, parts, deltas.width, to.stride, to.start, to.stride, 1);
   gpu_add_product(w->script,
                   (device_product_shape){deltas.width, x.width, samples / parts, deltas.stride, x.stride, to.stride,
-                                         .transpose_a = true, .stack = parts},
+                                         .transpose_a = true, .stack = parts, .bf16_factors = x.bf16},
                   deltas.start, x.start, 0, c);
 }
 
 static void emit_input_gradient(const writer *w, const nn_route *route) {
-  matrix deltas = outputs_of(w, route, 0), mirror = mirror_of(w, route, 0, route->column);
+  matrix deltas = outputs_of(w, route, 0), mirror = mirror_of(w, route, 0);
   matrix to = field_matrix(w, route->to, route->width);
-  if (to.width > THIN_OUTPUTS || network_of(w, route)->layer_count == 1)
-    add_backward_product(w, deltas, mirror, to);
+  bool multiplies = to.width > THIN_OUTPUTS || network_of(w, route)->layer_count == 1;
+  if (multiplies && deltas.bf16) mirror = copied(w, &w->copies[route->model].mirror, mirror.width);
+  mirror.start += route->column * row_floats(mirror);
+  if (multiplies)
+    add_backward_product(w, deltas, mirror, true, to);
   else
     emit_contract(w, deltas, mirror, 0, to);
 }
 
 static void emit_backward(writer *w, const nn_route *route) {
   size_t layers = network_of(w, route)->layer_count;
-  bool learns = route->pass->kind == NN_LEARN;
+  bool learns = route->pass->kind == NN_LEARN, bf16 = stores_bf16(w, network_of(w, route));
+  model_copies *copies = &w->copies[route->model];
   for (size_t l = layers - has_thin_outputs(w, route); l-- > 0;) {
     if (learns || l + 1 < layers) emit_sweep(w, route, l);
     matrix deltas = outputs_of(w, route, l), x = inputs_of(w, route, l);
+    if (bf16 && l + 1 == layers) deltas = emit_rounded_field(w, deltas, &copies->outputs);
+    if (bf16 && l == 0) x = packed_matrix(copies->inputs, x.width, true); // As the forward pass left them.
     if (learns && (l > 0 || !has_thin_inputs(w, route)))
       add_gradient_product(w, deltas, x, weights_of(w, route, l, NN_GRADIENTS));
-    if (l > 0) add_backward_product(w, deltas, mirror_of(w, route, l, 0), (matrix){w->scratch, x.stride, x.width});
+    if (l > 0) add_hidden_gradient(w, route, l, deltas);
     if (l + 1 < layers || !network_of(w, route)->spread) continue;
     gpu_spread_in_layers(w->script, route, w->scratch);
     gpu_spread_step(w->script, route);
@@ -203,13 +358,8 @@ static void emit_backward(writer *w, const nn_route *route) {
 }
 
 static void emit_gathers(writer *w) {
-  gpu_script *script = w->script;
-  gpu_begin_kernel(script, w->gather_blocks, THREADS);
-  script->failed |= w->gathers.failed;
-  if (w->gathers.data) text_append(&script->kernels, "%s", w->gathers.data);
-  gpu_end_kernel(script);
-  text_deinit(&w->gathers);
-  w->gather_blocks = 0;
+  begin_kernel_with(w, &w->gathers, &w->gather_blocks);
+  gpu_end_kernel(w->script);
 }
 
 static void emit_sample(const writer *w, const nn_pass *pass) {
@@ -235,7 +385,7 @@ static void emit_draw(const writer *w, int field) {
 static void emit_networks(writer *w, const nn_pass *pass) {
   for (size_t twin = 0; twin <= pass->twins; twin++) {
     nn_route route = nn_route_of(w->script->recipe, pass, twin);
-    if (pass->kind == NN_FORWARD || pass->kind == NN_TARGET)
+    if (goes_forward(pass))
       for (size_t l = 0; l < network_of(w, &route)->layer_count; l++) emit_forward_layer(w, &route, l);
     else
       emit_backward(w, &route);
@@ -251,9 +401,9 @@ static void reserve(writer *w) {
   for (size_t m = 0; m < recipe->model_count; m++) {
     const nn_network *network = &recipe->models[m].network;
     for (size_t l = 0; l + 1 < network->layer_count; l++) {
-      size_t stride = round_up(network->layers[l].outputs, 4);
-      script->kept[m].values[l] = nn_learner_reserve(script->learner, recipe->batch_size * stride);
-      widest = size_max(widest, stride);
+      size_t floats = row_floats(packed_matrix(0, network->layers[l].outputs, stores_bf16(w, network)));
+      script->kept[m].values[l] = nn_learner_reserve(script->learner, recipe->batch_size * floats);
+      widest = size_max(widest, floats);
     }
     gpu_reserve_mirror(script, m);
   }
@@ -266,8 +416,12 @@ void gpu_emit_layers(gpu_script *script) {
   w.bands = divide_up(recipe->batch_size, w.band_rows);
   reserve(&w);
   text_append(&script->defines, "#define NN_SAMPLE_MEMORY LEVADA_GLOBAL\n#define BAND_ROWS %zu\n", w.band_rows);
+  text_append(&script->defines, "%s", embedded_bf16_cl);
 
-  begin_flat_kernel(&w, recipe->batch_size * recipe->batch_width);
+  // The first phase's copies take blocks after those that load the batch, which saves a launch.
+  w.rounding_blocks = flat_blocks(&w, recipe->batch_size * recipe->batch_width);
+  start_phase(&w, recipe->passes);
+  begin_kernel_with(&w, &w.roundings, &w.rounding_blocks);
   declare(&w, "fields", field_matrix(&w, 0, 0));
   text_append(&script->kernels,
               "  if (LEVADA_BLOCK == 0 && LEVADA_THREAD == 0) STATUS->current = next_update(memory, batch, constants);"
@@ -276,6 +430,10 @@ void gpu_emit_layers(gpu_script *script) {
 
   for (const nn_pass *pass = recipe->passes, *first = pass; pass->kind != NN_END; pass++) {
     script->period = nn_phase_period(pass);
+    if (first != w.phase) {
+      start_phase(&w, first);
+      emit_roundings(&w);
+    }
     if (pass->kind == NN_SAMPLE)
       emit_sample(&w, pass);
     else if (pass->kind == NN_DRAW)
