@@ -75,8 +75,9 @@ EVERYTHING |= {"double_q": True, "dueling": True, "gradient_steps": 2, "target_u
         ("ddpg", {}, 32_768, False),
         ("dqn", {"target_update_interval": 2}, 20_000, True),
         ("ddpg", PRIORITISED | {"net_arch": [777]}, 32_768, True),
+        ("dqn", {"precision": "bf16"}, 20_000, True),
     ],
-    ids=["dqn-small", "ddpg-small", "dqn-large", "ddpg-large"],
+    ids=["dqn-small", "ddpg-small", "dqn-large", "ddpg-large", "dqn-bf16"],
 )
 def test_training(build, grind, tmp_path, algorithm, settings, shared_bytes, large):
     """One round, with sizes that fill no tile and a buffer that wraps."""
