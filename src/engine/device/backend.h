@@ -38,6 +38,7 @@ struct levada_kernel {
   levada_kernel *next;
   char *name;
   size_t block_threads; // The most that this kernel can run with.
+  size_t extra_shared_bytes;
   void *native;
 };
 
@@ -45,6 +46,7 @@ struct levada_program {
   levada_device *device;
   levada_kernel *kernels;
   bool fast_math;
+  size_t extra_shared_bytes; // The most of any kernel.
   void *native;
 };
 

@@ -38,6 +38,7 @@ typedef struct device_info {
   size_t block_threads;  // The most threads in a block; 0 on the CPU.
   size_t shared_bytes;   // The most that a kernel may declare with LEVADA_SHARED; 0 on the CPU.
   bool clusters; // Blocks of a cluster can write to each other's shared memory, as on sm_90. Known once it is open.
+  size_t extended_shared_bytes; // See device_extend_shared. 0 without clusters.
   device_reach reach;
   feature_set features;
   bool doubles;   // Its kernels may use `double`.
@@ -89,6 +90,10 @@ levada_status device_copy_rows(levada_device *device, levada_memory to, levada_m
 // that the earlier kernel does. Other devices than CUDA's sm_90 and later launch it as usual.
 levada_status device_launch_early(levada_kernel *kernel, size_t blocks, size_t threads,
                                   const levada_argument *arguments, size_t argument_count, levada_error *error);
+
+// Gives each block of a kernel an `extern __shared__` array. With what the kernel declares, that may take the device's
+// `extended_shared_bytes`.
+void device_extend_shared(levada_kernel *kernel, size_t size_bytes);
 
 // Returns when all queued work is done. Waits spin briefly and then sleep.
 levada_status device_wait(levada_device *device, levada_error *error);

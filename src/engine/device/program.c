@@ -142,6 +142,11 @@ levada_status device_launch_early(levada_kernel *kernel, size_t blocks, size_t t
   return queue_launch((device_launch){kernel, blocks, threads, arguments, argument_count, .early = true}, error);
 }
 
+void device_extend_shared(levada_kernel *kernel, size_t size_bytes) {
+  kernel->extra_shared_bytes = size_bytes;
+  if (size_bytes > kernel->program->extra_shared_bytes) kernel->program->extra_shared_bytes = size_bytes;
+}
+
 levada_status device_launch_pipeline(const device_stage *stages, size_t count, levada_error *error) {
   if (count < 1 || count > PIPELINE_MOST_STAGES)
     return levada_fail(error, LEVADA_INVALID, "a pipeline of %zu stages: expected 1 to %d", count,

@@ -7,6 +7,7 @@
 #include "engine/base/file.h"
 #include "engine/base/tensors.h"
 #include "engine/device/cpu/cpu.h"
+#include "engine/device/device.h"
 #include "engine/plan/plan.h"
 #include "engine/run/job.h"
 #include "workloads/nn/cpu/workspace.h"
@@ -160,13 +161,32 @@ static levada_status add_keeper(levada_error *error) {
   return levada_graph_connect(probe.graph, "learn.errors", "keeper.errors", error);
 }
 
+static levada_status create_as_h100(levada_actor *actor, void **out_state, levada_error *error) {
+  device_info *info = (device_info *)device_describe(levada_actor_device(actor));
+  info->clusters = true;
+  info->units = 132;
+  info->block_threads = 1024;
+  info->shared_bytes = 48 << 10;
+  info->extended_shared_bytes = 227 << 10;
+  return rl_learn_type.opencl->create(actor, out_state, error);
+}
+
+// With `h100`, an OpenCL device is taken for one. The learner then fails, once LEVADA_DUMP_KERNELS has got its kernels.
+static const levada_actor_type *learn_type(void) {
+  static levada_actor_type type;
+  static levada_variant variant;
+  type = probe.agent.config.prioritized_replay ? rl_prioritized_learn_type : rl_learn_type;
+  variant = *type.opencl;
+  if (number("h100") != 0) variant.create = create_as_h100;
+  type.opencl = &variant;
+  return &type;
+}
+
 static levada_status start(levada_error *error) {
   TRY(levada_graph_create(MODE_COUNT, &probe.graph, error));
   TRY(levada_graph_add(probe.graph, "feed", &feed_type, NULL, NULL, error));
-  bool prioritized = probe.agent.config.prioritized_replay;
-  TRY(levada_graph_add(probe.graph, "learn", prioritized ? &rl_prioritized_learn_type : &rl_learn_type, NULL,
-                       &probe.agent, error));
-  if (prioritized) TRY(add_keeper(error));
+  TRY(levada_graph_add(probe.graph, "learn", learn_type(), NULL, &probe.agent, error));
+  if (probe.agent.config.prioritized_replay) TRY(add_keeper(error));
   TRY(levada_graph_connect(probe.graph, "feed.batches", "learn.batches", error));
   TRY(levada_graph_connect(probe.graph, "learn.weights", "feed.weights", error));
   TRY(levada_graph_prime(probe.graph, "learn.weights", NULL, 1, error));

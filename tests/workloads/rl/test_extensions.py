@@ -90,9 +90,10 @@ UPDATES = {
     "weighted": Extended(4, 77, (96, 80), choices=2, prioritized_replay=True),  # The CPU reorders this batch.
     "double": Extended(7, 37, (45, 19), choices=5, double_q=True, target_update_interval=20),
     "duelling": Extended(5, 13, (33,), choices=4, tanh=True, dueling=True),
-    "paired": Extended(4, 64, (256, 256), choices=3, **EVERYTHING),
+    "squads": Extended(4, 64, (256, 256), choices=3, **EVERYTHING),
+    "paired": Extended(4, 64, (256, 256), choices=3, tanh=True, **EVERYTHING),
     "ddpg": Extended(17, 51, (67, 29), action=6, critic_layers=(43, 71), prioritized_replay=True),
-    "ddpg-paired": Extended(3, 100, (256, 200), critic_layers=(256, 200), prioritized_replay=True),
+    "ddpg-squads": Extended(3, 100, (256, 200), critic_layers=(256, 200), prioritized_replay=True),
     "wide": Extended(6, 45, (2101,), choices=3, **EVERYTHING),
     "ddpg-wide": Extended(5, 20, (2052,), action=2, prioritized_replay=True),
 }

@@ -49,6 +49,7 @@ class Case(updates.Case):
 CASES = {
     "small": Case(7, 37, (45, 19), choices=3, n_quantiles=11, max_grad_norm=0, target_update_interval=2),
     "wide-clipped": Case(6, 21, (2101,), choices=2, n_quantiles=25, max_grad_norm=0.5),
+    "squads": Case(6, 70, (200, 160), choices=3, n_quantiles=13, max_grad_norm=0),
 }
 
 

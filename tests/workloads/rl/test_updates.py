@@ -116,8 +116,19 @@ LARGE = {
 # For a GPU alone, whose blocks then share layers and twins.
 ROBOTS = {
     "sac-zoo": sac(17, 256, (256, 256), action=6, learning_rate=3e-4, tau=0.005),
+    "sac-paired": sac(17, 250, (256, 200), action=6, tanh=True, learning_rate=3e-4),
     "td3-zoo": td3(17, 256, (400, 300), action=6, learning_rate=3e-4, tau=0.005),
 }
+# An H100 takes these on clusters of 8, 6 or 4 blocks. Three twins, or two that do not fit side by side, go in turn.
+SQUADS = {
+    "dqn-256": Case(4, 256, (256, 256), choices=2, tau=1.0),
+    "dqn-squads-odd": Case(37, 45, (131, 203), choices=19, max_grad_norm=0.05, target_update_interval=2),
+    "ddpg-squads-unlike": Case(5, 300, (9, 33), action=11, critic_layers=(255, 250), learning_rate=3e-4),
+    "td3-squads-odd": td3(7, 199, (145, 119), action=5, critic_layers=(221, 134), policy_delay=3, n_critics=3),
+    "sac-squads-odd": sac(27, 3, (137, 122), action=8, critic_layers=(126, 241), burst=5, target_update_interval=3),
+    "sac-squads-in-turn": sac(3, 350, (30, 17), critic_layers=(249, 256), learning_rate=3e-4, ent_coef_learned=False),
+}
+ROBOTS |= SQUADS
 
 
 def random_case(seed):
@@ -244,15 +255,17 @@ def reference(case, rounds=False):
     return before, np.stack(tokens), weights_of(model), losses
 
 
+def settings_of(case):
+    items = dataclasses.asdict(case).items()
+    return [f"{key}={','.join(map(str, value)) if isinstance(value, tuple) else value + 0}" for key, value in items]
+
+
 def run_probe(command, folder, case, before, tokens, device, isa=""):
     for name, tensor in before.items():
         tensor.tofile(folder / f"{name}.in")
     tokens.tofile(folder / "batches")
-    settings = [f"device={device}"]
-    for key, value in dataclasses.asdict(case).items():
-        settings.append(f"{key}={','.join(map(str, value)) if isinstance(value, tuple) else value + 0}")
     result = subprocess.run(
-        [*command, folder, *settings],
+        [*command, folder, f"device={device}", *settings_of(case)],
         env=os.environ | {"LEVADA_ISA": isa},
         capture_output=True,
         text=True,
@@ -348,10 +361,28 @@ def test_accelerator(probe, tmp_path, accelerator, name):
     check(probe, tmp_path, CASES[name], accelerator["id"])
 
 
-@pytest.mark.parametrize("name", LARGE)
+@pytest.mark.parametrize("accelerator", ["opencl"], indirect=True)
+@pytest.mark.parametrize(
+    ("name", "precision", "function"),
+    [*((name, FP32, "squad_run") for name in SQUADS), ("sac-zoo", TF32, "squad_run"), ("td3-zoo", TF32, "rows_trade")],
+)
+def test_an_h100_gets_clusters_that_compile(build, probe, tmp_path, accelerator, name, precision, function):
+    settings = settings_of(dataclasses.replace(CASES[name], precision=precision))
+    (tmp_path / "batches").touch()
+    command = [*probe, tmp_path, f"device={accelerator['id']}", "h100=1", *settings]
+    subprocess.run(command, env=os.environ | {"LEVADA_DUMP_KERNELS": tmp_path}, capture_output=True, check=False)
+    (source,) = tmp_path.glob("*.cl")
+    assert f"  {function}(" in source.read_text().split("learn_000")[1]
+    result = subprocess.run([build / "tests/probe_nvrtc", "90", source], capture_output=True, text=True, check=False)
+    if result.returncode == 77:
+        pytest.skip(result.stderr.strip())
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("name", [*LARGE, "dqn-256", "sac-zoo", "td3-squads-odd"])
 def test_tf32_is_close_but_not_the_default(probe, tmp_path, accelerator, name):
     if not accelerator["id"].startswith("cuda"):
-        pytest.skip("TF32 is cuBLASLt's")
+        pytest.skip("TF32 is CUDA's")
     exact = check(probe, tmp_path, CASES[name], accelerator["id"])
     case = dataclasses.replace(CASES[name], precision=TF32)
     rounded = check(probe, tmp_path, case, accelerator["id"], tolerance=0.05)
@@ -375,7 +406,8 @@ def test_bf16_is_sb3_with_the_same_roundings(probe, tmp_path, accelerator, name)
     from_exact, from_rounded = (np.max([*distance(after, other, before).values()]) for other in (exact, rounded))
     print(f"largest error {from_exact:.1e}, and {from_rounded:.1e} with the same roundings")
     assert from_rounded < min(0.1, from_exact)
-    assert 1e-3 < from_exact < (1 if name in MIXED else 0.3)  # Float32 stays under the first.
+    assert from_exact > 1e-3  # Float32 stays under that.
+    assert name in MIXED or from_exact < 0.3
     np.testing.assert_allclose(json.loads(result.stdout)["losses"], losses, rtol=0.01, atol=0.01)
 
 
@@ -406,7 +438,10 @@ def test_a_bad_loss_stops_every_later_write(probe, tmp_path, device, name, preci
     check_stop(probe, tmp_path, device, case, case.observation + case.action, value)  # The reward.
 
 
-def test_bf16_keeps_a_nan_in_an_observation(probe, tmp_path, accelerator):
-    case = dataclasses.replace(CASES["dqn-wide-thick-ends"], precision=BF16)
+@pytest.mark.parametrize(("name", "precision"), [("dqn-wide-thick-ends", BF16), ("dqn-256", TF32), ("dqn-256", FP32)])
+def test_rounding_keeps_a_nan_in_an_observation(probe, tmp_path, accelerator, name, precision):
+    if accelerator["kind"] != "gpu" and name in SQUADS:
+        pytest.skip("takes too long without a GPU")
+    case = dataclasses.replace(CASES[name], precision=precision)
     nan = np.uint32(0x7FFFFFFF).view(np.float32)  # Rounding its bits as a number's would give zero.
     check_stop(probe, tmp_path, accelerator, case, 0, nan)

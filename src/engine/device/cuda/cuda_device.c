@@ -45,6 +45,9 @@ static levada_status open_queue(levada_device *device, levada_error *error) {
   TRY(read_attribute(&device->info, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor, error));
   queue->architecture = (unsigned)(10 * major + minor);
   device->info.clusters = major >= 9;
+  size_t most_bytes = 0;
+  TRY(read_attribute(&device->info, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &most_bytes, error));
+  device->info.extended_shared_bytes = device->info.clusters ? most_bytes : 0;
   TRY(cuda_context_of(device->info.address.index, &queue->context, error));
   TRY(CUDA_CALL(error, CtxSetCurrent, queue->context));
   TRY(CUDA_CALL(error, StreamCreate, &queue->stream, CU_STREAM_NON_BLOCKING));

@@ -1,4 +1,5 @@
 // Loading compiled programs and launching their kernels.
+#include "engine/base/sizes.h"
 #include "engine/device/cuda/compiler.h"
 #include "engine/device/cuda/cuda_backend.h"
 
@@ -70,6 +71,14 @@ static levada_status check_arguments(const cuda_kernel *own, const device_launch
   return LEVADA_OK;
 }
 
+// Enough for a program's largest kernel and a plain one. The rest is the L1 cache.
+static int shared_percent(const levada_program *program) {
+  const device_info *info = &program->device->info;
+  if (!program->extra_shared_bytes) return 50;
+  return (int)size_min(divide_up(100 * (program->extra_shared_bytes + info->shared_bytes), info->extended_shared_bytes),
+                       100);
+}
+
 static levada_status launch_kernel(const device_launch *launch, levada_error *error) {
   const cuda_kernel *own = launch->kernel->native;
   if (own->described) TRY(check_arguments(own, launch, error));
@@ -84,10 +93,15 @@ static levada_status launch_kernel(const device_launch *launch, levada_error *er
   bool early = launch->early && queue->architecture >= 90 && cuda.FuncGetParamInfo;
   // Kernels share a multiprocessor only while they divide its memory alike between sharing and caching.
   if (early)
-    TRY(CUDA_CALL(error, FuncSetAttribute, own->function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 50));
+    TRY(CUDA_CALL(error, FuncSetAttribute, own->function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+                  shared_percent(launch->kernel->program)));
+  unsigned extra_bytes = (unsigned)launch->kernel->extra_shared_bytes;
+  if (extra_bytes)
+    TRY(CUDA_CALL(error, FuncSetAttribute, own->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                  (int)extra_bytes));
   cuda_launch_attribute overlap = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 1};
   CUlaunchConfig config = {
-      {(unsigned)launch->blocks, 1, 1}, {(unsigned)launch->threads, 1, 1}, 0, queue->stream, &overlap, early};
+      {(unsigned)launch->blocks, 1, 1}, {(unsigned)launch->threads, 1, 1}, extra_bytes, queue->stream, &overlap, early};
   return CUDA_CALL(error, LaunchKernelEx, &config, own->function, launch->argument_count > 0 ? parameters : NULL, NULL);
 }
 

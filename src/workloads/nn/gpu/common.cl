@@ -13,12 +13,19 @@
 // past the L1 cache, which may be older than that. Capping the registers lets two kernels share a multiprocessor.
 #if defined(LEVADA_CUDA) && __CUDA_ARCH__ >= 900
 #define ASSUME(fact) __builtin_assume(fact)
+#define SETTLE(kind, number) asm volatile("" : kind(number)) // Has it worked out here, and not after the join.
 #define START_NEXT() asm volatile("griddepcontrol.launch_dependents;" ::: "memory")
+#define AWAIT_LAST() asm volatile("griddepcontrol.wait;" ::: "memory")
 #define JOIN() asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory")
 #define READ_FRESH(place) __ldcg(&(place))
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1204
+#define CAPPED_KERNEL(threads, registers) LEVADA_KERNEL __maxnreg__(registers)
+#else
 #define CAPPED_KERNEL(threads, registers) LEVADA_KERNEL_OF(65536 / (registers) / 128 * 128)
+#endif
 #else
 #define ASSUME(fact)
+#define SETTLE(kind, number)
 #define START_NEXT()
 #define JOIN()
 #define READ_FRESH(place) (place)

@@ -1,94 +1,135 @@
-// A tile's gradient, from the inputs and the outputs' gradient that rows.cl kept. Eight teams of 32 threads split the
+// A tile's gradient, from the inputs and the outputs' gradient that its phase kept. Eight teams of 32 threads split the
 // batch. Each leaves its sums in shared memory: [team][row][40] for the weights, which spreads them over the banks, and
-// then [16][row] for the biases.
+// then [part][row] for the biases.
 
 #define GRADIENT_GROUPS ((BATCH_SIZE + 3) / 4)
-#define GRADIENT_BIASES (8 * STEP_ROWS * 40)
+#define GRADIENT_BIASES (8 * 16 * 40)
 #define GRADIENT_CHUNK 32 // Groups of four samples that are in shared memory at once.
-#define GRADIENT_SHARED (GRADIENT_CHUNK * (32 + STEP_ROWS) * 4)
+#define GRADIENT_SHARED (GRADIENT_CHUNK * (32 + 16) * 4)
+#define GRADIENT_RUN (PHASE_SAMPLES / 4) // Groups that are kept side by side.
 
-// Four samples of one of the tile's columns, or rows; zeros past the ends.
-LEVADA_FUNCTION float4 gradient_input(LEVADA_GLOBAL const float *memory, step_layer layer, const step_thread *self,
-                                      int group, int column) {
-  bool real = group < GRADIENT_GROUPS && self->column + column < layer.inputs;
-  return real ? GLOBAL_FLOAT4(memory + layer.x)[group * layer.x_pitch + self->column + column] : ZERO4;
+LEVADA_FUNCTION int gradient_place(int group, int pitch, int unit) {
+  return (group / GRADIENT_RUN * pitch + unit) * GRADIENT_RUN + group % GRADIENT_RUN;
 }
 
-LEVADA_FUNCTION float4 gradient_delta(LEVADA_GLOBAL const float *memory, step_layer layer, const step_thread *self,
-                                      int group, int row) {
-  bool real = group < GRADIENT_GROUPS && self->row + row < layer.outputs;
-  return real ? GLOBAL_FLOAT4(memory + layer.deltas)[group * layer.deltas_pitch + self->row + row] : ZERO4;
+// Adds up the teams' sums for one of the tile's runs.
+LEVADA_FUNCTION void gradient_gather(int run, step_thread *self, LEVADA_LOCAL const float *shared) {
+  int t = LEVADA_THREAD;
+  LEVADA_BARRIER();
+#pragma unroll
+  for (int e = 0; e < 2; e++) {
+    float sum = shared[(t / 32 + 8 * e) * 40 + t % 32];
+#pragma unroll
+    for (int team = 1; team < 8; team++) sum += shared[(team * 16 + t / 32 + 8 * e) * 40 + t % 32];
+    self->gradient[2 * run + e] = sum;
+  }
+}
+
+LEVADA_FUNCTION void gradient_gather_biases(int parts, step_thread *self, LEVADA_LOCAL const float *shared) {
+  float sum = 0.0f;
+#pragma unroll
+  for (int part = 0; part < parts; part++)
+    sum += shared[GRADIENT_BIASES + part * 16 * STEP_RUNS + LEVADA_THREAD % (16 * self->runs)];
+  self->gradient[STEP_BIAS] = sum;
 }
 
 #if defined(LEVADA_CUDA) && __CUDA_ARCH__ >= 800
-// The matrix units take their operands straight from these loads, with no trip through shared memory. They multiply
-// TF32, so each float is split into two such parts and three products are summed, which keeps float32's precision.
-typedef struct gradient_parts {
-  unsigned high, low;
-} gradient_parts;
+typedef struct gradient_sums {
+  tf32_sums weights[STEP_RUNS][4];
+  float biases[STEP_RUNS][2];
+} gradient_sums;
 
-LEVADA_FUNCTION gradient_parts gradient_split(float value) {
-  unsigned high = (__float_as_uint(value) + 0x1000) & 0xFFFFE000;
-  gradient_parts parts = {high, __float_as_uint(value - __uint_as_float(high))};
-  return parts;
+// The matrix units take their operands straight from these loads. Those past the layer's edge read what follows it in
+// memory, and their sums are dropped. `first` counts groups and `k` eights of units.
+LEVADA_FUNCTION float4 gradient_load(const float4 *from, int pitch, int first, int k) {
+  bool real = GRADIENT_GROUPS % 32 == 0 || first + LEVADA_THREAD / 32 * 4 + LEVADA_THREAD % 4 < GRADIENT_GROUPS;
+  return first < GRADIENT_GROUPS && real ? from[first * pitch + 8 * k * GRADIENT_RUN] : ZERO4;
 }
 
-#define GRADIENT_MMA(sums, a, a_part, b, b_part)                                                                       \
-  asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"       \
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                                                     \
-      : "r"(a[0].a_part), "r"(a[1].a_part), "r"(a[2].a_part), "r"(a[3].a_part), "r"(b[0].b_part), "r"(b[1].b_part))
-
-// Two samples of rows `i` and `i + 8`, by the same two of column `i`, where `i` is the thread's lane / 4.
-LEVADA_FUNCTION void gradient_multiply(float sums[4], float2 upper, float2 lower, float2 x) {
-  const gradient_parts a[4] = {gradient_split(upper.x), gradient_split(lower.x), gradient_split(upper.y),
-                               gradient_split(lower.y)};
-  const gradient_parts b[2] = {gradient_split(x.x), gradient_split(x.y)};
-  GRADIENT_MMA(sums, a, low, b, high);
-  GRADIENT_MMA(sums, a, high, b, low);
-  GRADIENT_MMA(sums, a, high, b, high);
+LEVADA_FUNCTION void gradient_multiply(tf32_sums sums[4], float2 upper, float2 lower, const float4 x[4], bool later) {
+  tf32_rows rows = tf32_rows_of(upper, lower);
+#pragma unroll
+  for (int c = 0; c < 4; c++)
+    tf32_multiply(sums + c, rows, tf32_split(later ? x[c].z : x[c].x), tf32_split(later ? x[c].w : x[c].y));
 }
 
-LEVADA_FUNCTION void gradient_by_team(const float *memory, step_layer layer, const step_thread *self, float *shared) {
-  int team = LEVADA_THREAD / 32, unit = LEVADA_THREAD % 32 / 4, quarter = LEVADA_THREAD % 4;
-  float sums[4][4] = {{0.0f}}, biases[2] = {0.0f, 0.0f};
+LEVADA_FUNCTION void gradient_compute(const float *memory, step_layer layer, const step_thread *self,
+                                      gradient_sums *found, float *shared) {
+  int group = LEVADA_THREAD / 32 * 4 + LEVADA_THREAD % 4, unit = LEVADA_THREAD % 32 / 4;
+  const float4 *inputs = GLOBAL_FLOAT4(memory + layer.x) + gradient_place(group, layer.x_pitch, self->column + unit);
+  const float4 *outputs =
+      GLOBAL_FLOAT4(memory + layer.deltas) + gradient_place(group, layer.deltas_pitch, self->row + unit);
+  *found = {};
 #pragma unroll 1
   for (int first = 0; first < GRADIENT_GROUPS; first += 64) {
-    float4 deltas[2][2], x[2][4];
+    float4 x[2][4], deltas[2][2 * STEP_RUNS];
 #pragma unroll
-    for (int i = 0; i < 12; i++) {
-      int turn = i / 6, group = first + 32 * turn + 4 * team + quarter, k = i % 6;
-      if (k < 2)
-        deltas[turn][k] = gradient_delta(memory, layer, self, group, unit + 8 * k);
-      else
-        x[turn][k - 2] = gradient_input(memory, layer, self, group, unit + 8 * (k - 2));
+    for (int turn = 0; turn < 2; turn++) {
+#pragma unroll
+      for (int k = 0; k < 4; k++) x[turn][k] = gradient_load(inputs, layer.x_pitch, first + 32 * turn, k);
+#pragma unroll
+      for (int k = 0; k < 2 * STEP_RUNS; k++)
+        if (k < 2 * self->runs) deltas[turn][k] = gradient_load(outputs, layer.deltas_pitch, first + 32 * turn, k);
     }
     // Never taken. Without the branch the compiler mixes the loads with the arithmetic, and waits for memory four
     // times.
     if (__syncthreads_or(0)) break;
 #pragma unroll
-    for (int i = 0; i < 8; i++) {
-      float4 upper = deltas[i / 4][0], lower = deltas[i / 4][1], b = x[i / 4][i % 4];
-      if (32 * (i / 4) >= GRADIENT_GROUPS) continue;
-      if (i % 4 == 0) biases[0] += sum4(upper), biases[1] += sum4(lower);
-      gradient_multiply(sums[i % 4], make_float2(upper.x, upper.y), make_float2(lower.x, lower.y),
-                        make_float2(b.x, b.y));
-      gradient_multiply(sums[i % 4], make_float2(upper.z, upper.w), make_float2(lower.z, lower.w),
-                        make_float2(b.z, b.w));
+    for (int i = 0; i < 2 * STEP_RUNS; i++) {
+      int turn = i / STEP_RUNS, run = i % STEP_RUNS;
+      if (32 * turn >= GRADIENT_GROUPS || run >= self->runs) continue;
+      float4 upper = deltas[turn][2 * run], lower = deltas[turn][2 * run + 1];
+      found->biases[run][0] += sum4(upper), found->biases[run][1] += sum4(lower);
+      gradient_multiply(found->weights[run], make_float2(upper.x, upper.y), make_float2(lower.x, lower.y), x[turn],
+                        false);
+      gradient_multiply(found->weights[run], make_float2(upper.z, upper.w), make_float2(lower.z, lower.w), x[turn],
+                        true);
     }
   }
+}
+
+LEVADA_FUNCTION void gradient_finish(const gradient_sums *found, step_thread *self, float *shared) {
+  int team = LEVADA_THREAD / 32, unit = LEVADA_THREAD % 32 / 4, quarter = LEVADA_THREAD % 4;
 #pragma unroll
-  for (int half = 0; half < 2; half++) {
-    float *row = shared + (team * STEP_ROWS + unit + 8 * half) * 40 + 2 * quarter;
-#pragma unroll
-    for (int c = 0; c < 4; c++) *(float2 *)(row + 8 * c) = make_float2(sums[c][2 * half], sums[c][2 * half + 1]);
-    float bias = biases[half] + __shfl_xor_sync(0xFFFFFFFF, biases[half], 1);
-    if (quarter % 2 == 0) shared[GRADIENT_BIASES + (2 * team + quarter / 2) * STEP_ROWS + unit + 8 * half] = bias;
+  for (int i = 0; i < 2 * STEP_RUNS; i++) {
+    if (i >= 2 * self->runs) continue;
+    float bias = found->biases[i / 2][i % 2];
+    bias += __shfl_xor_sync(~0u, bias, 1);
+    bias += __shfl_xor_sync(~0u, bias, 2);
+    if (quarter == 0) shared[GRADIENT_BIASES + team * 16 * STEP_RUNS + 8 * i + unit] = bias;
   }
+  float2 *row = (float2 *)(shared + (team * 16 + unit) * 40) + quarter;
+#pragma unroll
+  for (int run = 0; run < STEP_RUNS; run++) {
+    if (run >= self->runs) continue;
+    if (run > 0) LEVADA_BARRIER();
+#pragma unroll
+    for (int c = 0; c < 4; c++)
+      row[4 * c] = found->weights[run][c].upper, row[8 * 20 + 4 * c] = found->weights[run][c].lower;
+    gradient_gather(run, self, shared);
+  }
+  gradient_gather_biases(8, self, shared);
 }
 #else
-// Each thread sums 4 rows by 4 columns.
-LEVADA_FUNCTION void gradient_by_team(LEVADA_GLOBAL const float *memory, step_layer layer, const step_thread *self,
-                                      LEVADA_LOCAL float *shared) {
+typedef int gradient_sums; // They go straight to shared memory.
+
+// Four samples of one of the tile's columns, or rows; zeros past the ends.
+LEVADA_FUNCTION float4 gradient_input(LEVADA_GLOBAL const float *memory, step_layer layer, const step_thread *self,
+                                      int group, int column) {
+  bool real = group < GRADIENT_GROUPS && self->column + column < layer.inputs;
+  return real ? GLOBAL_FLOAT4(memory + layer.x)[gradient_place(group, layer.x_pitch, self->column + column)] : ZERO4;
+}
+
+LEVADA_FUNCTION float4 gradient_delta(LEVADA_GLOBAL const float *memory, step_layer layer, const step_thread *self,
+                                      int group, int row) {
+  bool real = group < GRADIENT_GROUPS && self->row + row < layer.outputs;
+  return real ? GLOBAL_FLOAT4(memory + layer.deltas)[gradient_place(group, layer.deltas_pitch, self->row + row)]
+              : ZERO4;
+}
+
+// Each thread sums 4 rows by 4 columns, of a tile's one run.
+LEVADA_FUNCTION void gradient_compute(LEVADA_GLOBAL const float *memory, step_layer layer, const step_thread *self,
+                                      gradient_sums *found, LEVADA_LOCAL float *shared) {
   int t = LEVADA_THREAD, team = t / 32, column = t % 8, row = t % 32 / 8;
   LEVADA_LOCAL float4 *x = LOCAL_FLOAT4(shared), *deltas = x + GRADIENT_CHUNK * 32;
   float sums[16] = {0.0f}, bias = 0.0f;
@@ -99,31 +140,22 @@ LEVADA_FUNCTION void gradient_by_team(LEVADA_GLOBAL const float *memory, step_la
       x[t + i * STEP_THREADS] = gradient_input(memory, layer, self, first + team + 8 * i, t % 32);
 #pragma unroll
     for (int i = 0; i < 2; i++)
-      bias += sum4(deltas[t + i * STEP_THREADS] =
-                       gradient_delta(memory, layer, self, first + t / STEP_ROWS + 16 * i, t % STEP_ROWS));
+      bias += sum4(deltas[t + i * STEP_THREADS] = gradient_delta(memory, layer, self, first + t / 16 + 16 * i, t % 16));
     LEVADA_BARRIER();
     for (int group = team; group < GRADIENT_CHUNK; group += 8) {
 #pragma unroll
       for (int i = 0; i < 16; i++)
-        sums[i] = add_dot(sums[i], deltas[group * STEP_ROWS + row + i / 4 * 4], x[group * 32 + column + i % 4 * 8]);
+        sums[i] = add_dot(sums[i], deltas[group * 16 + row + i / 4 * 4], x[group * 32 + column + i % 4 * 8]);
     }
     LEVADA_BARRIER();
   }
 #pragma unroll
-  for (int i = 0; i < 16; i++) shared[(team * STEP_ROWS + row + i / 4 * 4) * 40 + column + i % 4 * 8] = sums[i];
+  for (int i = 0; i < 16; i++) shared[(team * 16 + row + i / 4 * 4) * 40 + column + i % 4 * 8] = sums[i];
   shared[GRADIENT_BIASES + t] = bias;
 }
-#endif
 
-LEVADA_FUNCTION void gradient_compute(LEVADA_GLOBAL const float *memory, step_layer layer, step_thread *self,
-                                      LEVADA_LOCAL float *shared) {
-  int t = LEVADA_THREAD;
-  gradient_by_team(memory, layer, self, shared);
-  LEVADA_BARRIER();
-  self->gradient[0] = self->gradient[1] = self->gradient[2] = 0.0f;
-#pragma unroll
-  for (int i = 0; i < 16; i++) {
-    self->gradient[i / 8] += shared[(i % 8 * STEP_ROWS + t / 32 + i / 8 * (STEP_ROWS / 2)) * 40 + t % 32];
-    if (self->has[2]) self->gradient[2] += shared[GRADIENT_BIASES + i * STEP_ROWS + t];
-  }
+LEVADA_FUNCTION void gradient_finish(const gradient_sums *found, step_thread *self, LEVADA_LOCAL float *shared) {
+  gradient_gather(0, self, shared);
+  gradient_gather_biases(16, self, shared);
 }
+#endif

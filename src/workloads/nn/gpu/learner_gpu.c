@@ -7,12 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-extern const char embedded_pair_cl[], embedded_rows_cl[], embedded_layers_cl[], embedded_step_cl[],
-    embedded_gradient_cl[], embedded_spread_cl[], embedded_spreading_cl[];
+extern const char embedded_cluster_cl[], embedded_phase_cl[], embedded_tf32_cl[], embedded_squads_cl[],
+    embedded_rows_cl[], embedded_layers_cl[], embedded_step_cl[], embedded_gradient_cl[], embedded_spread_cl[],
+    embedded_spreading_cl[];
 
 typedef struct gpu_learner {
   gpu_script script; // Its launches are the update's, then the follow, then the mirrors.
   size_t update_launches;
+  const char *passes; // The text of their functions.
   levada_program *program;
   nn_constants constants;
 } gpu_learner;
@@ -36,11 +38,10 @@ static void write_script(gpu_learner *gpu) {
     script->losses[i] = nn_learner_reserve(script->learner, recipe->batch_size);
 
   if (gpu_spreads(script, 0)) gpu_spread_reserve(script);
-  script->small = gpu_suits_rows(script);
-  if (script->small)
-    gpu_emit_rows(script);
-  else
-    gpu_emit_layers(script);
+  bool squads = script->squads = gpu_suits_squads(script);
+  script->small = squads || gpu_suits_rows(script);
+  gpu->passes = squads ? embedded_squads_cl : script->small ? embedded_rows_cl : embedded_layers_cl;
+  (squads ? gpu_emit_squads : script->small ? gpu_emit_rows : gpu_emit_layers)(script);
   gpu->update_launches = script->launch_count;
   script->period = 1;
   gpu_emit_follow(script);
@@ -63,10 +64,12 @@ static levada_status lay_out(nn_learner *learner, levada_error *error) {
 
 static levada_status compile(gpu_learner *gpu, levada_device *device, levada_error *error) {
   gpu_script *script = &gpu->script;
-  const char *const parts[GPU_PARTS] = {script->small ? embedded_pair_cl : NULL,
-                                        script->small ? embedded_rows_cl : embedded_layers_cl,
+  const char *const parts[GPU_PARTS] = {script->small ? embedded_cluster_cl : NULL,
+                                        script->small ? embedded_phase_cl : NULL,
+                                        script->small ? embedded_tf32_cl : NULL,
+                                        gpu->passes,
                                         embedded_step_cl,
-                                        embedded_gradient_cl,
+                                        script->small ? embedded_gradient_cl : NULL,
                                         gpu_spreads(script, 0) ? embedded_spread_cl : NULL,
                                         gpu_spreads(script, 0) ? embedded_spreading_cl : NULL};
   TRY(gpu_create_program(script->learner, &script->defines, parts, &script->kernels, &gpu->program, error));
@@ -77,6 +80,7 @@ static levada_status compile(gpu_learner *gpu, levada_device *device, levada_err
     snprintf(name, sizeof name, "learn_%03zu", i);
     TRY(launch->blocks ? levada_program_kernel(gpu->program, name, &launch->kernel, error)
                        : device_product_create(device, &launch->shape, &launch->product, error));
+    if (launch->extra_shared_bytes) device_extend_shared(launch->kernel, launch->extra_shared_bytes);
   }
   return LEVADA_OK;
 }

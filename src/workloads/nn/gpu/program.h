@@ -16,7 +16,7 @@ void gpu_define_frame(const nn_recipe *recipe, text *defines);
 void gpu_emit_result(const nn_recipe *recipe, text *out, const nn_pass *pass);
 
 // Joins `defines`, frame.cl with what that needs, the `parts` that are not null, the recipe's functions and `kernels`.
-enum { GPU_PARTS = 6 };
+enum { GPU_PARTS = 8 };
 levada_status gpu_create_program(const nn_learner *learner, const text *defines,
                                  const char *const parts[static GPU_PARTS], const text *kernels,
                                  levada_program **out_program, levada_error *error);

@@ -1,10 +1,10 @@
-// Small networks: one launch takes a whole phase. A block carries four samples through every layer of every pass, with
-// their activations in shared memory, one float4 for each unit, while the weights stream by from the L2 cache.
+// Small networks of any shape. A block carries four samples through every layer of every pass, with their activations
+// in shared memory, one float4 for each unit, while the weights stream by from the L2 cache.
+//
+// In a cluster of two, each block computes half of a wide product. Of twin networks each takes one whole, and they swap
+// only at the end.
 
 #define ROWS_AHEAD 8 // Loads that a thread keeps in flight.
-
-// The thread that works out the update's schedule.
-#define ROWS_CLERK (LEVADA_BLOCK == 0 && LEVADA_THREAD == ROWS_THREADS - 1)
 
 // One product, forward or backward: y[column] = sum of x[k] * matrix[k][column].
 typedef struct rows_op {
@@ -34,8 +34,8 @@ LEVADA_FUNCTION int rows_kept(rows_op op) { return (op.one_copy ? LEVADA_BLOCK &
 
 // Whether the thread finishes an `e`th value of y.
 LEVADA_FUNCTION bool rows_finishes(rows_op op, int e) {
-  int share = 16 * rows_groups(op), own = LEVADA_THREAD + e * ROWS_THREADS;
-  return e * ROWS_THREADS < share && own < share &&
+  int share = 16 * rows_groups(op), own = LEVADA_THREAD + e * PHASE_THREADS;
+  return e * PHASE_THREADS < share && own < share &&
          (op.columns % 8 == 0 || rows_half(op) * share + own < 4 * op.columns);
 }
 
@@ -45,7 +45,7 @@ LEVADA_FUNCTION float4 rows_weights(LEVADA_GLOBAL const float *memory, rows_op o
 }
 
 LEVADA_FUNCTION bool rows_active(rows_op op) {
-  return op.splits * rows_groups(op) == ROWS_THREADS || LEVADA_THREAD < op.splits * rows_groups(op);
+  return op.splits * rows_groups(op) == PHASE_THREADS || LEVADA_THREAD < op.splits * rows_groups(op);
 }
 
 // Whether an active thread has work at its step `step`. Mostly known when compiling.
@@ -64,7 +64,7 @@ LEVADA_FUNCTION void rows_fetch(LEVADA_GLOBAL const float *memory, rows_op op, r
   }
 #pragma unroll
   for (int e = 0; e < ROWS_EXTRAS; e++) {
-    int i = rows_half(op) * 16 * rows_groups(op) + LEVADA_THREAD + e * ROWS_THREADS;
+    int i = rows_half(op) * 16 * rows_groups(op) + LEVADA_THREAD + e * PHASE_THREADS;
     bool wanted = rows_finishes(op, e) && op.extra != 0;
     ahead->extras[e] = wanted ? READ_FRESH(memory[op.extra + (op.backward ? rows_kept(op) + i : i / 4)]) : 0.0f;
   }
@@ -109,7 +109,7 @@ LEVADA_FUNCTION void rows_finish(LEVADA_GLOBAL float *memory, rows_op op, const 
   LEVADA_BARRIER();
 #pragma unroll
   for (int e = 0; e < ROWS_EXTRAS; e++) {
-    int own = LEVADA_THREAD + e * ROWS_THREADS, i = first + own;
+    int own = LEVADA_THREAD + e * PHASE_THREADS, i = first + own;
     if (!rows_finishes(op, e) || i < 4 * op.skip) continue;
     LEVADA_LOCAL const float *from = partial + (own / 4 % 4 * pitch + own / 16) * 4 + own % 4;
     float sums[4] = {0.0f, 0.0f, 0.0f, 0.0f};
@@ -118,14 +118,14 @@ LEVADA_FUNCTION void rows_finish(LEVADA_GLOBAL float *memory, rows_op op, const 
       if (split < op.splits) sums[split % 4] += from[split * 16 * pitch];
     float sum = (sums[0] + sums[1]) + (sums[2] + sums[3]), extra = ahead->extras[e];
     sum = op.backward ? deactivate(sum, extra, op.activation) : activate(sum + extra, op.activation);
-    if (op.swap >= 0) pair_send(mailboxes, op.swap, y + i, sum);
+    if (op.swap >= 0) cluster_send(mailboxes, op.swap, 1 - CLUSTER_RANK, y + i, sum);
     y[i - 4 * op.skip] = sum;
     if (op.keep != 0) kept[i] = sum;
   }
   if (op.swap >= 0) {
     int other = share - first, floats = op.columns % 8 == 0 || first != 0 ? share : 4 * op.columns - share;
-    pair_receive(mailboxes, op.swap, floats);
-    for (int i = LEVADA_THREAD; op.keep != 0 && !op.one_copy && i < floats; i += ROWS_THREADS)
+    cluster_receive(mailboxes, op.swap, floats);
+    for (int i = LEVADA_THREAD; op.keep != 0 && !op.one_copy && i < floats; i += PHASE_THREADS)
       kept[other + i] = y[other + i];
   }
   LEVADA_BARRIER();
@@ -134,44 +134,16 @@ LEVADA_FUNCTION void rows_finish(LEVADA_GLOBAL float *memory, rows_op op, const 
 // After two networks side by side, each block gets the other's results. They come through `buffer`, which is free.
 LEVADA_FUNCTION void rows_trade(LEVADA_LOCAL const float *own, LEVADA_LOCAL float *other, int floats,
                                 LEVADA_LOCAL float *buffer, LEVADA_LOCAL levada_u64 *mailboxes, int swap) {
-  for (int i = LEVADA_THREAD; i < floats; i += ROWS_THREADS) pair_send(mailboxes, swap, buffer + i, own[i]);
-  pair_receive(mailboxes, swap, floats);
-  for (int i = LEVADA_THREAD; i < floats; i += ROWS_THREADS) other[i] = buffer[i];
+  for (int i = LEVADA_THREAD; i < floats; i += PHASE_THREADS)
+    cluster_send(mailboxes, swap, 1 - CLUSTER_RANK, buffer + i, own[i]);
+  cluster_receive(mailboxes, swap, floats);
+  for (int i = LEVADA_THREAD; i < floats; i += PHASE_THREADS) other[i] = buffer[i];
   LEVADA_BARRIER();
 }
 
 // The outputs of a pass that rode with one of an earlier launch.
 LEVADA_FUNCTION void rows_load_outputs(LEVADA_GLOBAL const float *kept, int width, LEVADA_LOCAL float *y) {
-  for (int i = LEVADA_THREAD; i < 4 * width; i += ROWS_THREADS)
+  for (int i = LEVADA_THREAD; i < 4 * width; i += PHASE_THREADS)
     y[i] = READ_FRESH(kept[(LEVADA_BLOCK & ~1) * 4 * width + i]);
   LEVADA_BARRIER();
-}
-
-LEVADA_FUNCTION void rows_draw(levada_u64 key, int width, LEVADA_LOCAL float *y) {
-  for (int i = LEVADA_THREAD; i < 4 * width; i += ROWS_THREADS) {
-    levada_u64 sample = LEVADA_BLOCK / ROWS_BLOCKS * 4 + i % 4;
-    y[i] = random_gaussian(random_bits(key, sample * width + i / 4));
-  }
-  LEVADA_BARRIER();
-}
-
-// Samples past the batch's end are zeros and never reach a function, so their gradients stay zero.
-LEVADA_FUNCTION void rows_load_batch(LEVADA_GLOBAL const float *batch, LEVADA_LOCAL float *fields) {
-  for (int i = LEVADA_THREAD; i < 4 * SAMPLE_FLOATS; i += ROWS_THREADS) {
-    int sample = LEVADA_BLOCK / ROWS_BLOCKS * 4 + i % 4;
-    bool real = sample < BATCH_SIZE && i / 4 < BATCH_WIDTH;
-    fields[i] = real ? READ_FRESH(batch[NN_HEADER_FLOATS + sample * BATCH_WIDTH + i / 4]) : 0.0f;
-  }
-  LEVADA_BARRIER();
-}
-
-LEVADA_FUNCTION void rows_load_fields(LEVADA_GLOBAL const float *kept, LEVADA_LOCAL float *fields) {
-  for (int i = LEVADA_THREAD; i < 4 * SAMPLE_FLOATS; i += ROWS_THREADS)
-    fields[i] = READ_FRESH(kept[LEVADA_BLOCK * 4 * SAMPLE_FLOATS + i]);
-  LEVADA_BARRIER();
-}
-
-LEVADA_FUNCTION void rows_keep_fields(LEVADA_GLOBAL float *kept, LEVADA_LOCAL const float *fields) {
-  for (int i = LEVADA_THREAD; i < 4 * SAMPLE_FLOATS; i += ROWS_THREADS)
-    kept[LEVADA_BLOCK * 4 * SAMPLE_FLOATS + i] = fields[i];
 }

@@ -36,6 +36,12 @@ void gpu_begin_early_kernel(gpu_script *script, size_t blocks, size_t threads, s
   add_launch(script, (gpu_launch){blocks, threads, .early = script->small});
 }
 
+void gpu_append(gpu_script *script, text *lines) {
+  if (lines->data) text_append(&script->kernels, "%s", lines->data);
+  script->failed |= lines->failed;
+  text_deinit(lines);
+}
+
 void gpu_end_kernel(gpu_script *script) { text_append(&script->kernels, "}\n\n"); }
 
 void gpu_add_product(gpu_script *script, device_product_shape shape, size_t a, size_t b, size_t bias, size_t c) {

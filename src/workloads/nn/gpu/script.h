@@ -8,7 +8,7 @@
 
 // A kernel, or a product if `blocks` is 0. Places count floats in the learner's buffer.
 typedef struct gpu_launch {
-  size_t blocks, threads;
+  size_t blocks, threads, extra_shared_bytes;
   bool early; // It joins (common.cl), so it may overlap the launch before.
   device_product_shape shape;
   size_t a, b, bias, c;
@@ -23,6 +23,11 @@ typedef struct gpu_kept {
   size_t values[NN_MAX_LAYERS], deltas[NN_MAX_LAYERS];
 } gpu_kept;
 
+// Blocks that carry the same samples through a phase, with the `pitch` and `copies` of phase.cl.
+typedef struct gpu_cluster {
+  size_t blocks, samples, pitch, copies;
+} gpu_cluster;
+
 typedef struct gpu_script {
   nn_learner *learner;
   const nn_recipe *recipe;
@@ -30,11 +35,13 @@ typedef struct gpu_script {
   text defines, kernels;
   gpu_launch *launches;
   size_t launch_count;
-  bool failed;     // An allocation did.
-  bool small;      // Whether it uses rows.cl, and not layers.cl.
-  size_t copies;   // Of what the small-network kernels keep: one for each block that carries the same samples.
-  bool crowded;    // Whether a multiprocessor has room for just one block of a step beside one of a phase.
-  uint64_t period; // Of the phase that is being written.
+  bool failed; // An allocation did.
+  bool small;  // Whether a launch takes a whole phase (phase.cl), and not a layer (layers.cl).
+  gpu_cluster cluster;
+  bool crowded;       // Whether a multiprocessor has room for just one block of a step beside one of a phase.
+  bool squads;        // Whether it uses squads.cl.
+  size_t spare_units; // Multiprocessors that have no block of a squad.
+  uint64_t period;    // Of the phase that is being written.
   size_t fields, losses[NN_MAX_LOSSES];
   gpu_kept kept[NN_MAX_MODELS];
 } gpu_script;
@@ -43,6 +50,8 @@ typedef struct gpu_script {
 void gpu_begin_kernel(gpu_script *script, size_t blocks, size_t threads);
 // The same for one that joins (common.cl), with at most `registers` a thread. `attribute` goes before its name.
 void gpu_begin_early_kernel(gpu_script *script, size_t blocks, size_t threads, size_t registers, const char *attribute);
+// Moves `lines` to the end of the kernel, and leaves it empty.
+void gpu_append(gpu_script *script, text *lines);
 void gpu_end_kernel(gpu_script *script);
 void gpu_add_product(gpu_script *script, device_product_shape shape, size_t a, size_t b, size_t bias, size_t c);
 
@@ -54,10 +63,15 @@ void gpu_reserve_mirror(gpu_script *script, size_t model);
 
 const char *gpu_activation_name(const nn_network *network, size_t layer);
 
-// The two ways to run the passes: rows.cl for recipes that are small enough, and layers.cl for any.
+// The ways to run the passes, fastest first: squads.cl for the common small networks, rows.cl for the other small ones,
+// and layers.cl for any.
+bool gpu_suits_squads(const gpu_script *script);
+void gpu_emit_squads(gpu_script *script);
 bool gpu_suits_rows(const gpu_script *script);
 void gpu_emit_rows(gpu_script *script);
 void gpu_emit_layers(gpu_script *script);
+
+enum { GPU_MOST_RUNS = 3 }; // In a tile of a step that follows squads.
 
 // The optimiser step that ends the phase from `first`. It computes a small script's gradient itself.
 void gpu_emit_step(gpu_script *script, const nn_pass *first);

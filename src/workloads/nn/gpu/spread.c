@@ -28,7 +28,7 @@ void gpu_spread_refresh(gpu_script *script) {
 static void declare(const gpu_script *script, text *out, const char *name, size_t start, size_t width, size_t first) {
   const char *const format = "  const spread_kept %s = {%zuUL, %zuUL, %zu, %d};\n";
   if (script->small)
-    text_append(out, format, name, start + 4 * first, 4 * script->copies * width, (size_t)1, 4);
+    text_append(out, format, name, start + 4 * first, 4 * script->cluster.copies * width, (size_t)1, 4);
   else
     text_append(out, format, name, start + first, 4 * round_up(width, 4), round_up(width, 4), 1);
 }

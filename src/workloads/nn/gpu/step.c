@@ -5,22 +5,32 @@
 
 #include <inttypes.h>
 
-enum { STEP_ROWS = 16, STEP_REGISTERS = 80, LONE_STEP_REGISTERS = 96 }; // The rows are as in step.cl.
+enum { THREADS = 256 }; // As in step.cl.
 
-static size_t layer_tiles(const nn_dense *layer) {
-  return divide_up(layer->outputs, STEP_ROWS) * size_max(divide_up(layer->inputs, 32), 1);
+// A thread's registers. A block fits beside one of a squad, and from LONE on a free multiprocessor takes at most two.
+enum { PLAIN = 80, LONE = 96, TALL = 128, TALLEST = 144, AFTER_CLIPPING = 64 };
+
+static size_t layer_tiles(const nn_dense *layer, size_t runs) {
+  return divide_up(layer->outputs, 16 * runs) * size_max(divide_up(layer->inputs, 32), 1);
 }
 
 static const nn_network *network_of(const gpu_script *script, const nn_route *route) {
   return &script->recipe->models[route->model].network;
 }
 
-static size_t count_tiles(const gpu_script *script, const nn_step *step) {
+static size_t count_tiles(const gpu_script *script, const nn_step *step, size_t runs) {
   size_t tiles = 0;
   for (const nn_route *route = step->routes; route < step->routes + step->count; route++)
     for (size_t l = 0; l < network_of(script, route)->layer_count; l++)
-      tiles += layer_tiles(&network_of(script, route)->layers[l]);
+      tiles += layer_tiles(&network_of(script, route)->layers[l], runs);
   return tiles;
+}
+
+// Tiles grow until all of them can start while their phase runs. The two launches of a clipped step share that room.
+static size_t choose_runs(const gpu_script *script, const nn_step *step, bool clips) {
+  size_t room = script->device->units + (clips ? 0 : script->spare_units), runs = 1;
+  while (script->squads && runs < GPU_MOST_RUNS && count_tiles(script, step, runs) >= room) runs++;
+  return runs;
 }
 
 static void declare_model(gpu_script *script, size_t m) {
@@ -33,33 +43,35 @@ static void declare_model(gpu_script *script, size_t m) {
 }
 
 // Gives layer `l` to the blocks from `tile` on, and returns the tile after its last.
-static size_t emit_layer(gpu_script *script, const nn_route *route, size_t l, size_t tile) {
+static size_t emit_layer(gpu_script *script, const nn_route *route, size_t l, size_t tile, size_t runs) {
   const gpu_kept *kept = &script->kept[route->model];
   const nn_dense *layer = &network_of(script, route)->layers[l];
   bool last = l + 1 == network_of(script, route)->layer_count;
-  size_t x = l == 0 ? script->fields + 4 * route->inputs : kept->values[l - 1];
-  size_t deltas = last ? script->fields + 4 * route->outputs : kept->deltas[l];
+  size_t x = l == 0 ? script->fields + script->cluster.samples * route->inputs : kept->values[l - 1];
+  size_t deltas = last ? script->fields + script->cluster.samples * route->outputs : kept->deltas[l];
   size_t sample = nn_sample_floats(script->recipe);
-  text_append(&script->kernels,
-              "  const step_layer layer%zu = {%zu, %zu, %zu, %zu, %zuU, %zuU, %zuU, %zuU, %zuU, %zu, %zu};\n", tile,
-              tile, layer->inputs, layer->outputs, layer->stride, layer->weights, layer->biases, kept->layer_mirrors[l],
-              script->small ? x : 0, script->small ? deltas : 0, script->copies * (l == 0 ? sample : layer->inputs),
-              script->copies * (last ? sample : layer->outputs));
+  text_append(
+      &script->kernels, "  const step_layer layer%zu = {%zu, %zu, %zu, %zu, %zuU, %zuU, %zuU, %zuU, %zuU, %zu, %zu};\n",
+      tile, tile, layer->inputs, layer->outputs, layer->stride, layer->weights, layer->biases, kept->layer_mirrors[l],
+      script->small ? x : 0, script->small ? deltas : 0, script->cluster.copies * (l == 0 ? sample : layer->inputs),
+      script->cluster.copies * (last ? sample : layer->outputs));
   text_append(&script->kernels, "  if (tile >= %zu) model = model%zu, layer = layer%zu;\n", tile, route->model, tile);
-  return tile + layer_tiles(layer);
+  return tile + layer_tiles(layer, runs);
 }
 
 // Declares the `model`, `layer` and `self` of `tile`.
-static void emit_locate(gpu_script *script, const nn_step *step) {
+static void emit_locate(gpu_script *script, const nn_step *step, size_t runs) {
   text_append(&script->kernels, "  step_model model;\n  step_layer layer;\n");
   size_t tile = 0;
   for (const nn_route *route = step->routes; route < step->routes + step->count; route++) {
     declare_model(script, route->model);
-    for (size_t l = 1; l < network_of(script, route)->layer_count; l++) tile = emit_layer(script, route, l, tile);
+    for (size_t l = 1; l < network_of(script, route)->layer_count; l++) tile = emit_layer(script, route, l, tile, runs);
   }
   // First layers' tiles, which are mostly thin, come last: the last blocks are those that share a multiprocessor.
-  for (size_t i = 0; i < step->count; i++) tile = emit_layer(script, &step->routes[i], 0, tile);
-  text_append(&script->kernels, "  step_thread self;\n  step_locate(layer, tile, &self);\n");
+  for (size_t i = 0; i < step->count; i++) tile = emit_layer(script, &step->routes[i], 0, tile, runs);
+  text_append(&script->kernels, "  step_thread self;\n  step_locate(layer, tile, %zu, &self);\n", runs);
+  text_append(&script->kernels, "  SETTLE(\"+r\", layer.x); SETTLE(\"+r\", layer.deltas); SETTLE(\"+r\", "
+                                "layer.x_pitch); SETTLE(\"+r\", layer.deltas_pitch);\n");
 }
 
 // A target that is not due to move does so by a share of 0.
@@ -74,14 +86,9 @@ static void emit_moves(gpu_script *script, const nn_step *step) {
 }
 
 static void begin_kernel(gpu_script *script, size_t blocks, size_t registers, bool computes_gradient) {
-  gpu_begin_early_kernel(script, blocks, 16 * (size_t)STEP_ROWS, registers, "");
+  gpu_begin_early_kernel(script, blocks, THREADS, registers, "");
   text_append(&script->kernels, "  LEVADA_SHARED float sums[STEP_THREADS + 32];\n");
   if (computes_gradient) text_append(&script->kernels, "  LEVADA_SHARED float shared[GRADIENT_SHARED];\n");
-}
-
-static void emit_gradient(gpu_script *script, bool computes) {
-  text_append(&script->kernels, computes ? "  gradient_compute(memory, layer, &self, shared);\n"
-                                         : "  step_load_gradient(memory, model, &self);\n");
 }
 
 // One more tile, which is empty, adds up the phase's losses and counts the update, off the critical path.
@@ -102,43 +109,60 @@ static void emit_bookkeeping(gpu_script *script, const nn_pass *first, size_t ti
   text_append(out, "  }\n");
 }
 
-// Clipping needs the whole gradient's norm before any weight moves, which costs a second launch.
+static const char compute[] = "  gradient_sums found;\n  gradient_compute(memory, layer, &self, &found, shared);\n",
+                  finish[] = "  gradient_finish(&found, &self, shared);\n",
+                  load[] = "  step_load_gradient(memory, model, &self);\n",
+                  load_state[] = "  step_load_state(memory, model, &self);\n";
+
+// Clipping needs the whole gradient's norm before any weight moves, which costs a launch. Returns where it leaves each
+// tile's share.
+static size_t emit_squares(gpu_script *script, const nn_step *step, size_t runs) {
+  text *out = &script->kernels;
+  size_t tiles = count_tiles(script, step, runs), squares = nn_learner_reserve(script->learner, tiles);
+  begin_kernel(script, tiles, runs > 1 ? TALLEST : PLAIN, script->small);
+  text_append(out, "  int tile = LEVADA_BLOCK;\n");
+  emit_locate(script, step, runs);
+  text_append(out, "  JOIN();\n%s", script->small ? compute : load);
+  if (script->small) text_append(out, "%s  step_store_gradient(memory, model, &self);\n", finish);
+  text_append(out, "  step_store_squares(memory + %zuUL, &self, sums);\n", squares);
+  gpu_end_kernel(script);
+  return squares;
+}
+
+static size_t step_registers(const gpu_script *script, size_t runs, bool computes) {
+  if (!script->squads) return PLAIN;
+  static const size_t by_runs[GPU_MOST_RUNS] = {LONE, TALL, TALLEST};
+  return computes ? by_runs[runs - 1] : AFTER_CLIPPING;
+}
+
 void gpu_emit_step(gpu_script *script, const nn_pass *first) {
   nn_step step = nn_step_of(script->recipe, first);
   text *out = &script->kernels;
-  size_t leader = step.routes[0].model, tiles = count_tiles(script, &step);
-  bool clips = script->recipe->models[leader].clips, computes = script->small;
-  size_t squares = clips ? nn_learner_reserve(script->learner, tiles) : 0;
+  size_t leader = step.routes[0].model, units = script->device->units;
+  bool clips = script->recipe->models[leader].clips, computes = script->small && !clips;
+  size_t runs = choose_runs(script, &step, clips), tiles = count_tiles(script, &step, runs);
   if (script->small && gpu_spreads(script, leader)) gpu_spread_step(script, step.routes);
-  if (clips) {
-    begin_kernel(script, tiles, STEP_REGISTERS, computes);
-    text_append(out, "  int tile = LEVADA_BLOCK;\n");
-    emit_locate(script, &step);
-    text_append(out, "  JOIN();\n");
-    emit_gradient(script, computes);
-    if (computes) text_append(out, "  step_store_gradient(memory, model, &self);\n");
-    text_append(out, "  step_store_squares(memory + %zuUL, &self, sums);\n", squares);
-    gpu_end_kernel(script);
-    computes = false;
-  }
+  nn_learner_reserve(script->learner, 2 * 16 * runs * script->cluster.samples); // Tiles read past their layer's edge.
+  size_t squares = clips ? emit_squares(script, &step, runs) : 0;
   // A few blocks too many would keep some of the next phase's from starting, so the first ones take two tiles each.
-  size_t units = script->device->units;
   bool doubles = script->crowded && computes && tiles >= units && tiles < units + units / 2;
-  begin_kernel(script, doubles ? units : tiles + 1, doubles ? LONE_STEP_REGISTERS : STEP_REGISTERS, computes);
-  text_append(out, "  LEVADA_SHARED float turned[STEP_TURNED];\n");
+  begin_kernel(script, doubles ? units : tiles + 1, doubles ? LONE : step_registers(script, runs, computes), computes);
+  // Beside a squad there is no more shared memory, and a taller tile has no registers for its state until late.
+  bool reuses = script->squads && computes, late = runs > 1 && computes;
+  text_append(out, reuses ? "  float *turned = shared;\n" : "  LEVADA_SHARED float turned[STEP_TURNED];\n");
   // The launch before has joined, so the next phase may already begin with what neither of the two touches.
   if (clips) text_append(out, "  START_NEXT();\n");
   if (doubles)
     text_append(out, "#pragma unroll 1\n  for (int tile = LEVADA_BLOCK; tile <= %zu; tile += %zu) {\n", tiles, units);
   else
     text_append(out, "  {\n  int tile = LEVADA_BLOCK;\n");
-  emit_locate(script, &step);
-  text_append(out, "  step_load_state(memory, model, &self);\n  JOIN();\n");
+  emit_locate(script, &step, runs);
+  text_append(out, "%s  JOIN();\n", late ? "" : load_state);
   emit_bookkeeping(script, first, tiles);
+  text_append(out, "%s%s", computes ? compute : load, late ? load_state : "");
   text_append(out, "  step_load_status(memory, constants.schedule, %" PRIu64 "UL, &self);\n", step.period);
   emit_moves(script, &step);
-  emit_gradient(script, computes);
-  text_append(out, "  float scale = 1.0f;\n");
+  text_append(out, "%s%s  float scale = 1.0f;\n", computes ? finish : "", reuses ? "  LEVADA_BARRIER();\n" : "");
   if (clips)
     text_append(out, "  scale = step_clip_scale(step_list_sum(memory + %zuUL, %zu, sums), constants.max_norm[%zu]);\n",
                 squares, tiles, leader);

@@ -1,8 +1,11 @@
-// The optimiser step. A block takes a tile of STEP_ROWS outputs by 32 inputs of one layer, so one launch covers all the
-// layers. A thread has three parameters at most: two weights and, in the first tile of its rows, a bias.
+// The optimiser step. A block takes a tile of one layer, so one launch covers all the layers. A tile has 32 inputs, and
+// one or more runs of 16 outputs. A thread has two weights of each run and, in the first tile of its rows, a bias.
 
-#define STEP_ROWS 16
-#define STEP_THREADS (16 * STEP_ROWS)
+#define STEP_THREADS 256
+#ifndef STEP_RUNS
+#define STEP_RUNS 1 // The most in any tile.
+#endif
+#define STEP_BIAS (2 * STEP_RUNS) // Its place among a thread's parameters.
 
 typedef struct step_model {
   levada_u64 weights, targets, means, squares, gradients;
@@ -14,41 +17,53 @@ typedef struct step_model {
 typedef struct step_layer {
   int first_tile, inputs, outputs, stride;
   levada_u32 weights, biases, mirror; // Within the model's blocks.
-  levada_u32 x, deltas;               // As rows.cl keeps them: [group][unit][4], with `pitch` units in a group.
+  levada_u32 x, deltas;               // As a phase keeps them: [cluster][unit][sample], with `pitch` units.
   int x_pitch, deltas_pitch;
 } step_layer;
 
 typedef struct step_thread {
-  int row, column; // Of the tile's corner.
-  bool has[3];
-  levada_u32 index[3];
-  float gradient[3], weight[3], target[3], mean[3], square[3];
+  int row, column, runs; // Of the tile's corner, and its height.
+  bool has[STEP_BIAS + 1];
+  levada_u32 index[STEP_BIAS + 1];
+  float gradient[STEP_BIAS + 1], weight[STEP_BIAS + 1], target[STEP_BIAS + 1], mean[STEP_BIAS + 1],
+      square[STEP_BIAS + 1];
   float step, root;
   bool halted;
 } step_thread;
 
-LEVADA_FUNCTION void step_locate(step_layer layer, int tile, step_thread *self) {
+LEVADA_FUNCTION void step_locate(step_layer layer, int tile, int runs, step_thread *self) {
   int across = max((layer.inputs + 31) / 32, 1);
   tile -= layer.first_tile;
-  self->row = tile / across * STEP_ROWS;
+  self->runs = runs;
+  self->row = tile / across * 16 * runs;
   self->column = tile % across * 32;
 #pragma unroll
-  for (int e = 0; e < 2; e++) {
-    int row = self->row + LEVADA_THREAD / 32 + e * (STEP_ROWS / 2), column = self->column + LEVADA_THREAD % 32;
-    self->has[e] = row < layer.outputs && column < layer.inputs;
+  for (int e = 0; e < STEP_BIAS; e++) {
+    int row = self->row + LEVADA_THREAD / 32 + 8 * e, column = self->column + LEVADA_THREAD % 32;
+    self->gradient[e] = 0.0f;
+    self->has[e] = e < 2 * runs && row < layer.outputs && column < layer.inputs;
     self->index[e] = layer.weights + (levada_u32)row * layer.stride + column;
   }
-  self->has[2] = self->column == 0 && LEVADA_THREAD < STEP_ROWS && self->row + LEVADA_THREAD < layer.outputs;
-  self->index[2] = layer.biases + self->row + LEVADA_THREAD;
+  self->has[STEP_BIAS] = self->column == 0 && LEVADA_THREAD < 16 * runs && self->row + LEVADA_THREAD < layer.outputs;
+  self->index[STEP_BIAS] = layer.biases + self->row + LEVADA_THREAD;
+  SETTLE("+r", self->row);
+  SETTLE("+r", self->column);
 }
+
+// A parameter in one of its model's blocks. A small learner's places fit 32 bits, which saves instructions.
+#ifdef PHASE_SAMPLES
+#define STEP_AT(block, e) memory[(levada_u32)model.block + self->index[e]]
+#else
+#define STEP_AT(block, e) memory[model.block + self->index[e]]
+#endif
 
 LEVADA_FUNCTION void step_load_state(LEVADA_GLOBAL const float *memory, step_model model, step_thread *self) {
 #pragma unroll
-  for (int e = 0; e < 3; e++) {
-    self->weight[e] = self->has[e] ? READ_FRESH(memory[model.weights + self->index[e]]) : 0.0f;
-    self->mean[e] = self->has[e] ? READ_FRESH(memory[model.means + self->index[e]]) : 0.0f;
-    self->square[e] = self->has[e] ? READ_FRESH(memory[model.squares + self->index[e]]) : 0.0f;
-    self->target[e] = self->has[e] && model.moves_target ? READ_FRESH(memory[model.targets + self->index[e]]) : 0.0f;
+  for (int e = 0; e <= STEP_BIAS; e++) {
+    self->weight[e] = self->has[e] ? READ_FRESH(STEP_AT(weights, e)) : 0.0f;
+    self->mean[e] = self->has[e] ? READ_FRESH(STEP_AT(means, e)) : 0.0f;
+    self->square[e] = self->has[e] ? READ_FRESH(STEP_AT(squares, e)) : 0.0f;
+    self->target[e] = self->has[e] && model.moves_target ? READ_FRESH(STEP_AT(targets, e)) : 0.0f;
   }
 }
 
@@ -60,13 +75,13 @@ LEVADA_FUNCTION void step_load_status(LEVADA_GLOBAL const float *memory, nn_sche
 
 LEVADA_FUNCTION void step_load_gradient(LEVADA_GLOBAL const float *memory, step_model model, step_thread *self) {
 #pragma unroll
-  for (int e = 0; e < 3; e++) self->gradient[e] = self->has[e] ? memory[model.gradients + self->index[e]] : 0.0f;
+  for (int e = 0; e <= STEP_BIAS; e++) self->gradient[e] = self->has[e] ? STEP_AT(gradients, e) : 0.0f;
 }
 
 LEVADA_FUNCTION void step_store_gradient(LEVADA_GLOBAL float *memory, step_model model, const step_thread *self) {
 #pragma unroll
-  for (int e = 0; e < 3; e++)
-    if (self->has[e]) memory[model.gradients + self->index[e]] = self->gradient[e];
+  for (int e = 0; e <= STEP_BIAS; e++)
+    if (self->has[e]) STEP_AT(gradients, e) = self->gradient[e];
 }
 
 // The sum over the block, for every thread. `shared` has STEP_THREADS + 32 floats.
@@ -97,7 +112,7 @@ LEVADA_FUNCTION void step_store_squares(LEVADA_GLOBAL float *squares, const step
                                         LEVADA_LOCAL float *shared) {
   float sum = 0.0f;
 #pragma unroll
-  for (int e = 0; e < 3; e++) sum += self->has[e] ? self->gradient[e] * self->gradient[e] : 0.0f;
+  for (int e = 0; e <= STEP_BIAS; e++) sum += self->has[e] ? self->gradient[e] * self->gradient[e] : 0.0f;
   sum = step_block_sum(sum, shared);
   if (LEVADA_THREAD == 0) squares[LEVADA_BLOCK] = sum;
 }
@@ -108,47 +123,55 @@ LEVADA_FUNCTION float step_clip_scale(float squares, float max_norm) {
 }
 
 LEVADA_FUNCTION void step_apply(LEVADA_GLOBAL float *memory, step_model model, step_thread *self, float scale) {
-  bool refused = false;
+  bool refused = false, moves[STEP_BIAS + 1];
 #pragma unroll
-  for (int e = 0; e < 3; e++) {
+  for (int e = 0; e <= STEP_BIAS; e++) {
     float g = self->gradient[e] * scale;
     bool wanted = self->has[e] && !self->halted, finite = isfinite(g * g);
     refused |= wanted && !finite;
-    if (!wanted || !finite) continue;
-    float mean = fmaf(self->mean[e], NN_KEEP_MEAN, g * NN_TAKE_MEAN);
-    float square = fmaf(self->square[e], NN_KEEP_SQUARE, g * NN_TAKE_SQUARE * g);
-    float move = quick_divide(mean, fmaf(quick_sqrt(square), self->root, NN_EPSILON));
-    self->weight[e] = fmaf(move, -self->step, self->weight[e]);
-    self->target[e] = fmaf(self->weight[e], model.tau, self->target[e] * (1.0f - model.tau));
-    memory[model.means + self->index[e]] = mean;
-    memory[model.squares + self->index[e]] = square;
-    memory[model.weights + self->index[e]] = self->weight[e];
-    if (model.moves_target) memory[model.targets + self->index[e]] = self->target[e];
+    moves[e] = wanted && finite;
+    self->mean[e] = fmaf(self->mean[e], NN_KEEP_MEAN, g * NN_TAKE_MEAN);
+    self->square[e] = fmaf(self->square[e], NN_KEEP_SQUARE, g * NN_TAKE_SQUARE * g);
+    float move = quick_divide(self->mean[e], fmaf(quick_sqrt(self->square[e]), self->root, NN_EPSILON));
+    float weight = fmaf(move, -self->step, self->weight[e]);
+    float target = fmaf(weight, model.tau, self->target[e] * (1.0f - model.tau));
+    if (e == STEP_BIAS || STEP_RUNS == 1 || e < 2 * self->runs)
+      SETTLE("+f", weight); // Or each parameter would wait for the one before it, in a branch of its own.
+    self->weight[e] = moves[e] ? weight : self->weight[e];
+    self->target[e] = moves[e] ? target : self->target[e];
+  }
+#pragma unroll
+  for (int e = 0; e <= STEP_BIAS; e++) {
+    if (!moves[e]) continue;
+    STEP_AT(means, e) = self->mean[e];
+    STEP_AT(squares, e) = self->square[e];
+    STEP_AT(weights, e) = self->weight[e];
+    if (model.moves_target) STEP_AT(targets, e) = self->target[e];
   }
   if (refused)
     nn_record_failure(STATUS, NN_GRADIENT_FAILED + model.number, STATUS->current.number, STATUS->current.clock);
 }
 
 // Turns the tile in shared memory, so that the mirrors are written in whole sectors.
-#define STEP_TURNED (2 * 32 * (STEP_ROWS + 1))
+#define STEP_PITCH (16 * STEP_RUNS + 1)
+#define STEP_TURNED (2 * 32 * STEP_PITCH)
 LEVADA_FUNCTION void step_mirror(LEVADA_GLOBAL float *memory, step_model model, step_layer layer,
                                  const step_thread *self, LEVADA_LOCAL float *turned) {
   bool both = model.moves_target && model.target_mirror != 0;
 #pragma unroll
-  for (int e = 0; e < 2; e++) {
-    int place = LEVADA_THREAD % 32 * (STEP_ROWS + 1) + LEVADA_THREAD / 32 + e * (STEP_ROWS / 2);
-    turned[place] = self->weight[e];
-    if (both) turned[STEP_TURNED / 2 + place] = self->target[e];
+  for (int e = 0; e < STEP_BIAS; e++) {
+    int place = LEVADA_THREAD % 32 * STEP_PITCH + LEVADA_THREAD / 32 + 8 * e;
+    if (e < 2 * self->runs) turned[place] = self->weight[e];
+    if (e < 2 * self->runs && both) turned[STEP_TURNED / 2 + place] = self->target[e];
   }
   LEVADA_BARRIER();
 #pragma unroll
-  for (int e = 0; e < 2; e++) {
-    int row = LEVADA_THREAD % STEP_ROWS, column = LEVADA_THREAD / STEP_ROWS + 16 * e,
-        place = column * (STEP_ROWS + 1) + row;
-    if (self->row + row >= layer.outputs || self->column + column >= layer.inputs) continue;
+  for (int e = 0; e < STEP_BIAS; e++) {
+    int row = LEVADA_THREAD % 16 + e / 2 * 16, column = LEVADA_THREAD / 16 + e % 2 * 16;
+    if (e >= 2 * self->runs || self->row + row >= layer.outputs || self->column + column >= layer.inputs) continue;
     levada_u32 index = layer.mirror + (self->column + column) * ((layer.outputs + 3) / 4 * 4) + self->row + row;
-    memory[model.mirror + index] = turned[place];
-    if (both) memory[model.target_mirror + index] = turned[STEP_TURNED / 2 + place];
+    memory[model.mirror + index] = turned[column * STEP_PITCH + row];
+    if (both) memory[model.target_mirror + index] = turned[STEP_TURNED / 2 + column * STEP_PITCH + row];
   }
 }
 

@@ -116,8 +116,8 @@ static void td3_init(nn_recipe *recipe, const rl_config *config, const rl_sizes 
 static void write_sac_passes(nn_pass *pass, size_t twins, bool tunes, bool sde) {
   size_t coef = CRITICS + twins + 1;
   if (!sde) *pass++ = (nn_pass){NN_DRAW, .to = SAC_NEXT_NOISE, .independent = true};
-  *pass++ = (nn_pass){NN_FORWARD, ACTOR, RL_NEXT_OBSERVATION, SAC_POLICY};
   if (tunes) *pass++ = (nn_pass){NN_FORWARD, coef, .to = SAC_LOG_COEF};
+  *pass++ = (nn_pass){NN_FORWARD, ACTOR, RL_NEXT_OBSERVATION, SAC_POLICY};
   *pass++ = sde ? (nn_pass){NN_CALL(sde_draw_next, NN_NO_LOSS)} : (nn_pass){NN_CALL(sac_next_action, NN_NO_LOSS)};
   *pass++ = (nn_pass){NN_TARGET, CRITICS, RL_NEXT_OBSERVATION, RL_NEXT_VALUES, .twins = twins};
   *pass++ = (nn_pass){NN_FORWARD, CRITICS, RL_OBSERVATION, RL_VALUES, .twins = twins, .independent = true};
