@@ -3,12 +3,14 @@
 import itertools
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 Tree = Any
+Forward = Callable[[Tree, jax.Array], jax.Array]
 GAMMA, TAU = 0.99, 0.005
 
 
@@ -27,10 +29,12 @@ def make_network(key: jax.Array, sizes: list[int]) -> Tree:
     return make_model(layers)
 
 
-def forward(layers: Tree, x: jax.Array) -> jax.Array:
+def forward_as(dtype: Any, layers: Tree, x: jax.Array) -> jax.Array:
+    """Hidden layers and the factors of products have `dtype`; weights and outputs stay float32."""
+    x = x.astype(dtype)
     for weights, biases in layers[:-1]:
-        x = jax.nn.relu(x @ weights + biases)
-    result: jax.Array = x @ layers[-1][0] + layers[-1][1]
+        x = jax.nn.relu(x @ weights.astype(dtype) + biases.astype(dtype))
+    result: jax.Array = (x @ layers[-1][0].astype(dtype)).astype(jnp.float32) + layers[-1][1]
     return result
 
 
@@ -46,7 +50,7 @@ def follow(model: Tree) -> Tree:
     return model | {"target": jax.tree.map(lambda t, w: t + TAU * (w - t), model["target"], model["weights"])}
 
 
-def dqn_update(models: Tree, batch: list[jax.Array], count: jax.Array) -> tuple[Tree, jax.Array]:
+def dqn_update(forward: Forward, models: Tree, batch: list[jax.Array], count: jax.Array) -> tuple[Tree, jax.Array]:
     observation, action, reward, done, next_observation = batch
     (q,) = models
     goal = reward + (1 - done) * GAMMA * forward(q["target"], next_observation).max(axis=1, keepdims=True)
@@ -62,7 +66,7 @@ def dqn_update(models: Tree, batch: list[jax.Array], count: jax.Array) -> tuple[
     return [adam(q, gradient, count, 1e-4)], loss
 
 
-def ddpg_update(models: Tree, batch: list[jax.Array], count: jax.Array) -> tuple[Tree, jax.Array]:
+def ddpg_update(forward: Forward, models: Tree, batch: list[jax.Array], count: jax.Array) -> tuple[Tree, jax.Array]:
     observation, action, reward, done, next_observation = batch
     actor, critic = models
 
@@ -78,7 +82,7 @@ def ddpg_update(models: Tree, batch: list[jax.Array], count: jax.Array) -> tuple
     return [follow(adam(actor, gradient, count, 1e-3)), follow(critic)], loss
 
 
-def squashed(actor_weights: Tree, x: jax.Array, noise: jax.Array) -> tuple[jax.Array, jax.Array]:
+def squashed(forward: Forward, actor_weights: Tree, x: jax.Array, noise: jax.Array) -> tuple[jax.Array, jax.Array]:
     """SAC's actions, and their log probabilities."""
     mean, log_std = jnp.split(forward(actor_weights, x), 2, axis=1)
     log_std = jnp.clip(log_std, -20, 2)
@@ -87,7 +91,7 @@ def squashed(actor_weights: Tree, x: jax.Array, noise: jax.Array) -> tuple[jax.A
     return action, -terms.sum(axis=1, keepdims=True)
 
 
-def sac_update(models: Tree, batch: list[jax.Array], count: jax.Array) -> tuple[Tree, jax.Array]:
+def sac_update(forward: Forward, models: Tree, batch: list[jax.Array], count: jax.Array) -> tuple[Tree, jax.Array]:
     """The two critics are stacked, and run as one."""
     observation, action, reward, done, next_observation, noise, next_noise = batch
     actor, critics, log_coef = models
@@ -97,10 +101,10 @@ def sac_update(models: Tree, batch: list[jax.Array], count: jax.Array) -> tuple[
         return jax.vmap(forward, (0, None))(weights, jnp.hstack([x, a]))
 
     def actor_loss(weights: Tree) -> tuple[jax.Array, jax.Array]:
-        own_action, log_prob = squashed(weights, observation, noise)
+        own_action, log_prob = squashed(forward, weights, observation, noise)
         return (coef * log_prob - values(critics["weights"], observation, own_action).min(axis=0)).mean(), log_prob
 
-    next_action, next_log_prob = squashed(actor["weights"], next_observation, next_noise)
+    next_action, next_log_prob = squashed(forward, actor["weights"], next_observation, next_noise)
     next_value = values(critics["target"], next_observation, next_action).min(axis=0) - coef * next_log_prob
     goal = reward + (1 - done) * GAMMA * next_value
     loss, gradient = jax.value_and_grad(lambda w: ((values(w, observation, action) - goal) ** 2).mean())(
@@ -138,19 +142,27 @@ def make_buffer(key: jax.Array, rows: int, observations: int, actions: int, disc
 
 
 def prepare(
-    algorithm: str, sizes: tuple[int, int], width: int, batch_size: int, rows: int, updates: int, unroll: int
+    algorithm: str,
+    sizes: tuple[int, int],
+    width: int,
+    batch_size: int,
+    rows: int,
+    updates: int,
+    unroll: int,
+    bf16: bool,
 ) -> Callable[[int], tuple[float, float]]:
     """Compiles a round. The result runs some rounds, and gives the seconds an update and the last mean loss."""
     (observations, actions), discrete = sizes, algorithm == "dqn"
     keys = jax.random.split(jax.random.key(0), 4)
     buffer = make_buffer(keys[0], rows, observations, actions, discrete)
     models = make_models(algorithm, keys[1:3], observations, actions, width)
+    forward = partial(forward_as, jnp.bfloat16 if bf16 else jnp.float32)
     action_end = observations + (1 if discrete else actions)
     cuts = [observations, action_end, action_end + 1, action_end + 2]
 
     def body(models: Tree, item: tuple[jax.Array, jax.Array, jax.Array]) -> tuple[Tree, jax.Array]:
         batch, noises, count = item
-        return UPDATES[algorithm](models, [*jnp.split(batch, cuts, axis=1), *noises], count)
+        return UPDATES[algorithm](forward, models, [*jnp.split(batch, cuts, axis=1), *noises], count)
 
     def one_round(models: Tree, buffer: jax.Array, number: int) -> tuple[Tree, jax.Array]:
         # The round's batches are drawn at once, as Levada draws them, and so is its noise.

@@ -40,5 +40,5 @@ def main(repeats: int, quick: bool) -> None:
     require(torch.cuda.is_available(), "this PyTorch has no CUDA support")
     title = f"Updates on the {card} as {device}, beside PyTorch {torch.__version__} (TF32), in µs an update"
     print_table(title, "Job", "Levada, OpenCL", "PyTorch, CUDA graph", "Times faster")
-    for algorithm, width, batch_size, precision, rounds in JOBS[:2]:
+    for algorithm, width, batch_size, (precision, *_), rounds in JOBS[:2]:
         compare(device, algorithm, width, batch_size, precision, rounds // 2 if quick else rounds, repeats)

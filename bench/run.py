@@ -22,6 +22,7 @@ MODULES = {
     "scripts": "scripts",
     "rltools": "versus_rltools",
     "jax": "versus_jax",
+    "precision": "precision",
     "rllib": "versus_rllib",
     "portability": "portability",
     "replay": "versus_cpprb",

@@ -9,14 +9,17 @@ from harness import cuda_name, in_turns, print_row, print_table, require, train
 
 UPDATES, ROWS, ENVS = 200, 100_000, 10
 SIZES = {"dqn": (4, 2), "ddpg": (17, 6), "sac": (17, 6)}  # Observations and actions.
-# Algorithm, width, batch size, precision and rounds.
+# Algorithm, width, batch size, Levada's precisions and rounds. JAX has bf16 too where Levada does, and else TF32.
 JOBS = [
-    ("dqn", 256, 256, "fp32", 200),
-    ("ddpg", 256, 256, "fp32", 100),
-    ("sac", 256, 256, "fp32", 100),
-    ("dqn", 1024, 8192, "tf32", 10),
-    ("ddpg", 1024, 8192, "tf32", 5),
-    ("sac", 1024, 8192, "tf32", 3),
+    ("dqn", 256, 256, ["fp32", "tf32"], 200),
+    ("ddpg", 256, 256, ["fp32", "tf32"], 100),
+    ("sac", 256, 256, ["fp32", "tf32"], 100),
+    ("dqn", 1024, 8192, ["tf32"], 10),
+    ("dqn", 1024, 8192, ["bf16"], 10),
+    ("ddpg", 1024, 8192, ["tf32"], 5),
+    ("ddpg", 1024, 8192, ["bf16"], 5),
+    ("sac", 1024, 8192, ["tf32"], 3),
+    ("sac", 1024, 8192, ["bf16"], 3),
 ]
 
 
@@ -46,15 +49,13 @@ def run_levada(
     return seconds, float(last["train/loss" if algorithm == "dqn" else "train/critic_loss"])
 
 
-def compare(algorithm: str, width: int, batch_size: int, precision: str, rounds: int, repeats: int) -> None:
+def compare(algorithm: str, width: int, batch_size: int, precisions: list[str], rounds: int, repeats: int) -> None:
     import jax_peer  # Not before a GPU is known to be there.
 
-    peers = [
-        jax_peer.prepare(algorithm, SIZES[algorithm], width, batch_size, ROWS, UPDATES, unroll) for unroll in (1, 4)
-    ]
+    prepare = partial(jax_peer.prepare, algorithm, SIZES[algorithm], width, batch_size, ROWS, UPDATES)
     runs: list[Callable[[int], tuple[float, float]]] = [
-        partial(run_levada, "cuda", algorithm, width, batch_size, precision),
-        *peers,
+        *(partial(run_levada, "cuda", algorithm, width, batch_size, precision) for precision in precisions),
+        *(prepare(unroll, bf16="bf16" in precisions) for unroll in (1, 4)),
     ]
     losses: list[float] = []
 
@@ -63,10 +64,12 @@ def compare(algorithm: str, width: int, batch_size: int, precision: str, rounds:
         losses.append(loss)
         return time
 
-    levada, *theirs = in_turns(repeats, *[partial(seconds, index) for index in range(len(runs))])
+    *ours, plain, unrolled = in_turns(repeats, *[partial(seconds, index) for index in range(len(runs))])
     require(all(0.5 < loss / losses[0] < 2 for loss in losses), f"on like data, the losses differ: {losses}")
-    title = f"{algorithm.upper()} {width}-{width}, batch {batch_size}, {precision}"
-    print_row(title, *[f"{time * 1e6:,.1f}" for time in [levada, *theirs]], f"{min(theirs) / levada:.2f}")
+    for precision, levada in zip(precisions, ours, strict=True):
+        title = f"{algorithm.upper()} {width}-{width}, batch {batch_size}, {precision}"
+        times = [f"{time * 1e6:,.1f}" for time in (levada, plain, unrolled)]
+        print_row(title, *times, f"{min(plain, unrolled) / levada:.2f}")
 
 
 def main(repeats: int, quick: bool) -> None:
@@ -78,7 +81,7 @@ def main(repeats: int, quick: bool) -> None:
     import jax
 
     require(jax.default_backend() == "gpu", "this JAX has no CUDA support: pip install 'jax[cuda13]'")
-    title = f"Updates on the {card} beside JAX {jax.__version__} (TF32), in µs an update"
+    title = f"Updates on the {card} beside JAX {jax.__version__}, in µs an update"
     print_table(title, "Job", "Levada", "JAX", "JAX, unrolled 4 times", "Times faster")
     for job in JOBS[:3] if quick else JOBS:
         compare(*job, repeats)
