@@ -61,7 +61,9 @@ def test_job_is_clean(build, tmp_path, accelerator, sanitizer, tool, name):
     flags = ["--tool", tool, "--error-exitcode", "99", "--report-api-errors", "no", "--print-limit", "3"]
     if tool == "racecheck":  # Its threads race by design: they join trees without locks.
         flags += ["--kernel-name-exclude", "kns=link_tiles"]
-    job = [*JOBS[name].split(), "--device", accelerator["id"], "--feature", "device-launch=off"]
+    if tool == "synccheck":  # It does not find all the mailboxes of cluster.cl by itself.
+        flags += ["--num-cuda-barriers", "8"]
+    job = [*JOBS[name].split(), "--device", accelerator["id"]]
     result = subprocess.run(
         [sanitizer, *flags, build / "levada", *job],
         cwd=prepare(build, tmp_path, name),

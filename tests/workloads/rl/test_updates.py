@@ -15,7 +15,7 @@ import pytest
 import stable_baselines3 as sb3
 import torch
 from draws import same_noise
-from roundings import round_as_levada
+from roundings import round_to_bf16, round_to_bf16_twice, round_to_tf32
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
 
@@ -229,12 +229,12 @@ def weights_of(model):
 
 
 @functools.cache
-def reference(case, rounds=False):
+def reference(case, rounding=None):
     """SB3's own `train` and `_on_step`, with three environment steps before each round of updates."""
     torch.set_num_threads(min(4, os.cpu_count()))
     model, random = make_model(case), np.random.default_rng(case.seed)
-    if rounds:
-        round_as_levada(model, case.action)
+    if rounding:
+        rounding(model)
     before, tokens, losses = weights_of(model), [], np.zeros(len(LOSSES))
 
     def sample(*_, **__):
@@ -379,36 +379,51 @@ def test_an_h100_gets_clusters_that_compile(build, probe, tmp_path, accelerator,
     assert result.returncode == 0, result.stderr
 
 
-@pytest.mark.parametrize("name", [*LARGE, "dqn-256", "sac-zoo", "td3-squads-odd"])
+@pytest.mark.parametrize("name", LARGE)
 def test_tf32_is_close_but_not_the_default(probe, tmp_path, accelerator, name):
     if not accelerator["id"].startswith("cuda"):
-        pytest.skip("TF32 is CUDA's")
+        pytest.skip("TF32 is cuBLASLt's")
     exact = check(probe, tmp_path, CASES[name], accelerator["id"])
     case = dataclasses.replace(CASES[name], precision=TF32)
     rounded = check(probe, tmp_path, case, accelerator["id"], tolerance=0.05)
     assert rounded > exact
 
 
+def check_rounded(probe, tmp_path, accelerator, case, precision, *roundings):
+    """The result must be nearest to SB3's under one of `roundings`. Gives its distance from SB3's plain one."""
+    before, tokens, exact, _ = reference(case)
+    rounding_case = dataclasses.replace(case, precision=precision)
+    result, after = run_probe(probe, tmp_path, rounding_case, before, tokens, accelerator["id"])
+    assert result.returncode == 0, result.stderr
+    others = [reference(case, rounding)[2:] for rounding in roundings]
+    from_exact, *errors = (np.max([*distance(after, other, before).values()]) for other, _ in [(exact, 0), *others])
+    print(f"largest error {from_exact:.1e}, and {min(errors):.1e} with the same roundings")
+    assert min(errors) < min(0.1, from_exact)
+    assert from_exact > 1e-3  # Float32 stays under that.
+    np.testing.assert_allclose(json.loads(result.stdout)["losses"], others[np.argmin(errors)][1], rtol=0.01, atol=0.01)
+    return from_exact
+
+
+@pytest.mark.parametrize("name", ["dqn-256", "sac-zoo", "td3-squads-odd"])
+@pytest.mark.parametrize("accelerator", ["cuda"], indirect=True)
+def test_tf32_in_squads_is_sb3_with_the_same_roundings(probe, tmp_path, accelerator, name, monkeypatch):
+    monkeypatch.setenv("LEVADA_DUMP_KERNELS", str(tmp_path))
+    before, tokens, _, _ = reference(CASES[name])
+    run_probe(probe, tmp_path, CASES[name], before, tokens[:1], accelerator["id"])
+    if not any("squad_run" in source.read_text() for source in tmp_path.glob("*.cl")):
+        pytest.skip("this GPU has no room for squads")
+    check_rounded(probe, tmp_path, accelerator, CASES[name], TF32, round_to_tf32)
+
+
 @pytest.mark.parametrize("name", WIDE | MIXED | LARGE)
 def test_bf16_is_sb3_with_the_same_roundings(probe, tmp_path, accelerator, name):
     """Adam makes full steps of tiny gradients, so the roundings alone move PyTorch's own result by 0.004 to 0.2 on WIDE
-    and LARGE, and by 0.9 on a layer of 7 units. With them, another order of the sums was seen to move it by 0.024, and
-    its losses by 0.003."""
+    and LARGE, and by 0.9 on a layer of 7 units. With them, noise of 2e-6 in the sums moves it by up to 0.05."""
     if accelerator["kind"] != "gpu" and name in LARGE:
         pytest.skip("takes too long without a GPU")
-    case = (CASES | MIXED)[name]
-    before, tokens, exact, _ = reference(case)
-    _, _, rounded, losses = reference(case, rounds=True)
-    result, after = run_probe(
-        probe, tmp_path, dataclasses.replace(case, precision=BF16), before, tokens, accelerator["id"]
-    )
-    assert result.returncode == 0, result.stderr
-    from_exact, from_rounded = (np.max([*distance(after, other, before).values()]) for other in (exact, rounded))
-    print(f"largest error {from_exact:.1e}, and {from_rounded:.1e} with the same roundings")
-    assert from_rounded < min(0.1, from_exact)
-    assert from_exact > 1e-3  # Float32 stays under that.
+    roundings = [round_to_bf16, round_to_bf16_twice] if accelerator["id"].startswith("cuda") else [round_to_bf16]
+    from_exact = check_rounded(probe, tmp_path, accelerator, (CASES | MIXED)[name], BF16, *roundings)
     assert name in MIXED or from_exact < 0.3
-    np.testing.assert_allclose(json.loads(result.stdout)["losses"], losses, rtol=0.01, atol=0.01)
 
 
 def test_bf16_leaves_the_cpu_as_it_is(probe, tmp_path):
