@@ -1,35 +1,8 @@
 // Generates the launches of layers.cl, and the library's products between them.
-//
-// Under NN_BF16, hidden layers and their gradients are stored as bf16, and a product beside one takes bf16 operands:
-// copies of the parameters, made when a phase starts, and of fields, made when they are needed. Sweeps read the float32
-// parameters.
-#include "engine/base/sizes.h"
-#include "workloads/nn/gpu/script.h"
+#include "workloads/nn/gpu/roundings.h"
 #include "workloads/nn/gpu/spread.h"
 
-#include <assert.h>
-
 extern const char embedded_bf16_cl[];
-
-enum { THREADS = 256, THIN_INPUTS = 32, THIN_OUTPUTS = 8 }; // As in layers.cl.
-
-// As layers_matrix.
-typedef struct matrix {
-  size_t start, stride, width;
-  bool bf16;
-} matrix;
-
-// A bf16 copy of parameters, which is good for one phase.
-typedef struct copy {
-  size_t weights, biases; // 0 until reserved.
-  const nn_pass *phase;
-} copy;
-
-typedef struct model_copies {
-  copy weights[NN_MAX_LAYERS], targets[NN_MAX_LAYERS];
-  copy mirror;            // Of layer 0.
-  size_t inputs, outputs; // For the fields of thick inputs, and of the gradient of thick outputs.
-} model_copies;
 
 typedef struct writer {
   gpu_script *script;
@@ -37,160 +10,12 @@ typedef struct writer {
   size_t scratch; // A hidden layer's gradient, on its way to a sweep.
   text gathers;   // The body of the kernel that adds up this step's bands.
   size_t gather_blocks;
-  const nn_pass *phase; // The first pass of the one that is being written.
-  text roundings;       // The calls that make copies, for the next kernel.
-  size_t rounding_blocks;
-  model_copies copies[NN_MAX_MODELS];
+  roundings rounded;
 } writer;
 
 static void declare(const writer *w, const char *name, matrix m) {
   text_append(&w->script->kernels, "  const layers_matrix %s = {%zuUL, %zu, %zu, %d};\n", name, m.start, m.stride,
               m.width, m.bf16);
-}
-
-// The matrix of bf16 or of floats whose rows are the least multiple of 16 bytes apart.
-static matrix packed_matrix(size_t start, size_t width, bool bf16) {
-  return (matrix){start, round_up(width, bf16 ? 8 : 4), width, bf16};
-}
-
-static size_t row_floats(matrix m) { return m.bf16 ? m.stride / 2 : m.stride; }
-
-// spreading.cl reads and writes a hidden layer as floats.
-static bool stores_bf16(const writer *w, const nn_network *network) {
-  return w->script->recipe->precision == NN_BF16 && network->layer_count > 1 && !network->spread;
-}
-
-// `width` floats of every sample, from `place` on.
-static matrix field_matrix(const writer *w, size_t place, size_t width) {
-  return (matrix){w->script->fields + place, round_up(nn_sample_floats(w->script->recipe), 4), width};
-}
-
-static const nn_network *network_of(const writer *w, const nn_route *route) {
-  return &w->script->recipe->models[route->model].network;
-}
-
-// The outputs of `layer`, or their gradient; the last layer's are in the fields.
-static matrix outputs_of(const writer *w, const nn_route *route, size_t layer) {
-  size_t width = network_of(w, route)->layers[layer].outputs;
-  if (layer + 1 == network_of(w, route)->layer_count) return field_matrix(w, route->outputs, width);
-  return packed_matrix(w->script->kept[route->model].values[layer], width, stores_bf16(w, network_of(w, route)));
-}
-
-static matrix inputs_of(const writer *w, const nn_route *route, size_t layer) {
-  if (layer == 0) return field_matrix(w, route->inputs, nn_inputs(network_of(w, route)));
-  return outputs_of(w, route, layer - 1);
-}
-
-static matrix weights_of(const writer *w, const nn_route *route, size_t layer, nn_block block) {
-  const nn_dense *shape = &network_of(w, route)->layers[layer];
-  return (matrix){w->script->learner->blocks[route->model][block] + shape->weights, shape->stride, shape->inputs};
-}
-
-static size_t biases_of(const writer *w, const nn_route *route, size_t layer, nn_block block) {
-  return w->script->learner->blocks[route->model][block] + network_of(w, route)->layers[layer].biases;
-}
-
-// The transposed weights of `layer`.
-static matrix mirror_of(const writer *w, const nn_route *route, size_t layer) {
-  const gpu_kept *kept = &w->script->kept[route->model];
-  return packed_matrix(kept->mirror + kept->layer_mirrors[layer], network_of(w, route)->layers[layer].outputs, false);
-}
-
-static nn_block block_of(const nn_route *route) { return route->pass->kind == NN_TARGET ? NN_TARGETS : NN_WEIGHTS; }
-
-static bool goes_forward(const nn_pass *pass) { return pass->kind == NN_FORWARD || pass->kind == NN_TARGET; }
-
-// Whether the sweep over layer 0 takes that layer's weight gradient too.
-static bool has_thin_inputs(const writer *w, const nn_route *route) {
-  return nn_inputs(network_of(w, route)) <= THIN_INPUTS;
-}
-
-// Whether the sweep over the last hidden layer does all of the last layer's work.
-static bool has_thin_outputs(const writer *w, const nn_route *route) {
-  return network_of(w, route)->layer_count > 1 && nn_outputs(network_of(w, route)) <= THIN_OUTPUTS &&
-         !network_of(w, route)->spread;
-}
-
-// A layer goes forward by layers_contract, or else by layers_expand, or else by a product.
-static bool contracts(const nn_network *network, size_t l) {
-  return l > 0 && l + 1 == network->layer_count && nn_outputs(network) <= THIN_OUTPUTS;
-}
-
-static bool expands(const nn_network *network, size_t l) { return network->layers[l].inputs <= THIN_INPUTS; }
-
-// Adds to the next kernel the rounding of `rows` rows, and returns where they go. Reserves `*place` if it is 0.
-static matrix add_rounding(writer *w, matrix from, size_t rows, size_t *place) {
-  matrix to = packed_matrix(*place, from.width, true);
-  if (!to.start) to.start = *place = nn_learner_reserve(w->script->learner, rows * row_floats(to));
-  text_append(&w->roundings,
-              "  {\n    const layers_matrix from = {%zuUL, %zu, %zu, 0}, to = {%zuUL, %zu, %zu, 1};\n"
-              "    layers_round(memory, %zu, %zu, from, to);\n  }\n",
-              from.start, from.stride, from.width, to.start, to.stride, to.width, w->rounding_blocks, rows);
-  w->rounding_blocks += divide_up(rows * to.stride / 8, THREADS);
-  return to;
-}
-
-// Opens a kernel that starts with `calls`, and empties both arguments.
-static void begin_kernel_with(const writer *w, text *calls, size_t *blocks) {
-  gpu_begin_kernel(w->script, *blocks, THREADS);
-  w->script->failed |= calls->failed;
-  if (calls->data) text_append(&w->script->kernels, "%s", calls->data);
-  text_deinit(calls);
-  *blocks = 0;
-}
-
-static void emit_roundings(writer *w) {
-  if (w->rounding_blocks == 0) return;
-  begin_kernel_with(w, &w->roundings, &w->rounding_blocks);
-  gpu_end_kernel(w->script);
-}
-
-static matrix emit_rounded_field(writer *w, matrix field, size_t *place) {
-  matrix rounded = add_rounding(w, field, w->script->recipe->batch_size, place);
-  emit_roundings(w);
-  return rounded;
-}
-
-static copy *copy_of(writer *w, const nn_route *route, size_t layer) {
-  model_copies *copies = &w->copies[route->model];
-  return block_of(route) == NN_TARGETS ? &copies->targets[layer] : &copies->weights[layer];
-}
-
-static matrix copied(const writer *w, const copy *own, size_t width) {
-  assert(own->phase == w->phase);
-  (void)w;
-  return packed_matrix(own->weights, width, true);
-}
-
-// Copies the parameters that this route's products read, unless the phase has them.
-static void add_copies(writer *w, const nn_route *route) {
-  const nn_network *network = network_of(w, route);
-  if (!stores_bf16(w, network)) return;
-  for (size_t l = 0; l < network->layer_count; l++) {
-    copy *own = copy_of(w, route, l);
-    bool multiplies = !contracts(network, l) && (goes_forward(route->pass) ? !expands(network, l) : l > 0);
-    if (!multiplies || own->phase == w->phase) continue;
-    own->phase = w->phase;
-    size_t outputs = network->layers[l].outputs;
-    add_rounding(w, weights_of(w, route, l, block_of(route)), outputs, &own->weights);
-    if (l + 1 < network->layer_count)
-      add_rounding(w, packed_matrix(biases_of(w, route, l, block_of(route)), outputs, false), 1, &own->biases);
-  }
-  copy *mirror = &w->copies[route->model].mirror;
-  if (route->pass->kind != NN_BACKWARD || route->width <= THIN_OUTPUTS || mirror->phase == w->phase) return;
-  mirror->phase = w->phase;
-  add_rounding(w, mirror_of(w, route, 0), nn_inputs(network), &mirror->weights);
-}
-
-static void start_phase(writer *w, const nn_pass *first) {
-  w->phase = first;
-  for (const nn_pass *pass = first; pass <= nn_phase_end(first); pass++) {
-    if (pass->kind == NN_SAMPLE || pass->kind == NN_DRAW) continue;
-    for (size_t twin = 0; twin <= pass->twins; twin++) {
-      nn_route route = nn_route_of(w->script->recipe, pass, twin);
-      add_copies(w, &route);
-    }
-  }
 }
 
 static size_t flat_blocks(const writer *w, size_t items) {
@@ -215,13 +40,14 @@ static void emit_contract(const writer *w, matrix x, matrix weights, size_t bias
 }
 
 static void add_forward_product(writer *w, const nn_route *route, size_t l) {
-  const nn_network *network = network_of(w, route);
-  matrix x = inputs_of(w, route, l), weights = weights_of(w, route, l, block_of(route)), y = outputs_of(w, route, l);
-  size_t biases = biases_of(w, route, l, block_of(route));
-  if (stores_bf16(w, network)) {
-    if (l == 0) x = emit_rounded_field(w, x, &w->copies[route->model].inputs);
-    weights = copied(w, copy_of(w, route, l), weights.width);
-    if (y.bf16) biases = copy_of(w, route, l)->biases;
+  const nn_network *network = network_of(w->script, route);
+  matrix x = inputs_of(w->script, route, l), weights = weights_of(w->script, route, l, block_of(route)),
+         y = outputs_of(w->script, route, l);
+  size_t biases = biases_of(w->script, route, l, block_of(route));
+  if (stores_bf16(w->script, network)) {
+    if (l == 0) x = roundings_emit_field(&w->rounded, x, &w->rounded.copies[route->model].inputs);
+    weights = roundings_matrix(&w->rounded, roundings_copy_of(&w->rounded, route, l), weights.width);
+    if (y.bf16) biases = roundings_copy_of(&w->rounded, route, l)->biases;
   }
   device_epilogue epilogue = nn_layer_activation(network, l) == NN_RELU ? EPILOGUE_BIAS_RELU : EPILOGUE_BIAS;
   gpu_add_product(w->script,
@@ -233,9 +59,10 @@ static void add_forward_product(writer *w, const nn_route *route, size_t l) {
 
 static void emit_forward_layer(writer *w, const nn_route *route, size_t l) {
   gpu_script *script = w->script;
-  const nn_network *network = network_of(w, route);
-  matrix x = inputs_of(w, route, l), weights = weights_of(w, route, l, block_of(route)), y = outputs_of(w, route, l);
-  size_t biases = biases_of(w, route, l, block_of(route));
+  const nn_network *network = network_of(w->script, route);
+  matrix x = inputs_of(w->script, route, l), weights = weights_of(w->script, route, l, block_of(route)),
+         y = outputs_of(w->script, route, l);
+  size_t biases = biases_of(w->script, route, l, block_of(route));
   if (contracts(network, l)) {
     emit_contract(w, x, weights, biases, y);
   } else if (expands(network, l)) {
@@ -266,23 +93,23 @@ static size_t band_sums(writer *w, size_t bands, size_t rows, size_t columns, si
 
 // Turns layer `l`'s outputs into their gradient, and sums what the same sweep can.
 static void emit_sweep(writer *w, const nn_route *route, size_t l) {
-  const nn_network *network = network_of(w, route);
+  const nn_network *network = network_of(w->script, route);
   bool learns = route->pass->kind == NN_LEARN, last = l + 1 == network->layer_count;
-  matrix values = outputs_of(w, route, l), none = {0}, next = none, next_weights = none, x = none;
+  matrix values = outputs_of(w->script, route, l), none = {0}, next = none, next_weights = none, x = none;
   matrix gradient = last ? values : packed_matrix(w->scratch, values.width, values.bf16);
   size_t sums[4] = {0};
-  if (learns) sums[0] = band_sums(w, w->bands, 1, values.width, biases_of(w, route, l, NN_GRADIENTS), 0, 1);
-  if (learns && l == 0 && has_thin_inputs(w, route)) {
-    matrix to = weights_of(w, route, 0, NN_GRADIENTS);
-    x = inputs_of(w, route, 0);
+  if (learns) sums[0] = band_sums(w, w->bands, 1, values.width, biases_of(w->script, route, l, NN_GRADIENTS), 0, 1);
+  if (learns && l == 0 && has_thin_inputs(w->script, route)) {
+    matrix to = weights_of(w->script, route, 0, NN_GRADIENTS);
+    x = inputs_of(w->script, route, 0);
     sums[1] = band_sums(w, w->bands, x.width, values.width, to.start, 1, to.stride);
   }
-  if (l + 2 == network->layer_count && has_thin_outputs(w, route)) {
-    matrix to = weights_of(w, route, l + 1, NN_GRADIENTS);
-    next = outputs_of(w, route, l + 1);
-    next_weights = weights_of(w, route, l + 1, NN_WEIGHTS);
+  if (l + 2 == network->layer_count && has_thin_outputs(w->script, route)) {
+    matrix to = weights_of(w->script, route, l + 1, NN_GRADIENTS);
+    next = outputs_of(w->script, route, l + 1);
+    next_weights = weights_of(w->script, route, l + 1, NN_WEIGHTS);
     if (learns) sums[2] = band_sums(w, w->bands, next.width, values.width, to.start, to.stride, 1);
-    if (learns) sums[3] = band_sums(w, w->bands, 1, next.width, biases_of(w, route, l + 1, NN_GRADIENTS), 0, 1);
+    if (learns) sums[3] = band_sums(w, w->bands, 1, next.width, biases_of(w->script, route, l + 1, NN_GRADIENTS), 0, 1);
   }
   begin_sweep(w, values);
   declare(w, "values", values), declare(w, "gradient", gradient), declare(w, "x", x);
@@ -307,9 +134,10 @@ static void add_backward_product(const writer *w, matrix deltas, matrix factor, 
 // Floats go through the mirror, since the matrix units are fastest when both operands run along the depth. They can
 // transpose bf16 as they load it, so there the forward product's copy serves.
 static void add_hidden_gradient(writer *w, const nn_route *route, size_t l, matrix deltas) {
-  matrix to = inputs_of(w, route, l);
+  matrix to = inputs_of(w->script, route, l);
   to.start = w->scratch;
-  matrix factor = to.bf16 ? copied(w, copy_of(w, route, l), to.width) : mirror_of(w, route, l);
+  matrix factor = to.bf16 ? roundings_matrix(&w->rounded, roundings_copy_of(&w->rounded, route, l), to.width)
+                          : mirror_of(w->script, route, l);
   add_backward_product(w, deltas, factor, !to.bf16, to);
 }
 
@@ -327,10 +155,11 @@ static void add_gradient_product(writer *w, matrix deltas, matrix x, matrix to) 
 }
 
 static void emit_input_gradient(const writer *w, const nn_route *route) {
-  matrix deltas = outputs_of(w, route, 0), mirror = mirror_of(w, route, 0);
-  matrix to = field_matrix(w, route->to, route->width);
-  bool multiplies = to.width > THIN_OUTPUTS || network_of(w, route)->layer_count == 1;
-  if (multiplies && deltas.bf16) mirror = copied(w, &w->copies[route->model].mirror, mirror.width);
+  matrix deltas = outputs_of(w->script, route, 0), mirror = mirror_of(w->script, route, 0);
+  matrix to = field_matrix(w->script, route->to, route->width);
+  bool multiplies = to.width > THIN_OUTPUTS || network_of(w->script, route)->layer_count == 1;
+  if (multiplies && deltas.bf16)
+    mirror = roundings_matrix(&w->rounded, &w->rounded.copies[route->model].mirror, mirror.width);
   mirror.start += route->column * row_floats(mirror);
   if (multiplies)
     add_backward_product(w, deltas, mirror, true, to);
@@ -339,18 +168,18 @@ static void emit_input_gradient(const writer *w, const nn_route *route) {
 }
 
 static void emit_backward(writer *w, const nn_route *route) {
-  size_t layers = network_of(w, route)->layer_count;
-  bool learns = route->pass->kind == NN_LEARN, bf16 = stores_bf16(w, network_of(w, route));
-  model_copies *copies = &w->copies[route->model];
-  for (size_t l = layers - has_thin_outputs(w, route); l-- > 0;) {
+  size_t layers = network_of(w->script, route)->layer_count;
+  bool learns = route->pass->kind == NN_LEARN, bf16 = stores_bf16(w->script, network_of(w->script, route));
+  model_copies *copies = &w->rounded.copies[route->model];
+  for (size_t l = layers - has_thin_outputs(w->script, route); l-- > 0;) {
     if (learns || l + 1 < layers) emit_sweep(w, route, l);
-    matrix deltas = outputs_of(w, route, l), x = inputs_of(w, route, l);
-    if (bf16 && l + 1 == layers) deltas = emit_rounded_field(w, deltas, &copies->outputs);
+    matrix deltas = outputs_of(w->script, route, l), x = inputs_of(w->script, route, l);
+    if (bf16 && l + 1 == layers) deltas = roundings_emit_field(&w->rounded, deltas, &copies->outputs);
     if (bf16 && l == 0) x = packed_matrix(copies->inputs, x.width, true); // As the forward pass left them.
-    if (learns && (l > 0 || !has_thin_inputs(w, route)))
-      add_gradient_product(w, deltas, x, weights_of(w, route, l, NN_GRADIENTS));
+    if (learns && (l > 0 || !has_thin_inputs(w->script, route)))
+      add_gradient_product(w, deltas, x, weights_of(w->script, route, l, NN_GRADIENTS));
     if (l > 0) add_hidden_gradient(w, route, l, deltas);
-    if (l + 1 < layers || !network_of(w, route)->spread) continue;
+    if (l + 1 < layers || !network_of(w->script, route)->spread) continue;
     gpu_spread_in_layers(w->script, route, w->scratch);
     gpu_spread_step(w->script, route);
   }
@@ -358,14 +187,16 @@ static void emit_backward(writer *w, const nn_route *route) {
 }
 
 static void emit_gathers(writer *w) {
-  begin_kernel_with(w, &w->gathers, &w->gather_blocks);
+  gpu_begin_kernel(w->script, w->gather_blocks, THREADS);
+  gpu_append(w->script, &w->gathers);
+  w->gather_blocks = 0;
   gpu_end_kernel(w->script);
 }
 
 static void emit_sample(const writer *w, const nn_pass *pass) {
   text *out = &w->script->kernels;
   gpu_begin_kernel(w->script, divide_up(w->script->recipe->batch_size, 64), 64);
-  declare(w, "fields", field_matrix(w, 0, 0));
+  declare(w, "fields", field_matrix(w->script, 0, 0));
   text_append(out, "  LEVADA_FOR_EACH(index, BATCH_SIZE) {\n");
   text_append(out, "    nn_sample sample = make_sample(memory + layers_at(fields, index, 0), 1, constants);\n");
   gpu_emit_call(w->script, out, pass);
@@ -376,7 +207,7 @@ static void emit_sample(const writer *w, const nn_pass *pass) {
 static void emit_draw(const writer *w, int field) {
   const nn_recipe *recipe = w->script->recipe;
   begin_flat_kernel(w, recipe->batch_size * nn_field_width(recipe, field));
-  declare(w, "y", field_matrix(w, nn_field_start(recipe, field), nn_field_width(recipe, field)));
+  declare(w, "y", field_matrix(w->script, nn_field_start(recipe, field), nn_field_width(recipe, field)));
   text_append(&w->script->kernels,
               "  layers_draw(memory, nn_draw_key(constants.key, STATUS->current.number, %d), y);\n", field);
   gpu_end_kernel(w->script);
@@ -386,10 +217,10 @@ static void emit_networks(writer *w, const nn_pass *pass) {
   for (size_t twin = 0; twin <= pass->twins; twin++) {
     nn_route route = nn_route_of(w->script->recipe, pass, twin);
     if (goes_forward(pass))
-      for (size_t l = 0; l < network_of(w, &route)->layer_count; l++) emit_forward_layer(w, &route, l);
+      for (size_t l = 0; l < network_of(w->script, &route)->layer_count; l++) emit_forward_layer(w, &route, l);
     else
       emit_backward(w, &route);
-    if (pass->kind == NN_FORWARD && network_of(w, &route)->spread) gpu_spread_in_layers(w->script, &route, 0);
+    if (pass->kind == NN_FORWARD && network_of(w->script, &route)->spread) gpu_spread_in_layers(w->script, &route, 0);
   }
 }
 
@@ -401,7 +232,7 @@ static void reserve(writer *w) {
   for (size_t m = 0; m < recipe->model_count; m++) {
     const nn_network *network = &recipe->models[m].network;
     for (size_t l = 0; l + 1 < network->layer_count; l++) {
-      size_t floats = row_floats(packed_matrix(0, network->layers[l].outputs, stores_bf16(w, network)));
+      size_t floats = row_floats(packed_matrix(0, network->layers[l].outputs, stores_bf16(w->script, network)));
       script->kept[m].values[l] = nn_learner_reserve(script->learner, recipe->batch_size * floats);
       widest = size_max(widest, floats);
     }
@@ -412,17 +243,19 @@ static void reserve(writer *w) {
 
 void gpu_emit_layers(gpu_script *script) {
   const nn_recipe *recipe = script->recipe;
-  writer w = {script, .band_rows = size_min(round_up(divide_up(recipe->batch_size, 128), 16), 64)};
+  writer w = {script, .rounded = {script}, .band_rows = size_min(round_up(divide_up(recipe->batch_size, 128), 16), 64)};
   w.bands = divide_up(recipe->batch_size, w.band_rows);
   reserve(&w);
   text_append(&script->defines, "#define NN_SAMPLE_MEMORY LEVADA_GLOBAL\n#define BAND_ROWS %zu\n", w.band_rows);
   text_append(&script->defines, "%s", embedded_bf16_cl);
 
   // The first phase's copies take blocks after those that load the batch, which saves a launch.
-  w.rounding_blocks = flat_blocks(&w, recipe->batch_size * recipe->batch_width);
-  start_phase(&w, recipe->passes);
-  begin_kernel_with(&w, &w.roundings, &w.rounding_blocks);
-  declare(&w, "fields", field_matrix(&w, 0, 0));
+  w.rounded.blocks = flat_blocks(&w, recipe->batch_size * recipe->batch_width);
+  roundings_start_phase(&w.rounded, recipe->passes);
+  gpu_begin_kernel(script, w.rounded.blocks, THREADS);
+  gpu_append(script, &w.rounded.calls);
+  w.rounded.blocks = 0;
+  declare(&w, "fields", field_matrix(script, 0, 0));
   text_append(&script->kernels,
               "  if (LEVADA_BLOCK == 0 && LEVADA_THREAD == 0) STATUS->current = next_update(memory, batch, constants);"
               "\n  layers_load_batch(memory, batch, fields);\n");
@@ -430,9 +263,9 @@ void gpu_emit_layers(gpu_script *script) {
 
   for (const nn_pass *pass = recipe->passes, *first = pass; pass->kind != NN_END; pass++) {
     script->period = nn_phase_period(pass);
-    if (first != w.phase) {
-      start_phase(&w, first);
-      emit_roundings(&w);
+    if (first != w.rounded.phase) {
+      roundings_start_phase(&w.rounded, first);
+      roundings_emit(&w.rounded);
     }
     if (pass->kind == NN_SAMPLE)
       emit_sample(&w, pass);

@@ -30,8 +30,8 @@ static size_t results_of(const gpu_script *script, const nn_pass *pass) {
   return is_forward(pass) ? nn_outputs(network_of(script, pass->model)) : nn_route_of(script->recipe, pass, 0).width;
 }
 
-// A cluster must lie within one group of multiprocessors, so some stay out: an H100's 132 hold 17 clusters of 6. A
-// block has at most 8 tiles, one for each warp. 0 if the batch is too large.
+// A cluster must lie within one group of multiprocessors, so some stay out: an H100's 132 hold 17 clusters of 6. With
+// under 4 blocks, one of a half would have more tiles than its warps can finish. 0 if the batch is too large.
 static size_t cluster_blocks(const gpu_script *script) {
   for (size_t blocks = 8; blocks >= 4; blocks -= 2)
     if (4 * blocks * divide_up(script->recipe->batch_size, SAMPLES) <= 3 * script->device->units) return blocks;
