@@ -1,6 +1,5 @@
 """Scores with rounded products on a CUDA GPU, beside float32's for the same settings and seeds."""
 
-import importlib.util
 import statistics
 import tempfile
 
@@ -14,7 +13,6 @@ JOBS: list[tuple[str, str, int, Settings, str]] = [
     ("sac", "Pendulum-v1", 10_000, LARGE, "bf16"),
     ("dqn", "Acrobot-v1", 30_000, LARGE, "bf16"),
     ("sac", "Pendulum-v1", 10_000, {"net_arch": [256, 256], "batch_size": 256}, "tf32"),
-    ("sac", "HalfCheetah-v5", 40_000, LARGE, "bf16"),
 ]
 
 
@@ -39,9 +37,6 @@ def main(_repeats: int, quick: bool) -> None:
     title = f"Scores of {SEEDS} seeds on the {card}: the median and the range"
     print_table(title, "Job", "Precision", "Score", "Score in fp32", "p, that it is no lower")
     for algorithm, env, steps, settings, precision in JOBS[:1] if quick else JOBS:
-        if env.startswith("HalfCheetah") and not importlib.util.find_spec("mujoco"):
-            print_row(env, "skipped: it needs MuJoCo", "", "", "")
-            continue
         rounded, exact = (scores(algorithm, env, steps, settings | {"precision": name}) for name in (precision, "fp32"))
         p = mannwhitneyu(rounded, exact, alternative="less").pvalue
         job = f"{algorithm.upper()}, {env}, batch {settings['batch_size']}, {steps:,} steps"

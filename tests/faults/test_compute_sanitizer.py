@@ -62,8 +62,9 @@ def test_job_is_clean(build, tmp_path, accelerator, sanitizer, tool, name):
     if tool == "racecheck":  # Its threads race by design: they join trees without locks.
         flags += ["--kernel-name-exclude", "kns=link_tiles"]
     if tool == "synccheck":  # It does not find all the mailboxes of cluster.cl by itself.
-        flags += ["--num-cuda-barriers", "8"]
-    job = [*JOBS[name].split(), "--device", accelerator["id"]]
+        flags += ["--num-cuda-barriers", "64"]
+    # The tools of CUDA 13.0 fail on a graph with a conditional node, however plain its kernels.
+    job = [*JOBS[name].split(), "--device", accelerator["id"], "--feature", "device-launch=off"]
     result = subprocess.run(
         [sanitizer, *flags, build / "levada", *job],
         cwd=prepare(build, tmp_path, name),
