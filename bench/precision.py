@@ -37,7 +37,9 @@ def main(_repeats: int, quick: bool) -> None:
     title = f"Scores of {SEEDS} seeds on the {card}: the median and the range"
     print_table(title, "Job", "Precision", "Score", "Score in fp32", "p, that it is no lower")
     for algorithm, env, steps, settings, precision in JOBS[:1] if quick else JOBS:
-        rounded, exact = (scores(algorithm, env, steps, settings | {"precision": name}) for name in (precision, "fp32"))
+        rounded, exact = (
+            scores(algorithm, env, steps, {**settings, "precision": name}) for name in (precision, "fp32")
+        )
         p = mannwhitneyu(rounded, exact, alternative="less").pvalue
         job = f"{algorithm.upper()}, {env}, batch {settings['batch_size']}, {steps:,} steps"
         print_row(job, precision, summary(rounded), summary(exact), f"{p:.2f}")

@@ -140,24 +140,16 @@ static bool uses_masks(const nn_pass *pass) {
   return !is_forward(pass) || (pass->kind == NN_FORWARD && nn_backward_of(pass));
 }
 
-// One or two models' share of a pass.
-typedef struct squad_op {
-  size_t place; // Of the pass, in the phase's order.
-  nn_route routes[2];
-  bool halves;
-} squad_op;
-
 typedef struct writer {
   gpu_script *script;
   const squad_plan *plan;
   gpu_phase_order order;
-  squad_op ops[NN_MAX_PASSES * NN_MAX_MODELS];
+  size_t places[NN_MAX_PASSES * NN_MAX_MODELS]; // Of each op's pass, in that order.
   size_t count, done;
 } writer;
 
-static void declare_op(const writer *w, size_t number, size_t swap) {
-  const squad_op *op = &w->ops[number];
-  const nn_route *route = op->routes, *other = route + op->halves;
+// An op is the share of a pass of one model, or of two that take a half each.
+static void declare_op(const writer *w, const nn_route *route, const nn_route *other, size_t number, size_t swap) {
   text *out = &w->script->kernels;
   bool forward = is_forward(route->pass);
   text_append(out, "  const squad_op op%zu = {", number);
@@ -167,7 +159,7 @@ static void declare_op(const writer *w, size_t number, size_t swap) {
     text_append(out, "{%s, %zu, %zu, %zu, %s}, ", gpu_either("", a.matrix, b.matrix).text, a.stride, a.depth, a.columns,
                 gpu_either("", a.keep, b.keep).text);
   }
-  size_t blocks = w->plan->blocks >> op->halves;
+  size_t blocks = route->model == other->model ? w->plan->blocks : w->plan->blocks / 2;
   gpu_words inputs =
       forward ? gpu_either("", route->inputs, other->inputs) : gpu_either("", route->outputs, other->outputs);
   text_append(out, "%zu, %zu, %d, %d, (int)%s, %zu, %zu, %zu};\n", blocks, tiles_of(w->script, route->pass, blocks),
@@ -179,23 +171,24 @@ static void declare_ops(writer *w) {
   for (size_t place = 0, swaps = 0; place < w->order.count; place++) {
     const nn_pass *pass = w->order.passes[place];
     for (size_t twin = 0; has_products(w->script, pass) && twin <= pass->twins; twin++) {
-      squad_op *op = &w->ops[w->count];
-      *op = (squad_op){place, {nn_route_of(w->script->recipe, pass, twin)}, pairs_up(w->plan, pass, twin)};
-      if (op->halves) op->routes[1] = nn_route_of(w->script->recipe, pass, ++twin);
-      declare_op(w, w->count++, swaps);
+      nn_route route = nn_route_of(w->script->recipe, pass, twin);
+      twin += pairs_up(w->plan, pass, twin);
+      nn_route other = nn_route_of(w->script->recipe, pass, twin);
+      w->places[w->count] = place;
+      declare_op(w, &route, &other, w->count++, swaps);
       swaps += pass->kind != NN_LEARN;
     }
   }
 }
 
-static bool is_early(const writer *w, size_t number) { return w->ops[number].place < w->order.early; }
+static bool is_early(const writer *w, size_t number) { return w->places[number] < w->order.early; }
 
 static void emit_first_fetch(const writer *w) {
   text_append(&w->script->kernels, "  squad_fetch(memory, op%zu, shared, mailboxes);\n", w->done);
 }
 
 static void emit_ops(writer *w, size_t place) {
-  while (w->done < w->count && w->ops[w->done].place == place) {
+  while (w->done < w->count && w->places[w->done] == place) {
     char next[32] = "{}";
     size_t number = w->done++;
     bool last = w->done == w->count, joins = !last && is_early(w, number) && !is_early(w, w->done);
