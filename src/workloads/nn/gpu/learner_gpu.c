@@ -38,10 +38,11 @@ static void write_script(gpu_learner *gpu) {
     script->losses[i] = nn_learner_reserve(script->learner, recipe->batch_size);
 
   if (gpu_spreads(script, 0)) gpu_spread_reserve(script);
-  bool squads = script->squads = gpu_suits_squads(script);
-  script->small = squads || gpu_suits_rows(script);
-  gpu->passes = squads ? embedded_squads_cl : script->small ? embedded_rows_cl : embedded_layers_cl;
-  (squads ? gpu_emit_squads : script->small ? gpu_emit_rows : gpu_emit_layers)(script);
+  if (!gpu_emit_squads(script)) {
+    script->small = gpu_suits_rows(script);
+    (script->small ? gpu_emit_rows : gpu_emit_layers)(script);
+  }
+  gpu->passes = script->squads ? embedded_squads_cl : script->small ? embedded_rows_cl : embedded_layers_cl;
   gpu->update_launches = script->launch_count;
   script->period = 1;
   gpu_emit_follow(script);

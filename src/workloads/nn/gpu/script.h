@@ -65,8 +65,7 @@ const char *gpu_activation_name(const nn_network *network, size_t layer);
 
 // The ways to run the passes, fastest first: squads.cl for the common small networks, rows.cl for the other small ones,
 // and layers.cl for any.
-bool gpu_suits_squads(const gpu_script *script);
-void gpu_emit_squads(gpu_script *script);
+bool gpu_emit_squads(gpu_script *script); // Does nothing, and returns false, if they do not suit.
 bool gpu_suits_rows(const gpu_script *script);
 void gpu_emit_rows(gpu_script *script);
 void gpu_emit_layers(gpu_script *script);

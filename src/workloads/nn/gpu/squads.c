@@ -98,7 +98,7 @@ static bool suits_phase(const gpu_script *script, const nn_pass *first) {
   return swaps;
 }
 
-bool gpu_suits_squads(const gpu_script *script) {
+static bool suits_recipe(const gpu_script *script) {
   const nn_recipe *recipe = script->recipe;
   bool wide = false;
   for (size_t m = 0; m < recipe->model_count; m++) {
@@ -108,7 +108,7 @@ bool gpu_suits_squads(const gpu_script *script) {
   }
   for (const nn_pass *first = recipe->passes; first->kind != NN_END; first = nn_phase_end(first) + 1)
     if (!suits_phase(script, first)) return false;
-  return wide && plan_of(script).blocks;
+  return wide;
 }
 
 // The C side of squad_layer.
@@ -237,9 +237,12 @@ static void emit_phase(gpu_script *script, const squad_plan *plan, const nn_pass
   gpu_emit_step(script, first);
 }
 
-void gpu_emit_squads(gpu_script *script) {
+bool gpu_emit_squads(gpu_script *script) {
+  if (!suits_recipe(script)) return false;
   const nn_recipe *recipe = script->recipe;
   squad_plan plan = plan_of(script);
+  if (plan.blocks == 0) return false;
+  script->small = script->squads = true;
   script->cluster = (gpu_cluster){plan.blocks, SAMPLES, PITCH, .copies = 1};
   script->spare_units = script->device->units - plan.blocks * divide_up(recipe->batch_size, SAMPLES);
   size_t samples = gpu_phase_define(script, THREADS);
@@ -250,4 +253,5 @@ void gpu_emit_squads(gpu_script *script) {
               GPU_MOST_RUNS, plan.tiles, plan.first, plan.ends, recipe->model_count, shared_bytes(script, &plan));
   for (const nn_pass *first = recipe->passes; first->kind != NN_END; first = nn_phase_end(first) + 1)
     emit_phase(script, &plan, first);
+  return true;
 }
