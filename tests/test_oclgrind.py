@@ -96,7 +96,7 @@ def test_training(build, grind, tmp_path, algorithm, settings, shared_bytes, lar
     assert reports == ""
     assert json.loads(output)["updates"] == settings.get("gradient_steps", 1)
     sources = "".join(file.read_text() for file in (tmp_path / "kernels").glob("*.cl"))
-    assert ("#define ROWS_THREADS" in sources) != large
+    assert ("#define ROWS_EXTRAS" in sources) != large
 
 
 def test_cal_groups(build, grind, tmp_path, monkeypatch):
