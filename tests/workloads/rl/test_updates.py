@@ -421,8 +421,12 @@ def test_bf16_is_sb3_with_the_same_roundings(probe, tmp_path, accelerator, name)
     and LARGE, and by 0.9 on a layer of 7 units. With them, noise of 2e-6 in the sums moves it by up to 0.05."""
     if accelerator["kind"] != "gpu" and name in LARGE:
         pytest.skip("takes too long without a GPU")
+    case = (CASES | MIXED)[name]
+    if accelerator["kind"] == "fpga" and not case.use_sde:  # Its pipelines stay in float32.
+        check(probe, tmp_path, dataclasses.replace(case, precision=BF16), accelerator["id"])
+        return
     roundings = [round_to_bf16, round_to_bf16_twice] if accelerator["id"].startswith("cuda") else [round_to_bf16]
-    from_exact = check_rounded(probe, tmp_path, accelerator, (CASES | MIXED)[name], BF16, *roundings)
+    from_exact = check_rounded(probe, tmp_path, accelerator, case, BF16, *roundings)
     assert name in MIXED or from_exact < 0.3
 
 
