@@ -8,9 +8,8 @@ size_t gpu_phase_define(gpu_script *script, size_t threads) {
   const gpu_cluster *cluster = &script->cluster;
   text_append(&script->defines,
               "#define NN_SAMPLE_MEMORY LEVADA_LOCAL\n#define CLUSTER_BLOCKS %zu\n#define PHASE_THREADS %zu\n"
-              "#define PHASE_SAMPLES %zu\n#define PHASE_PITCH %zu\n#define PHASE_COPIES %zu\n%s",
-              cluster->blocks, threads, cluster->samples, cluster->pitch, cluster->copies,
-              script->recipe->precision == NN_FP32 ? "" : "#define ROUNDS\n");
+              "#define PHASE_SAMPLES %zu\n#define PHASE_PITCH %zu\n#define PHASE_COPIES %zu\n",
+              cluster->blocks, threads, cluster->samples, cluster->pitch, cluster->copies);
   size_t samples = cluster->copies * round_up(script->recipe->batch_size, cluster->samples);
   script->fields = nn_learner_reserve(script->learner, samples * nn_sample_floats(script->recipe));
   return samples;

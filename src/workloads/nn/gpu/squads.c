@@ -246,6 +246,7 @@ bool gpu_emit_squads(gpu_script *script) {
   script->cluster = (gpu_cluster){plan.blocks, SAMPLES, PITCH, .copies = 1};
   script->spare_units = script->device->units - plan.blocks * divide_up(recipe->batch_size, SAMPLES);
   size_t samples = gpu_phase_define(script, THREADS);
+  if (recipe->precision != NN_FP32) text_append(&script->defines, "#define ROUNDS\n");
   for (size_t m = 0; m < recipe->model_count; m++) gpu_phase_reserve(script, m, samples);
   text_append(&script->defines,
               "#define STEP_RUNS %d\n#define SQUAD_TILES %zu\n#define SQUAD_FIRST %zu\n#define SQUAD_ENDS %zu\n"

@@ -1,5 +1,5 @@
-// Products on the matrix units, which multiply TF32. Unless ROUNDS is defined, each float is split into two such parts
-// and three products are summed, which keeps float32's precision.
+// Products on the matrix units, which multiply TF32. Unless squads define ROUNDS, each float is split into two such
+// parts and three products are summed, which keeps float32's precision.
 #if defined(LEVADA_CUDA) && __CUDA_ARCH__ >= 800
 
 typedef struct tf32_parts {
@@ -11,11 +11,7 @@ typedef struct tf32_parts {
 #ifdef ROUNDS
 LEVADA_FUNCTION tf32_parts tf32_split(float value) {
   tf32_parts parts;
-#if __CUDA_ARCH__ >= 900
   asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(parts.high) : "f"(value));
-#else
-  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(parts.high) : "f"(value));
-#endif
   return parts;
 }
 
