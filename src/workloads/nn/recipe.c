@@ -48,7 +48,7 @@ const nn_pass *nn_backward_of(const nn_pass *forward) {
 }
 
 nn_route nn_route_of(const nn_recipe *recipe, const nn_pass *pass, size_t twin) {
-  bool forward = pass->kind == NN_FORWARD || pass->kind == NN_TARGET;
+  bool forward = nn_goes_forward(pass);
   nn_route route = {pass, pass->model + twin, nn_field_start(recipe, (forward ? pass : nn_forward_of(pass))->from),
                     nn_field_start(recipe, forward ? pass->to : pass->from) +
                         twin * nn_outputs(&recipe->models[pass->model].network)};

@@ -62,6 +62,8 @@ typedef struct nn_pass {
   bool rides;
 } nn_pass;
 
+static inline bool nn_goes_forward(const nn_pass *pass) { return pass->kind == NN_FORWARD || pass->kind == NN_TARGET; }
+
 #define NN_CALL(name, loss_number) .kind = NN_SAMPLE, .function = (name), .function_name = #name, .loss = (loss_number)
 
 typedef struct nn_recipe {

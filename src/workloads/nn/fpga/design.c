@@ -146,7 +146,7 @@ static bool add_pass(builder *b, const nn_pass *pass) {
     nn_route route = nn_route_of(b->design->recipe, pass, twin);
     size_t layers = network_of(b, &route)->layer_count;
     if (!has_room(b, pass->kind == NN_LEARN ? 2 * layers - 1 : layers)) return false;
-    if (pass->kind == NN_FORWARD || pass->kind == NN_TARGET)
+    if (nn_goes_forward(pass))
       add_forward(b, &route);
     else if (!add_backward(b, &route))
       return false;

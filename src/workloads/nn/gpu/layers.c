@@ -40,7 +40,7 @@ static void emit_contract(const writer *w, matrix x, matrix weights, size_t bias
 }
 
 static void add_forward_product(writer *w, const nn_route *route, size_t l) {
-  const nn_network *network = network_of(w->script, route);
+  const nn_network *network = gpu_network_of(w->script, route);
   matrix x = inputs_of(w->script, route, l), weights = weights_of(w->script, route, l, block_of(route)),
          y = outputs_of(w->script, route, l);
   size_t biases = biases_of(w->script, route, l, block_of(route));
@@ -59,7 +59,7 @@ static void add_forward_product(writer *w, const nn_route *route, size_t l) {
 
 static void emit_forward_layer(writer *w, const nn_route *route, size_t l) {
   gpu_script *script = w->script;
-  const nn_network *network = network_of(w->script, route);
+  const nn_network *network = gpu_network_of(w->script, route);
   matrix x = inputs_of(w->script, route, l), weights = weights_of(w->script, route, l, block_of(route)),
          y = outputs_of(w->script, route, l);
   size_t biases = biases_of(w->script, route, l, block_of(route));
@@ -93,7 +93,7 @@ static size_t band_sums(writer *w, size_t bands, size_t rows, size_t columns, si
 
 // Turns layer `l`'s outputs into their gradient, and sums what the same sweep can.
 static void emit_sweep(writer *w, const nn_route *route, size_t l) {
-  const nn_network *network = network_of(w->script, route);
+  const nn_network *network = gpu_network_of(w->script, route);
   bool learns = route->pass->kind == NN_LEARN, last = l + 1 == network->layer_count;
   matrix values = outputs_of(w->script, route, l), none = {0}, next = none, next_weights = none, x = none;
   matrix gradient = last ? values : packed_matrix(w->scratch, values.width, values.bf16);
@@ -157,7 +157,7 @@ static void add_gradient_product(writer *w, matrix deltas, matrix x, matrix to) 
 static void emit_input_gradient(const writer *w, const nn_route *route) {
   matrix deltas = outputs_of(w->script, route, 0), mirror = mirror_of(w->script, route, 0);
   matrix to = field_matrix(w->script, route->to, route->width);
-  bool multiplies = to.width > THIN_OUTPUTS || network_of(w->script, route)->layer_count == 1;
+  bool multiplies = to.width > THIN_OUTPUTS || gpu_network_of(w->script, route)->layer_count == 1;
   if (multiplies && deltas.bf16)
     mirror = roundings_matrix(&w->rounded, &w->rounded.copies[route->model].mirror, mirror.width);
   mirror.start += route->column * row_floats(mirror);
@@ -168,8 +168,8 @@ static void emit_input_gradient(const writer *w, const nn_route *route) {
 }
 
 static void emit_backward(writer *w, const nn_route *route) {
-  size_t layers = network_of(w->script, route)->layer_count;
-  bool learns = route->pass->kind == NN_LEARN, bf16 = stores_bf16(w->script, network_of(w->script, route));
+  size_t layers = gpu_network_of(w->script, route)->layer_count;
+  bool learns = route->pass->kind == NN_LEARN, bf16 = stores_bf16(w->script, gpu_network_of(w->script, route));
   model_copies *copies = &w->rounded.copies[route->model];
   for (size_t l = layers - has_thin_outputs(w->script, route); l-- > 0;) {
     if (learns || l + 1 < layers) emit_sweep(w, route, l);
@@ -179,7 +179,7 @@ static void emit_backward(writer *w, const nn_route *route) {
     if (learns && (l > 0 || !has_thin_inputs(w->script, route)))
       add_gradient_product(w, deltas, x, weights_of(w->script, route, l, NN_GRADIENTS));
     if (l > 0) add_hidden_gradient(w, route, l, deltas);
-    if (l + 1 < layers || !network_of(w->script, route)->spread) continue;
+    if (l + 1 < layers || !gpu_network_of(w->script, route)->spread) continue;
     gpu_spread_in_layers(w->script, route, w->scratch);
     gpu_spread_step(w->script, route);
   }
@@ -216,11 +216,12 @@ static void emit_draw(const writer *w, int field) {
 static void emit_networks(writer *w, const nn_pass *pass) {
   for (size_t twin = 0; twin <= pass->twins; twin++) {
     nn_route route = nn_route_of(w->script->recipe, pass, twin);
-    if (goes_forward(pass))
-      for (size_t l = 0; l < network_of(w->script, &route)->layer_count; l++) emit_forward_layer(w, &route, l);
+    if (nn_goes_forward(pass))
+      for (size_t l = 0; l < gpu_network_of(w->script, &route)->layer_count; l++) emit_forward_layer(w, &route, l);
     else
       emit_backward(w, &route);
-    if (pass->kind == NN_FORWARD && network_of(w->script, &route)->spread) gpu_spread_in_layers(w->script, &route, 0);
+    if (pass->kind == NN_FORWARD && gpu_network_of(w->script, &route)->spread)
+      gpu_spread_in_layers(w->script, &route, 0);
   }
 }
 

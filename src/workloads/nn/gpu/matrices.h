@@ -30,35 +30,32 @@ static inline matrix field_matrix(const gpu_script *script, size_t place, size_t
   return (matrix){script->fields + place, round_up(nn_sample_floats(script->recipe), 4), width};
 }
 
-static inline const nn_network *network_of(const gpu_script *script, const nn_route *route) {
-  return &script->recipe->models[route->model].network;
-}
-
 // The outputs of `layer`, or their gradient; the last layer's are in the fields.
 static inline matrix outputs_of(const gpu_script *script, const nn_route *route, size_t layer) {
-  size_t width = network_of(script, route)->layers[layer].outputs;
-  if (layer + 1 == network_of(script, route)->layer_count) return field_matrix(script, route->outputs, width);
-  return packed_matrix(script->kept[route->model].values[layer], width, stores_bf16(script, network_of(script, route)));
+  size_t width = gpu_network_of(script, route)->layers[layer].outputs;
+  if (layer + 1 == gpu_network_of(script, route)->layer_count) return field_matrix(script, route->outputs, width);
+  return packed_matrix(script->kept[route->model].values[layer], width,
+                       stores_bf16(script, gpu_network_of(script, route)));
 }
 
 static inline matrix inputs_of(const gpu_script *script, const nn_route *route, size_t layer) {
-  if (layer == 0) return field_matrix(script, route->inputs, nn_inputs(network_of(script, route)));
+  if (layer == 0) return field_matrix(script, route->inputs, nn_inputs(gpu_network_of(script, route)));
   return outputs_of(script, route, layer - 1);
 }
 
 static inline matrix weights_of(const gpu_script *script, const nn_route *route, size_t layer, nn_block block) {
-  const nn_dense *shape = &network_of(script, route)->layers[layer];
+  const nn_dense *shape = &gpu_network_of(script, route)->layers[layer];
   return (matrix){script->learner->blocks[route->model][block] + shape->weights, shape->stride, shape->inputs};
 }
 
 static inline size_t biases_of(const gpu_script *script, const nn_route *route, size_t layer, nn_block block) {
-  return script->learner->blocks[route->model][block] + network_of(script, route)->layers[layer].biases;
+  return script->learner->blocks[route->model][block] + gpu_network_of(script, route)->layers[layer].biases;
 }
 
 // The transposed weights of `layer`.
 static inline matrix mirror_of(const gpu_script *script, const nn_route *route, size_t layer) {
   const gpu_kept *kept = &script->kept[route->model];
-  return packed_matrix(kept->mirror + kept->layer_mirrors[layer], network_of(script, route)->layers[layer].outputs,
+  return packed_matrix(kept->mirror + kept->layer_mirrors[layer], gpu_network_of(script, route)->layers[layer].outputs,
                        false);
 }
 
@@ -66,17 +63,15 @@ static inline nn_block block_of(const nn_route *route) {
   return route->pass->kind == NN_TARGET ? NN_TARGETS : NN_WEIGHTS;
 }
 
-static inline bool goes_forward(const nn_pass *pass) { return pass->kind == NN_FORWARD || pass->kind == NN_TARGET; }
-
 // Whether the sweep over layer 0 takes that layer's weight gradient too.
 static inline bool has_thin_inputs(const gpu_script *script, const nn_route *route) {
-  return nn_inputs(network_of(script, route)) <= THIN_INPUTS;
+  return nn_inputs(gpu_network_of(script, route)) <= THIN_INPUTS;
 }
 
 // Whether the sweep over the last hidden layer does all of the last layer's work.
 static inline bool has_thin_outputs(const gpu_script *script, const nn_route *route) {
-  return network_of(script, route)->layer_count > 1 && nn_outputs(network_of(script, route)) <= THIN_OUTPUTS &&
-         !network_of(script, route)->spread;
+  return gpu_network_of(script, route)->layer_count > 1 && nn_outputs(gpu_network_of(script, route)) <= THIN_OUTPUTS &&
+         !gpu_network_of(script, route)->spread;
 }
 
 // A layer goes forward by layers_contract, or else by layers_expand, or else by a product.

@@ -41,11 +41,11 @@ matrix roundings_matrix(const roundings *self, const rounded_copy *own, size_t w
 
 // Copies the parameters that this route's products read, unless the phase has them.
 static void add_copies(roundings *self, const nn_route *route) {
-  const nn_network *network = network_of(self->script, route);
+  const nn_network *network = gpu_network_of(self->script, route);
   if (!stores_bf16(self->script, network)) return;
   for (size_t l = 0; l < network->layer_count; l++) {
     rounded_copy *own = roundings_copy_of(self, route, l);
-    bool multiplies = !contracts(network, l) && (goes_forward(route->pass) ? !expands(network, l) : l > 0);
+    bool multiplies = !contracts(network, l) && (nn_goes_forward(route->pass) ? !expands(network, l) : l > 0);
     if (!multiplies || own->phase == self->phase) continue;
     own->phase = self->phase;
     size_t outputs = network->layers[l].outputs;

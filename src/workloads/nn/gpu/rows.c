@@ -181,7 +181,7 @@ static product backward_product(const gpu_script *script, const nn_route *route,
 
 static void emit_network(writer *w, nn_route first, nn_route second) {
   const nn_network *network = &w->script->recipe->models[first.model].network;
-  bool forward = first.pass->kind == NN_FORWARD || first.pass->kind == NN_TARGET;
+  bool forward = nn_goes_forward(first.pass);
   product (*make)(const gpu_script *, const nn_route *, size_t) = forward ? forward_product : backward_product;
   for (size_t i = 0; i < network->layer_count - (first.pass->kind == NN_LEARN); i++) {
     size_t l = forward ? i : network->layer_count - 1 - i;

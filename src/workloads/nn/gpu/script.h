@@ -46,6 +46,10 @@ typedef struct gpu_script {
   gpu_kept kept[NN_MAX_MODELS];
 } gpu_script;
 
+static inline const nn_network *gpu_network_of(const gpu_script *script, const nn_route *route) {
+  return &script->recipe->models[route->model].network;
+}
+
 // Opens the next kernel. The caller appends its body to `kernels` and closes it.
 void gpu_begin_kernel(gpu_script *script, size_t blocks, size_t threads);
 // The same for one that joins (common.cl), with at most `registers` a thread. `attribute` goes before its name.

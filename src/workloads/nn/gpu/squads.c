@@ -18,8 +18,6 @@ static const nn_network *network_of(const gpu_script *script, size_t model) {
   return &script->recipe->models[model].network;
 }
 
-static bool is_forward(const nn_pass *pass) { return pass->kind == NN_FORWARD || pass->kind == NN_TARGET; }
-
 // Not so a function, a draw, or a pass of plain parameters.
 static bool has_products(const gpu_script *script, const nn_pass *pass) {
   return pass->kind != NN_SAMPLE && pass->kind != NN_DRAW && nn_inputs(network_of(script, pass->model)) > 0;
@@ -27,7 +25,8 @@ static bool has_products(const gpu_script *script, const nn_pass *pass) {
 
 // The floats that one model's pass leaves in the fields.
 static size_t results_of(const gpu_script *script, const nn_pass *pass) {
-  return is_forward(pass) ? nn_outputs(network_of(script, pass->model)) : nn_route_of(script->recipe, pass, 0).width;
+  return nn_goes_forward(pass) ? nn_outputs(network_of(script, pass->model))
+                               : nn_route_of(script->recipe, pass, 0).width;
 }
 
 // A cluster must lie within one group of multiprocessors, so some stay out: an H100's 132 hold 17 clusters of 6. With
@@ -53,7 +52,7 @@ static squad_plan plan_with(const gpu_script *script, size_t blocks, bool halves
   for (const nn_pass *pass = script->recipe->passes; pass->kind != NN_END; pass++) {
     if (!has_products(script, pass)) continue;
     const nn_network *network = network_of(script, pass->model);
-    size_t depth = is_forward(pass) ? nn_inputs(network) : nn_outputs(network);
+    size_t depth = nn_goes_forward(pass) ? nn_inputs(network) : nn_outputs(network);
     plan.tiles = size_max(plan.tiles, tiles_of(script, pass, pairs_up(&plan, pass, 0) ? blocks / 2 : blocks));
     plan.first = size_max(plan.first, MOST_HIDDEN * (round_up(depth, 4) + 1));
     plan.ends = size_max(plan.ends, results_of(script, pass));
@@ -91,7 +90,7 @@ static bool suits_phase(const gpu_script *script, const nn_pass *first) {
   bool swaps = false;
   for (const nn_pass *pass = first; pass <= nn_phase_end(first); pass++) {
     if (!has_products(script, pass)) continue;
-    const nn_pass *forward = is_forward(pass) ? pass : nn_forward_of(pass);
+    const nn_pass *forward = nn_goes_forward(pass) ? pass : nn_forward_of(pass);
     if (forward < first || forward->twins != pass->twins) return false;
     swaps = true;
   }
@@ -137,7 +136,7 @@ static layer backward_layer(const gpu_script *script, const nn_route *route, siz
 }
 
 static bool uses_masks(const nn_pass *pass) {
-  return !is_forward(pass) || (pass->kind == NN_FORWARD && nn_backward_of(pass));
+  return !nn_goes_forward(pass) || (pass->kind == NN_FORWARD && nn_backward_of(pass));
 }
 
 typedef struct writer {
@@ -151,7 +150,7 @@ typedef struct writer {
 // An op is the share of a pass of one model, or of two that take a half each.
 static void declare_op(const writer *w, const nn_route *route, const nn_route *other, size_t number, size_t swap) {
   text *out = &w->script->kernels;
-  bool forward = is_forward(route->pass);
+  bool forward = nn_goes_forward(route->pass);
   text_append(out, "  const squad_op op%zu = {", number);
   for (size_t i = 0; i < 3; i++) {
     layer (*make)(const gpu_script *, const nn_route *, size_t) = forward ? forward_layer : backward_layer;
@@ -230,7 +229,7 @@ static void emit_phase(gpu_script *script, const squad_plan *plan, const nn_pass
       gpu_phase_draw(script, out, pass);
     else if (has_products(script, pass))
       emit_ops(&w, place);
-    else if (is_forward(pass))
+    else if (nn_goes_forward(pass))
       emit_copies(script, pass);
   }
   gpu_end_kernel(script);

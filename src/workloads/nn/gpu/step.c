@@ -14,15 +14,11 @@ static size_t layer_tiles(const nn_dense *layer, size_t runs) {
   return divide_up(layer->outputs, 16 * runs) * size_max(divide_up(layer->inputs, 32), 1);
 }
 
-static const nn_network *network_of(const gpu_script *script, const nn_route *route) {
-  return &script->recipe->models[route->model].network;
-}
-
 static size_t count_tiles(const gpu_script *script, const nn_step *step, size_t runs) {
   size_t tiles = 0;
   for (const nn_route *route = step->routes; route < step->routes + step->count; route++)
-    for (size_t l = 0; l < network_of(script, route)->layer_count; l++)
-      tiles += layer_tiles(&network_of(script, route)->layers[l], runs);
+    for (size_t l = 0; l < gpu_network_of(script, route)->layer_count; l++)
+      tiles += layer_tiles(&gpu_network_of(script, route)->layers[l], runs);
   return tiles;
 }
 
@@ -45,8 +41,8 @@ static void declare_model(gpu_script *script, size_t m) {
 // Gives layer `l` to the blocks from `tile` on, and returns the tile after its last.
 static size_t emit_layer(gpu_script *script, const nn_route *route, size_t l, size_t tile, size_t runs) {
   const gpu_kept *kept = &script->kept[route->model];
-  const nn_dense *layer = &network_of(script, route)->layers[l];
-  bool last = l + 1 == network_of(script, route)->layer_count;
+  const nn_dense *layer = &gpu_network_of(script, route)->layers[l];
+  bool last = l + 1 == gpu_network_of(script, route)->layer_count;
   size_t x = l == 0 ? script->fields + script->cluster.samples * route->inputs : kept->values[l - 1];
   size_t deltas = last ? script->fields + script->cluster.samples * route->outputs : kept->deltas[l];
   size_t sample = nn_sample_floats(script->recipe);
@@ -65,7 +61,8 @@ static void emit_locate(gpu_script *script, const nn_step *step, size_t runs) {
   size_t tile = 0;
   for (const nn_route *route = step->routes; route < step->routes + step->count; route++) {
     declare_model(script, route->model);
-    for (size_t l = 1; l < network_of(script, route)->layer_count; l++) tile = emit_layer(script, route, l, tile, runs);
+    for (size_t l = 1; l < gpu_network_of(script, route)->layer_count; l++)
+      tile = emit_layer(script, route, l, tile, runs);
   }
   // First layers' tiles, which are mostly thin, come last: the last blocks are those that share a multiprocessor.
   for (size_t i = 0; i < step->count; i++) tile = emit_layer(script, &step->routes[i], 0, tile, runs);
